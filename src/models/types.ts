@@ -1,0 +1,117 @@
+export interface ToolCall {
+  id: string;
+  name: string;
+  /** JSON text exactly as the model sent it, valid or not. */
+  arguments: string;
+}
+
+/** Provider data (reasoning, signatures, phases) that goes back unchanged, and only to the model that sent it. */
+export interface Replay {
+  model: string;
+  data: unknown;
+}
+
+export type Message =
+  | { role: 'user'; text: string }
+  | { role: 'assistant'; text: string; calls: ToolCall[]; replay?: Replay }
+  | { role: 'tool'; callId: string; text: string };
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  /** JSON Schema. */
+  parameters: Record<string, unknown>;
+}
+
+export interface ModelRequest {
+  /** `provider/model`. */
+  model: string;
+  effort?: string;
+  system: string;
+  messages: readonly Message[];
+  tools: readonly ToolSpec[];
+  /** The same for all of a child's steps, for prompt caching. */
+  cacheKey: string;
+}
+
+export interface Usage {
+  /** Includes `cached`. */
+  input: number;
+  cached: number;
+  output: number;
+  /** The provider reported none. */
+  estimated?: true;
+  /** Absent when the price is unknown. */
+  costUsd?: number;
+}
+
+export type FaultReason =
+  | 'auth'
+  | 'not_entitled'
+  | 'quota'
+  | 'unknown_model'
+  | 'no_tool_support'
+  | 'context_overflow'
+  | 'bad_request'
+  | 'rate_limited'
+  | 'provider_error'
+  | 'unreachable'
+  | 'stalled'
+  | 'stream_cut'
+  | 'not_a_stream'
+  | 'refusal'
+  | 'length'
+  | 'unknown_finish';
+
+/** A call that reached a good ending. It may still hold nothing. */
+export interface Reply {
+  kind: 'reply';
+  /** Everything the model said, commentary included. */
+  text: string;
+  /** The part of `text` that counts as an answer. */
+  answer: string;
+  reasoning: string;
+  calls: ToolCall[];
+  replay?: Replay;
+  usage: Usage;
+  /** False where the protocol cannot tell a finished reply from a truncated one. */
+  proven: boolean;
+}
+
+export interface Fault {
+  kind: 'fault';
+  reason: FaultReason;
+  /** Never empty, never holds a key, and in the provider's words where it gave any. */
+  text: string;
+  /** What had streamed by then. */
+  partial: string;
+  /** Set when the failed call still spent tokens. */
+  usage?: Usage;
+}
+
+export interface CallContext {
+  signal: AbortSignal;
+  /** What is left of the run's time budget. No retry is planned past it. */
+  remainingMs(): number;
+  /** Called before each attempt. It throws to stop the call. */
+  beforeAttempt(): void;
+  /** Every sign of life. `tool` carries the name of a call whose arguments are streaming. */
+  onDelta(channel: 'text' | 'reasoning' | 'tool', text: string): void;
+  /** The attempt failed and will be repeated at `at` (epoch ms). */
+  onRetry(fault: Fault, at: number): void;
+  /** Another child met this provider's rate limit, so this call holds back until `at`. */
+  onHold(at: number): void;
+  /** Something the user should know that fails nothing, such as a server dropping history. */
+  onWarning(text: string): void;
+}
+
+export type Resolved = { model: string } | { reason: 'unknown_model' | 'ambiguous_model' | 'missing_key'; message: string };
+
+export interface Models {
+  /** Turns a name into `provider/model`, checking that the provider is set up. A full name costs no request. */
+  resolve(name: string): Promise<Resolved>;
+  /** One step, with its retries. It rejects only with the signal's reason or what `beforeAttempt` throws. */
+  call(request: ModelRequest, context: CallContext): Promise<Reply | Fault>;
+  /** Names of the environment variables that hold provider keys. */
+  keyVariables(): string[];
+}

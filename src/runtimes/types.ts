@@ -1,0 +1,70 @@
+import type { Fault, FaultReason, Message, Replay, ToolCall, Usage } from '../models/types.ts';
+import type { CommandRequest, CommandResult, Permission, PrivateCopy } from '../workspace/types.ts';
+
+/** What a runtime writes to the child's log. */
+export type RuntimeEvent =
+  /** Text that joins the history in the user's role. The transcript shows it only if `shown` is set. */
+  | { type: 'message'; text: string; shown?: string; reported?: string[] }
+  | { type: 'reply'; model: string; text: string; reasoning?: string; calls: ToolCall[]; replay?: Replay; usage?: Usage }
+  | { type: 'result'; callId: string; text: string; failed?: true; diff?: string; spawned?: Spawned; reported?: string[] }
+  | ({ type: 'fault'; model: string; retryAt?: number } & Omit<Fault, 'kind'>)
+  /** All but the last `keep` tool results are cut to `chars` characters from here on. */
+  | { type: 'shrunk'; keep: number; chars: number }
+  | { type: 'notice'; text: string };
+
+/** The receipt of an accepted spawn. Only the runtime writes one, so no text can pass for it. */
+export interface Spawned {
+  runId: string;
+  childSessionKey: string;
+}
+
+/** How the work ended, as the runtime saw it. The outcome function weighs it against the evidence. */
+export type Ending =
+  | { kind: 'answer'; text: string }
+  /** A good ending with nothing said. */
+  | { kind: 'silence' }
+  | { kind: 'failure'; reason: FaultReason | 'blocked' | 'repeating' | 'agent_error' | 'agent_unavailable'; text: string };
+
+/** What is happening right now. It is shown, never stored. */
+export type Progress =
+  | { kind: 'model' }
+  | { kind: 'delta'; channel: 'text' | 'reasoning' | 'tool'; text: string }
+  | { kind: 'hold'; until: number }
+  | { kind: 'tool'; name: string }
+  | { kind: 'output'; text: string };
+
+/** One run, as a runtime sees it. */
+export interface Turn {
+  readonly childKey: string;
+  readonly runId: string;
+  /** Aborts on cancel, interrupt, timeout, budget and shutdown. */
+  readonly signal: AbortSignal;
+  readonly copy: PrivateCopy;
+  /** The project's and the named agent's instructions. They never change during a child's life. */
+  readonly instructions: string;
+  /** The names of the tools that this child may use. */
+  readonly tools: readonly string[];
+  /** The user can change these between steps. */
+  model(): { model: string; effort?: string };
+  /** Always valid for a provider: every call has a result. It ends with the user messages not answered yet. */
+  history(): readonly Message[];
+  record(event: RuntimeEvent): void;
+  progress(progress: Progress): void;
+  /** Throws if the run is stopped or its budget is spent. */
+  checkBudget(): void;
+  remainingMs(): number;
+  /** Moves waiting `steer` messages into the history. True if there were any. */
+  takeSteering(): boolean;
+  /** Waits for the user, holding neither a run slot nor the clock. */
+  ask(permission: Permission): Promise<boolean>;
+  /** Runs a command in the copy, under the sandbox and the approvals. */
+  command(request: CommandRequest): Promise<CommandResult>;
+}
+
+/** What carries out one child's runs. */
+export interface Runtime {
+  /** Settles only once all its work has stopped. After an abort it may reject with the signal's reason. */
+  run(turn: Turn): Promise<Ending>;
+  /** Ends whatever it keeps between runs. */
+  release(): Promise<void>;
+}

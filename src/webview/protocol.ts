@@ -1,0 +1,80 @@
+/** The messages between the extension host and the transcript page. Every string is untrusted text. */
+
+/** Entries only grow in number: `id` is the entry's index, and an update replaces the entry with that id. */
+export type Entry = { id: number } & (
+  /** `context` is what was attached to the text (selection, diagnostics), shown folded. */
+  | { kind: 'user'; text: string; context?: string; queued: boolean }
+  /** `text` is Markdown. `broken` marks a reply that never ended well. */
+  | { kind: 'assistant'; text: string; reasoning?: string; broken?: true }
+  /** `subject` is the path, pattern or command. `path` is set if it can be opened. No `output`: still running. */
+  | { kind: 'tool'; name: string; subject: string; path?: string; output?: string; failed?: true; diff?: string }
+  | { kind: 'notice'; tone: 'info' | 'warning'; text: string }
+  /** `text` is Markdown for `ok`, plain text otherwise. It is empty if the entry before already shows it. */
+  | { kind: 'outcome'; status: 'ok' | 'error' | 'timeout' | 'cancelled'; title: string; text: string }
+);
+
+export type Action =
+  | 'cancel'
+  | 'retry'
+  | 'retryOnModel'
+  | 'resume'
+  | 'extendBudget'
+  | 'setKey'
+  | 'addProvider'
+  | 'review'
+  | 'apply'
+  | 'discard'
+  | 'undoApply';
+
+export interface Button {
+  action: Action;
+  label: string;
+}
+
+export interface Header {
+  childSessionKey: string;
+  label: string;
+  /** The row's status in words, and its codicon name, which may end in `~spin`. */
+  status: string;
+  icon: string;
+  tone: 'neutral' | 'good' | 'warning' | 'bad';
+  /** Short facts: model, queue mode, budget use. */
+  facts: string[];
+  /** The last run's terminal error: the provider's words, and what to do next. */
+  error?: { title: string; text: string; advice: string; buttons: Button[] };
+  approvals: { id: string; subject: string; why: string; changedFiles: string[] }[];
+  /** Unapplied changes. `note` marks a file outside the task, a changed test, an overlap or a conflict. */
+  changes: { path: string; added: number; removed: number; note?: string }[];
+  buttons: Button[];
+  /** What the follow-up box says while empty. */
+  placeholder: string;
+}
+
+/** What is streaming now, shown after the last entry. */
+export interface Live {
+  text: string;
+  reasoning: string;
+  /** The tail of a running command's output. */
+  output: string;
+}
+
+export type ToPage =
+  /**
+   * `total` is the number of entries. The first update holds only the newest ones;
+   * earlier ones follow in further updates.
+   */
+  | { type: 'update'; header?: Header; entries?: Entry[]; total?: number; live?: Live }
+  /** The answer to `send`. The box keeps its text unless the message was accepted. */
+  | { type: 'sent'; error?: string };
+
+export type FromPage =
+  | { type: 'ready' }
+  /** A follow-up, or a `/subagents <verb>` line. */
+  | { type: 'send'; text: string }
+  | { type: 'action'; action: Action }
+  | { type: 'answer'; id: string; answer: 'once' | 'always' | 'no' }
+  | { type: 'open'; path: string; line?: number }
+  | { type: 'diff'; path: string }
+  | { type: 'copy'; text: string }
+  /** An http(s) link that the user clicked. */
+  | { type: 'link'; url: string };

@@ -1,0 +1,126 @@
+/** Paths in this layer are relative to the folder and use forward slashes on every system. */
+
+/** A buffer with unsaved edits, frozen at the moment it was listed. */
+export interface UnsavedBuffer {
+  path: string;
+  version: number;
+  /** An untitled buffer has no file: `path` is a stand-in name, and apply never creates it on disk. */
+  untitled: boolean;
+  /** The bytes that saving the buffer would write. */
+  bytes(): Promise<Uint8Array>;
+}
+
+/** The editor's side of the user's files. */
+export interface Buffers {
+  unsaved(folder: string): UnsavedBuffer[];
+  /** One undoable edit that leaves the buffers unsaved. False, changing nothing, if any is past its `version`. */
+  replace(folder: string, edits: { path: string; version: number; bytes: Uint8Array }[]): Promise<boolean>;
+}
+
+export interface Change {
+  path: string;
+  kind: 'added' | 'modified' | 'deleted' | 'renamed';
+  /** The old path of a renamed file. */
+  from?: string;
+  /** Line counts; both are 0 for a binary file. */
+  added: number;
+  removed: number;
+}
+
+export interface ApplyResult {
+  status: 'applied' | 'conflict' | 'nothing';
+  /** The files written, or on `conflict` the files that conflict. */
+  files: string[];
+}
+
+export interface Refreshed {
+  /** Files that the user changed since the copy last looked. */
+  moved: string[];
+  /** Files that both sides changed in the same lines. */
+  conflicts: string[];
+}
+
+/** A mistake that the model or the user can put right. Its message names the cause and the next step. */
+export class WorkspaceError extends Error {}
+
+/**
+ * One child's files: a base snapshot of what the user saw, plus the child's changes.
+ * A change is on disk by the time its promise resolves. Writes take effect in call order.
+ */
+export interface PrivateCopy {
+  readonly folder: string;
+
+  read(path: string): Promise<string>;
+  list(glob?: string): Promise<string[]>;
+  /** Stops after `limit` matches. `pattern` is a regular expression. */
+  search(query: { pattern: string; glob?: string; limit: number }, signal: AbortSignal): Promise<{ path: string; line: number; text: string }[]>;
+  /** All edits or none. Resolves to a unified diff for display. */
+  edit(path: string, edits: { oldText: string; newText: string }[]): Promise<string>;
+  /** An existing file keeps its encoding, line endings and mode. Resolves to a unified diff for display. */
+  write(path: string, content: string): Promise<string>;
+  remove(path: string): Promise<void>;
+  move(from: string, to: string): Promise<void>;
+
+  /** What is not applied yet. */
+  changes(): Promise<Change[]>;
+  /** One side of a file, or undefined where it does not exist. `user` is the buffer or file as it is now. */
+  bytes(side: 'base' | 'child' | 'user', path: string): Promise<Uint8Array | undefined>;
+  /** The line ranges (1-based, inclusive) of the base file that the child changed. */
+  touchedLines(path: string): Promise<[number, number][]>;
+  /** Three-way merge into the user's files; all of `paths` (default: every change) or none. Applied changes leave `changes`. */
+  apply(paths?: string[]): Promise<ApplyResult>;
+  /** Takes the last apply back out of the user's files, keeping what they typed since, and makes it pending again. */
+  undoApply(): Promise<ApplyResult>;
+  /** Drops pending changes (default: all). */
+  discard(paths?: string[]): Promise<void>;
+  /**
+   * Moves the base to what the user sees now, merging the child's changes onto it. With `keep`, a conflicting file
+   * stays as it is, on its old base. With `redo`, it becomes the user's version, and `dropped` is the child's lost diff.
+   */
+  refresh(onConflict: 'keep' | 'redo'): Promise<Refreshed & { dropped: string }>;
+
+  /** The folder's real directory in the checkout, made on first use and brought up to date with the file tools' work. */
+  checkout(): Promise<string>;
+  /** Takes what programs changed in the checkout into the copy, leaving ignored files out. */
+  capture(): Promise<void>;
+  /** A throwaway copy of the base, without the child's changes. The caller destroys it. */
+  baseline(): Promise<PrivateCopy>;
+  /** A directory for this copy's other private files, outside the checkout. `release` and `destroy` remove it. */
+  readonly scratch: string;
+
+  /** Frees memory, processes and the checkout. Changes stay, and the copy can be used again. */
+  release(): Promise<void>;
+  destroy(): Promise<void>;
+}
+
+export interface CommandRequest {
+  command: string;
+  timeoutSeconds: number;
+  /** More than the sandbox gives: the network (files stay sandboxed), or no sandbox at all. */
+  access?: 'network' | 'unsandboxed';
+}
+
+/** Something that only the user can allow. */
+export interface Permission {
+  kind: 'network' | 'unsandboxed' | 'secrets' | 'agent';
+  /** The command, the files or the outside agent's action. */
+  subject: string;
+  /** Why the user is asked. */
+  why: string;
+}
+
+export interface CommandContext {
+  signal: AbortSignal;
+  /** Names of variables that hold provider keys. */
+  secretVariables: string[];
+  ask(permission: Permission): Promise<boolean>;
+  onOutput(text: string): void;
+}
+
+export interface CommandResult {
+  ending: 'exited' | 'timeout' | 'denied';
+  /** Set when it exited by itself. */
+  exitCode?: number;
+  /** Both streams in order, capped, keeping the start and the end. */
+  output: string;
+}
