@@ -1,0 +1,81 @@
+import * as esbuild from 'esbuild';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import path from 'node:path';
+
+/**
+ * Bundles the extension and its webview, and resolves to the source files that went in.
+ * @param {{ root?: string, outdir?: string, development?: boolean, watch?: boolean }} options
+ * @returns {Promise<string[]>}
+ */
+export async function bundle({ root = import.meta.dirname, outdir = path.join(root, 'dist'), development = false, watch = false } = {}) {
+  await rm(outdir, { recursive: true, force: true });
+  await mkdir(outdir, { recursive: true });
+  const shared = { absWorkingDir: root, outdir, bundle: true, minify: !development, metafile: true, legalComments: 'none' };
+  const targets = [
+    {
+      ...shared,
+      entryPoints: { extension: 'src/extension.ts' },
+      platform: 'node',
+      target: 'node22',
+      external: ['vscode'],
+      mainFields: ['module', 'main'],
+      format: 'esm',
+      splitting: true,
+      chunkNames: 'part-[hash]',
+      outExtension: { '.js': '.cjs' },
+      sourcemap: development && 'inline',
+      write: false,
+      plugins: [writeAsCommonJs(development)],
+    },
+    {
+      ...shared,
+      entryPoints: { webview: 'src/webview/main.tsx' },
+      target: 'es2022',
+      jsx: 'automatic',
+      jsxImportSource: 'preact',
+      loader: { '.ttf': 'file' },
+      assetNames: '[name]',
+      sourcemap: development && 'inline',
+    },
+  ];
+  if (watch) {
+    await Promise.all(targets.map(async (target) => (await esbuild.context({ ...target, logLevel: 'info' })).watch()));
+    return [];
+  }
+  const results = await Promise.all(targets.map((target) => esbuild.build(target)));
+  return results
+    .flatMap(({ metafile }) => Object.values(metafile.outputs))
+    .flatMap(({ inputs }) => Object.keys(inputs).filter((file) => inputs[file].bytesInOutput > 0))
+    .map((file) => path.resolve(root, file));
+}
+
+/**
+ * What sits behind an `await import()` goes into a file of its own, so that activation neither reads nor compiles it.
+ * esbuild splits only ES modules, and the extension host loads CommonJS, so each piece is converted afterwards.
+ */
+function writeAsCommonJs(development) {
+  return {
+    name: 'write-as-commonjs',
+    setup(build) {
+      build.onEnd(async ({ errors, outputFiles, metafile }) => {
+        if (errors.length > 0) return;
+        for (const file of outputFiles) {
+          const key = path.relative(build.initialOptions.absWorkingDir, file.path).replaceAll(path.sep, '/');
+          const wrapsCommonJs = metafile.inputs[metafile.outputs[key].entryPoint]?.format === 'cjs';
+          const { code } = await esbuild.transform(file.text, {
+            format: 'cjs',
+            target: 'node22',
+            supported: { 'dynamic-import': false },
+            define: { 'import.meta.url': '__moduleUrl' },
+            banner: file.text.includes('import.meta.url') ? 'const __moduleUrl = require("node:url").pathToFileURL(__filename).href;' : '',
+            // Splitting leaves a CommonJS library with a default export alone; this gives it its named exports back.
+            footer: wrapsCommonJs ? 'module.exports = module.exports.default;' : '',
+            minify: !development,
+            sourcemap: development && 'inline',
+          });
+          await writeFile(file.path, code);
+        }
+      });
+    },
+  };
+}
