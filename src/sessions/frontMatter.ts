@@ -1,0 +1,102 @@
+import { parseDocument } from 'yaml';
+
+export interface Field {
+  /** As the file spells it. */
+  label: string;
+  line: number;
+  value: unknown;
+}
+
+export class FileProblem extends Error {
+  readonly line: number;
+
+  constructor(line: number, message: string) {
+    super(message);
+    this.line = line;
+  }
+}
+
+interface Block {
+  label: string;
+  line: number;
+  lines: string[];
+}
+
+const RULE = /^-{3,}\s*$/;
+const FIELD = /^["']?([a-z][\w-]*)["']?\s*:(.*)$/is;
+/** Blank lines, comments, and the code fence that chat tools leave around a whole file. */
+const PREAMBLE = /^\s*(?:<!--.*-->\s*|`{3,}\w*\s*)?$/;
+/** What looks like a field in the sample dialogues of a description. */
+const DIALOGUE = /^(?:context|user|assistant|commentary|examples?\d*)$/;
+
+const keyOf = (label: string): string => label.toLowerCase().replace(/[-_]/g, '');
+
+/**
+ * Splits a Markdown file into its body and the `wanted` fields, whose keys are lower case without dashes; `others` labels the rest.
+ * Fields are parsed one by one, because many real descriptions are not valid YAML. A wanted field is never silently lost.
+ */
+export function readFrontMatter(text: string, wanted: readonly string[]): { fields: Map<string, Field>; others: string[]; body: string } {
+  const lines = text.split(/\r\n?|\n/);
+  const open = lines.findIndex((line) => !PREAMBLE.test(line));
+  const fields = new Map<string, Field>();
+  const others: string[] = [];
+  if (!RULE.test(lines[open] ?? '')) {
+    const stray = lines.findIndex((line) => /^[a-z]/.test(line) && wanted.includes(keyOf(FIELD.exec(line)?.[1] ?? '')));
+    if (stray >= 0) throw new FileProblem(stray + 1, 'This field is outside the front matter. Start the file with the fields, between two "---" lines.');
+    return { fields, others, body: lines.join('\n').trim() };
+  }
+  const close = lines.findIndex((line, index) => index > open && RULE.test(line));
+  if (close < 0) throw new FileProblem(open + 1, 'The front matter never ends. Add a "---" line after its last field.');
+
+  for (const block of splitFields(lines.slice(open + 1, close), open + 2, wanted)) {
+    const { label, line } = block;
+    const key = keyOf(label);
+    if (fields.has(key)) throw new FileProblem(line, `"${label}" is set twice. Keep one.`);
+    if (key !== 'hooks') rejectIndented(block, wanted);
+    if (wanted.includes(key)) fields.set(key, { label, line, value: parseValue(block) });
+    else others.push(label);
+  }
+  const body = lines.slice(close + 1).join('\n').trim();
+  const fenced = lines.slice(0, open).some((line) => line.includes('```'));
+  return { fields, others, body: fenced ? body.replace(/\n`{3,}$/, '').trim() : body };
+}
+
+function splitFields(lines: string[], firstLine: number, wanted: readonly string[]): Block[] {
+  const blocks: Block[] = [];
+  let inExample = false;
+  for (const [index, text] of lines.entries()) {
+    const [, label, rest = ''] = FIELD.exec(text) ?? [];
+    const last = blocks.at(-1);
+    const key = keyOf(label ?? '');
+    const isProse = last && keyOf(last.label) === 'description' && (inExample || DIALOGUE.test(key)) && !wanted.includes(key);
+    if (label && !isProse) blocks.push({ label, line: firstLine + index, lines: [rest] });
+    else if (last) last.lines.push(text);
+    else if (!/^\s*(?:#|$)/.test(text)) throw new FileProblem(firstLine + index, 'Expected a field, such as "name: reviewer", at the start of the line.');
+    if (/<\/?example>/.test(text)) inExample = text.lastIndexOf('<example>') > text.lastIndexOf('</example>');
+  }
+  return blocks;
+}
+
+/** An indented `tools:` would pass for more of the value above it, and its restriction would vanish. */
+function rejectIndented({ line, lines }: Block, wanted: readonly string[]): void {
+  if (/^\s*(?:[|>#]|$)/.test(lines[0] ?? '')) return;
+  const index = lines.findIndex((text, at) => at > 0 && wanted.includes(keyOf(FIELD.exec(text.trim())?.[1] ?? '')));
+  if (index > 0) throw new FileProblem(line + index, 'This field is indented. Move it to the start of the line.');
+}
+
+function parseValue({ label, line, lines }: Block): unknown {
+  const raw = lines.join('\n').trim();
+  const isProse = ['name', 'description'].includes(keyOf(label));
+  if (raw === '*' || (keyOf(label) === 'description' && !/^["'|>]/.test(raw))) return raw.replaceAll('\\n', '\n');
+  // Continuation lines are indented, since people close a list in the first column. Duplicate keys are not checked: that is quadratic.
+  const source = `value: ${lines.map((text) => text.replace(/^\t+/, (tabs) => '  '.repeat(tabs.length))).join('\n ')}`;
+  const document = parseDocument(source, { schema: 'failsafe', prettyErrors: false, uniqueKeys: false });
+  const [error] = document.errors;
+  if (!error) {
+    const { value } = document.toJS() as { value: unknown };
+    return isProse && typeof value !== 'string' ? raw : value;
+  }
+  if (isProse) return raw.replace(/^(["'])(.*)\1$/s, '$2');
+  const offset = source.slice(0, error.pos[0]).trimEnd().split('\n').length - 1;
+  throw new FileProblem(line + offset, `"${label}" is not valid YAML: ${error.message}.`);
+}
