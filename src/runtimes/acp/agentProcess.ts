@@ -1,0 +1,180 @@
+import * as acp from '@agentclientprotocol/sdk';
+import { ReadableStream as NodeReadableStream } from 'node:stream/web';
+import { stripVTControlCharacters } from 'node:util';
+import { childEnvironment } from '../../workspace/commands/environment.ts';
+import { startTree, type Tree } from '../../workspace/commands/process.ts';
+import { AgentFailure, ASK_FOR_FAILURES } from './endings.ts';
+import type { AcpAgentSettings } from './settings.ts';
+
+const START_SECONDS = 60;
+const GRACE_MS = 2000;
+const STDERR_SHOWN = 2000;
+const AUTH_REQUIRED = -32000;
+const QUOTA_EXCEEDED = -32003;
+const SECRET_NAME = /key|token|secret|pass|auth|credential/i;
+
+export interface Listener {
+  update(update: acp.SessionUpdate): void;
+  permission(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionOutcome>;
+}
+
+/** One agent process with its one session. What goes wrong with it is thrown as an `AgentFailure`. */
+export class AgentProcess {
+  readonly #name: string;
+  readonly #command: string;
+  readonly #cwd: string;
+  readonly #secrets: string[];
+  readonly #tree: Tree;
+  readonly #connection: acp.ClientConnection;
+  #stderr = '';
+  #logins: acp.AuthMethod[] = [];
+  #session?: acp.NewSessionResponse;
+  #listener?: Listener;
+
+  constructor(name: string, { command, args = [], env, passEnv = [] }: AcpAgentSettings, secretVariables: string[], cwd: string) {
+    this.#name = name;
+    this.#command = command;
+    this.#cwd = cwd;
+    const given = [...ownVariables(passEnv), ...Object.entries(env ?? {})];
+    const secrets = [...ownVariables(secretVariables), ...given.filter(([variable]) => SECRET_NAME.test(variable))];
+    this.#secrets = secrets.map(([, value]) => value).filter((value) => value.length >= 8);
+
+    const spelled = given.map(([variable, value]) => [process.platform === 'win32' ? variable.toUpperCase() : variable, value]);
+    // Some agents trust PWD over their real directory, and ours may be the user's own folder.
+    const tree = startTree(command, args, { cwd, env: { ...childEnvironment(secretVariables), PWD: cwd, ...Object.fromEntries(spelled) } });
+    this.#tree = tree;
+    tree.stderr.setEncoding('utf8').on('data', (text: string) => (this.#stderr = (this.#stderr + text).slice(-8 * STDERR_SHOWN)));
+    const input = new WritableStream<Uint8Array>({ write: (bytes) => void tree.stdin.write(bytes) });
+    this.#connection = acp
+      .client()
+      .onNotification('session/update', ({ params }) => this.#listener?.update(params.update))
+      .onRequest('session/request_permission', async ({ params }) => ({
+        outcome: (await this.#listener?.permission(params)) ?? { outcome: 'cancelled' },
+      }))
+      .connect(acp.ndJsonStream(input, NodeReadableStream.from(tree.stdout) as ReadableStream<Uint8Array>));
+    // The last messages get time to be read. A process that escaped the tree could hold the pipe open for good.
+    void tree.exited.then(() => within(GRACE_MS, this.#connection.closed)).then(() => this.#connection.close());
+  }
+
+  get alive(): boolean {
+    return !this.#connection.signal.aborted;
+  }
+
+  redact(text: string): string {
+    return this.#secrets.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
+  }
+
+  async open(): Promise<void> {
+    const { agent } = this.#connection;
+    const { protocolVersion, authMethods } = await this.#setUp(
+      agent.request('initialize', { protocolVersion: acp.PROTOCOL_VERSION, clientCapabilities: { _meta: ASK_FOR_FAILURES } }),
+    );
+    if (protocolVersion !== acp.PROTOCOL_VERSION) {
+      throw this.#unavailable(`speaks version ${protocolVersion} of the protocol. Install a release that speaks version ${acp.PROTOCOL_VERSION}.`);
+    }
+    this.#logins = authMethods ?? [];
+    this.#session = await this.#setUp(agent.request('session/new', { cwd: this.#cwd, mcpServers: [] }));
+  }
+
+  /** Sets an option and reads it back. Resolves to what went wrong, if anything did. */
+  async choose(category: 'model' | 'thought_level', wanted: string): Promise<string | undefined> {
+    const { sessionId, configOptions } = this.#opened();
+    const option = configOptions?.find((each) => each.category === category);
+    if (option?.type !== 'select') return 'it offers no such choice';
+    const values = option.options.flatMap((each) => ('group' in each ? each.options : [each])).map(({ value }) => value);
+    if (!values.includes(wanted)) return `it offers ${values.slice(0, 30).join(', ')}`;
+    const request = this.#connection.agent.request('session/set_config_option', { sessionId, configId: option.id, value: wanted });
+    this.#session = { sessionId, configOptions: (await this.#setUp(request))?.configOptions };
+    const actual = this.#session.configOptions?.find(({ id }) => id === option.id)?.currentValue;
+    return actual === wanted ? undefined : `it stayed on ${actual ?? 'its own choice'}`;
+  }
+
+  /** On abort the agent gets a moment to wind down, and this rejects with the signal's reason. */
+  async prompt(text: string, listener: Listener, signal: AbortSignal): Promise<acp.PromptResponse> {
+    signal.throwIfAborted();
+    const { agent } = this.#connection;
+    const { sessionId } = this.#opened();
+    this.#listener = listener;
+    const response = agent.request('session/prompt', { sessionId, prompt: [{ type: 'text', text }] });
+    try {
+      return await abortable(response, signal);
+    } catch (error) {
+      if (!signal.aborted) throw await this.#explain(error);
+      await within(GRACE_MS, Promise.allSettled([agent.notify('session/cancel', { sessionId }), response]));
+      throw signal.reason;
+    } finally {
+      this.#listener = undefined;
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.#connection.close();
+    await this.#tree.stop();
+  }
+
+  #opened(): acp.NewSessionResponse {
+    if (!this.#session) throw this.#unavailable('opened no session. Check its "args" in subagents.acpAgents.');
+    return this.#session;
+  }
+
+  async #setUp<T>(request: Promise<T>): Promise<T> {
+    const explained = request.catch(async (error: unknown) => Promise.reject(await this.#explain(error)));
+    const answered = await within(START_SECONDS * 1000, explained.then((value) => ({ value })));
+    if (answered) return answered.value;
+    throw this.#unavailable(
+      `did not answer within ${START_SECONDS} seconds. Check that its "args" in subagents.acpAgents start its ACP mode, ` +
+        `and run it once in a terminal in case it is waiting for a login.${this.#tail()}`,
+    );
+  }
+
+  async #explain(error: unknown): Promise<AgentFailure> {
+    if (error instanceof acp.RequestError) {
+      const said = error.data ? `${error.message} ${typeof error.data === 'string' ? error.data : JSON.stringify(error.data)}` : error.message;
+      if (error.code === AUTH_REQUIRED) {
+        const ways = this.#logins.map(({ name, description }) => `\n- ${description ?? name}`).join('');
+        const advice = 'Sign in with its own command in a terminal, or name the variable with its key under "passEnv" in subagents.acpAgents.';
+        return this.#unavailable(`needs a login. ${advice} It said: ${said}${ways}`);
+      }
+      if (!this.#session) return this.#unavailable(`could not open a session. Run it in a terminal to check its set-up. It said: ${said}`);
+      return new AgentFailure(error.code === QUOTA_EXCEEDED ? 'quota' : 'agent_error', said || `The agent failed with code ${error.code}.`);
+    }
+    const exit = await within(GRACE_MS, this.#tree.exited);
+    if (exit?.error) {
+      return this.#unavailable(
+        `could not be started (${exit.error.message}). Install "${this.#command}", or give its full path as "command" in subagents.acpAgents.`,
+      );
+    }
+    const how = exit ? `exited with code ${exit.code}` : `broke the connection (${String(error)})`;
+    if (!this.#session) return this.#unavailable(`${how} while starting. Check its "command" and "args" in subagents.acpAgents.${this.#tail()}`);
+    return new AgentFailure('agent_error', `The agent "${this.#name}" ${how} before it finished.${this.#tail()}`);
+  }
+
+  #unavailable(problem: string): AgentFailure {
+    return new AgentFailure('agent_unavailable', `The agent "${this.#name}" ${problem}`);
+  }
+
+  /** Redacted before it is cut, so that the cut cannot leave half of a key. */
+  #tail(): string {
+    const tail = this.redact(stripVTControlCharacters(this.#stderr)).trim().slice(-STDERR_SHOWN);
+    return tail && `\nIts last output:\n${tail}`;
+  }
+}
+
+export async function abortable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  const aborted = Promise.withResolvers<never>();
+  const abort = (): void => aborted.reject(signal.reason);
+  signal.addEventListener('abort', abort);
+  if (signal.aborted) abort();
+  return Promise.race([aborted.promise, work]).finally(() => signal.removeEventListener('abort', abort));
+}
+
+/** Resolves to undefined if `work` takes longer. */
+async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
+  const late = Promise.withResolvers<undefined>();
+  const timer = setTimeout(() => late.resolve(undefined), ms);
+  return Promise.race([work, late.promise]).finally(() => clearTimeout(timer));
+}
+
+function ownVariables(names: string[]): [string, string][] {
+  return names.flatMap((name) => (process.env[name] === undefined ? [] : [[name, process.env[name]]]));
+}

@@ -1,0 +1,71 @@
+import type { ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
+import { createPatch } from 'diff';
+import { isAbsolute, relative, resolve, sep } from 'node:path';
+
+/** All that an agent has said about one tool call so far. */
+export type Call = ToolCallUpdate;
+
+const DIFF_TIMEOUT_MS = 50;
+const PATH_KEY = /^(?:\w*path|file|source|destination|from|to)$/i;
+
+/** The native tool that does the same as each kind of call. */
+export const NATIVE_TOOLS: Partial<Record<ToolKind, string>> = {
+  read: 'read_file',
+  search: 'search',
+  edit: 'edit_file',
+  delete: 'delete_file',
+  move: 'move_file',
+  execute: 'run_command',
+};
+
+export function nameOf(call: Call): string {
+  return NATIVE_TOOLS[call.kind ?? 'other'] ?? call.name ?? call.title ?? 'tool';
+}
+
+/** Every path that the call names, wherever the agent put it. */
+export function pathsOf(call: Call): string[] {
+  const diffs = call.content?.filter((part) => part.type === 'diff') ?? [];
+  const inputs = Object.entries(fieldsOf(call.rawInput)).filter(([key]) => PATH_KEY.test(key));
+  const paths = [...[...(call.locations ?? []), ...diffs].map(({ path }) => path), ...inputs.map(([, value]) => value)];
+  return [...new Set(paths.filter((path) => typeof path === 'string'))];
+}
+
+/** The path as our tools spell it, or undefined if it lies outside `root`. */
+export function pathInside(root: string, path: string): string | undefined {
+  const parts = relative(root, resolve(root, path));
+  return isAbsolute(parts) || parts.split(sep)[0] === '..' ? undefined : parts.replaceAll(sep, '/');
+}
+
+export function commandOf(call: Call): string | undefined {
+  const { command, cmd } = fieldsOf(call.rawInput);
+  const value = command ?? cmd;
+  if (Array.isArray(value)) return value.map((word) => (/^[\w./=-]+$/.test(word) ? word : JSON.stringify(word))).join(' ');
+  return typeof value === 'string' ? value : undefined;
+}
+
+/** The call's arguments, under the names that the native tools use. */
+export function argumentsOf(call: Call, checkout: string): Record<string, unknown> {
+  if (call.kind === 'execute') return { command: commandOf(call) ?? call.title };
+  if (call.kind === 'search') return { pattern: fieldsOf(call.rawInput).pattern ?? call.title };
+  const [path] = pathsOf(call);
+  return path ? { path: pathInside(checkout, path) ?? path } : { title: call.title };
+}
+
+export function outputOf(call: Call): string {
+  const texts = (call.content ?? []).flatMap((part) => (part.type === 'content' && part.content.type === 'text' ? [part.content.text] : []));
+  if (texts.length > 0 || call.rawOutput == null) return texts.join('\n');
+  const { output = call.rawOutput } = fieldsOf(call.rawOutput);
+  return typeof output === 'string' ? output : JSON.stringify(output);
+}
+
+export function diffOf(call: Call, checkout: string): string {
+  const diffs = call.content?.filter((part) => part.type === 'diff') ?? [];
+  const patches = diffs.map(({ path, oldText, newText }) =>
+    createPatch(pathInside(checkout, path) ?? path, oldText ?? '', newText, undefined, undefined, { context: 3, timeout: DIFF_TIMEOUT_MS }),
+  );
+  return patches.map((patch) => patch?.slice(patch.indexOf('\n--- ') + 1) ?? '').join('');
+}
+
+export function fieldsOf(value: unknown): Record<string, unknown> {
+  return typeof value === 'object' && value ? (value as Record<string, unknown>) : {};
+}

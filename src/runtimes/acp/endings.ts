@@ -1,0 +1,62 @@
+import * as z from 'zod/mini';
+import type { Ending } from '../types.ts';
+
+type Failure = Extract<Ending, { kind: 'failure' }>;
+
+/** Thrown where the agent cannot go on; the runtime turns it into the run's ending. */
+export class AgentFailure extends Error {
+  readonly reason: Failure['reason'];
+
+  constructor(reason: Failure['reason'], message: string) {
+    super(message);
+    this.reason = reason;
+  }
+}
+
+/** Without this, codex-acp reports a failed turn as an ordinary message followed by `end_turn`. */
+export const ASK_FOR_FAILURES = { jetbrains: { air: { version: 1, capabilities: ['sessionFailure'] } } };
+
+const airSchema = z.object({
+  jetbrains: z.object({
+    air: z.object({
+      phase: z.optional(z.string()),
+      sessionFailure: z.optional(z.object({ severity: z.optional(z.string()), title: z.string(), details: z.nullish(z.string()) })),
+    }),
+  }),
+});
+
+const STOPS = new Map<string, [Failure['reason'], string]>([
+  ['max_tokens', ['length', 'The agent reached its token limit before it finished.']],
+  ['max_turn_requests', ['agent_error', 'The agent reached its limit of model requests before it finished.']],
+  ['refusal', ['refusal', 'The agent refused to continue.']],
+  ['cancelled', ['agent_error', 'The agent cancelled its own turn.']],
+]);
+
+export function isCommentary(meta: unknown): boolean {
+  return airSchema.safeParse(meta).data?.jetbrains.air.phase === 'commentary';
+}
+
+/** A failure or warning that an agent puts in `_meta`, the protocol having no place for one. */
+export function reportedProblem(meta: Record<string, unknown> | null | undefined): { text: string; fatal: boolean } | undefined {
+  const failure = airSchema.safeParse(meta).data?.jetbrains.air.sessionFailure;
+  if (failure) return { text: [failure.title, failure.details].filter(Boolean).join('\n'), fatal: failure.severity !== 'warning' };
+  const [, error] = Object.entries(meta ?? {}).find(([key, value]) => /(?:^|[/.])error(?:Message)?$/.test(key) && value) ?? [];
+  return error ? { text: typeof error === 'string' ? error : JSON.stringify(error), fatal: true } : undefined;
+}
+
+/** The SDK does not validate responses, so `response` may be anything that an agent sends. */
+export function endingOf(
+  response: { stopReason?: string; _meta?: Record<string, unknown> | null } | null,
+  { answer, refused }: { answer: string; refused?: string },
+): Ending {
+  const problem = reportedProblem(response?._meta);
+  if (problem?.fatal) return { kind: 'failure', reason: 'agent_error', text: problem.text || 'The agent reported a failure.' };
+  const stop = response?.stopReason ?? 'none';
+  if (stop === 'end_turn' && answer) return { kind: 'answer', text: answer };
+  if (refused && (stop === 'end_turn' || stop === 'cancelled')) {
+    return { kind: 'failure', reason: 'blocked', text: `The agent stopped after this was refused: ${refused}` };
+  }
+  if (stop === 'end_turn') return { kind: 'silence' };
+  const [reason, text] = STOPS.get(stop) ?? ['unknown_finish', `The agent stopped with the reason "${stop}".`];
+  return { kind: 'failure', reason, text: answer ? `${text} Its last words: ${answer}` : text };
+}

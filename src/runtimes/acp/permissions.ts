@@ -1,0 +1,52 @@
+import type { PermissionOption, RequestPermissionOutcome, ToolKind } from '@agentclientprotocol/sdk';
+import { lstat, realpath } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import { commandOf, NATIVE_TOOLS, pathInside, pathsOf, type Call } from './calls.ts';
+
+/** A kind that is not listed could do anything, so it needs the right to run commands. */
+const NEEDS: Partial<Record<ToolKind, string>> = { ...NATIVE_TOOLS, think: 'read_file' };
+const FILE_KINDS: (ToolKind | null | undefined)[] = ['edit', 'delete', 'move'];
+/** Through these files an agent could grant itself more, or have a program started. */
+const CONTROL_FILES = /(?:^|\/)(?:\.(?:git|claude|codex|gemini|qwen|opencode|mcp\.json)|opencode\.jsonc?)(?:\/|$)/i;
+
+export function mayUse(call: Call, tools: readonly string[]): boolean {
+  return tools.includes(NEEDS[call.kind ?? 'other'] ?? 'run_command');
+}
+
+/** Whether the call changes files in the checkout and nothing else. */
+export async function staysInside(call: Call, checkout: string): Promise<boolean> {
+  const paths = pathsOf(call);
+  if (!FILE_KINDS.includes(call.kind) || paths.length === 0 || commandOf(call)) return false;
+  const root = await realpath(checkout);
+  for (const path of paths) {
+    // Where these lead depends on who resolves them.
+    if (/^~|(?:^|[\\/])\.\.(?:[\\/]|$)/.test(path)) return false;
+    const target = await realTarget(resolve(checkout, path));
+    const inside = target && pathInside(root, target);
+    if (!inside || CONTROL_FILES.test(inside)) return false;
+  }
+  return true;
+}
+
+/** What the user is asked about. It is never cut: they allow exactly this. */
+export function subjectOf(call: Call, checkout: string): string {
+  const command = commandOf(call);
+  if (command) return command;
+  const paths = pathsOf(call).map((path) => pathInside(checkout, path) ?? path);
+  const details = FILE_KINDS.includes(call.kind) && paths.length > 0 ? paths : [JSON.stringify(call.rawInput) ?? paths.join('\n')];
+  return [call.title ?? call.kind ?? 'An unnamed action', ...details].join('\n').trim();
+}
+
+/** Only `once` options are chosen, since an agent may save an `always` to the user's own configuration. */
+export function pick(options: PermissionOption[], kind: 'allow_once' | 'reject_once'): RequestPermissionOutcome {
+  const option = options.find((each) => each.kind === kind);
+  return option ? { outcome: 'selected', optionId: option.optionId } : { outcome: 'cancelled' };
+}
+
+/** Where a write to `path` would land, through any links. Undefined for a link that leads nowhere yet. */
+async function realTarget(path: string): Promise<string | undefined> {
+  let existing = path;
+  while (existing !== dirname(existing) && !(await lstat(existing).catch(() => undefined))) existing = dirname(existing);
+  const real = await realpath(existing).catch(() => undefined);
+  return real && real + path.slice(existing.length);
+}

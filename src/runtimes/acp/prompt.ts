@@ -1,0 +1,34 @@
+import type { Message } from '../../models/types.ts';
+import type { Turn } from '../types.ts';
+import { clip } from './clip.ts';
+
+const RESULT_CHARS = 400;
+const RETOLD_CHARS = 120_000;
+
+/** The unanswered messages. A new session also gets the instructions, and the conversation so far. */
+export function promptFor(turn: Turn, isNew: boolean): string {
+  const history = turn.history();
+  const answered = history.findLastIndex(({ role }) => role !== 'user') + 1;
+  const request = history.slice(answered).map(({ text }) => text).join('\n\n') || 'Continue.';
+  if (!isNew) return request;
+  return [turn.instructions, limitsOf(turn), retell(history.slice(0, answered)), request].filter(Boolean).join('\n\n');
+}
+
+export function isReadOnly({ tools }: Turn): boolean {
+  return !['edit_file', 'write_file', 'delete_file', 'move_file', 'run_command'].some((tool) => tools.includes(tool));
+}
+
+function limitsOf(turn: Turn): string {
+  if (isReadOnly(turn)) return 'This task is read-only: change no files and run no commands.';
+  return turn.tools.includes('run_command') ? '' : 'Run no commands in this task.';
+}
+
+function retell(history: readonly Message[]): string {
+  if (history.length === 0) return '';
+  const lines = history.flatMap((message) => {
+    if (message.role === 'user') return `User: ${message.text}`;
+    if (message.role === 'tool') return `Result: ${clip(message.text, RESULT_CHARS)}`;
+    return [...(message.text ? [`You: ${message.text}`] : []), ...message.calls.map((call) => `You called ${call.name} ${call.arguments}`)];
+  });
+  return `You are continuing this conversation. Read files again before you rely on them.\n<earlier>\n${clip(lines.join('\n'), RETOLD_CHARS)}\n</earlier>`;
+}

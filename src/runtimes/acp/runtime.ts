@@ -1,0 +1,63 @@
+import { createHash } from 'node:crypto';
+import type { PrivateCopy } from '../../workspace/types.ts';
+import type { Ending, Runtime, Turn } from '../types.ts';
+import type { Conversation } from './conversation.ts';
+import { isReadOnly } from './prompt.ts';
+import type { AcpAgentSettings } from './settings.ts';
+
+/** Runs a child on an outside agent, over the Agent Client Protocol, in the child's private checkout. */
+export class AcpRuntime implements Runtime {
+  readonly #name: string;
+  readonly #settings: AcpAgentSettings;
+  readonly #secretVariables: () => string[];
+  #conversation?: Conversation;
+
+  constructor(name: string, settings: AcpAgentSettings, secretVariables: () => string[]) {
+    this.#name = name;
+    this.#settings = settings;
+    this.#secretVariables = secretVariables;
+  }
+
+  async run(turn: Turn): Promise<Ending> {
+    const before = isReadOnly(turn) ? await fingerprints(turn.copy) : undefined;
+    const checkout = await turn.copy.checkout();
+    let ending: Ending | undefined;
+    try {
+      ending = await this.#converse(turn, checkout);
+    } finally {
+      // An agent that acknowledges a cancel may still leave commands running, so only an answer keeps it alive.
+      if (ending?.kind !== 'answer') await this.release();
+      await turn.copy.capture();
+    }
+    if (!before || ending.kind === 'failure') return ending;
+    const changed = [...(await fingerprints(turn.copy))].filter(([path, hash]) => before.get(path) !== hash).map(([path]) => path);
+    if (changed.length === 0) return ending;
+    const text = `This child is read-only, but the agent changed ${changed.join(', ')} in its private copy. Review or discard that.`;
+    return { kind: 'failure', reason: 'agent_error', text };
+  }
+
+  async release(): Promise<void> {
+    await this.#conversation?.end();
+  }
+
+  async #converse(turn: Turn, checkout: string): Promise<Ending> {
+    const { Conversation } = await import('./conversation.ts');
+    for (;;) {
+      turn.checkBudget();
+      if (!this.#conversation?.suits(checkout, turn.model())) {
+        await this.release();
+        this.#conversation = new Conversation(this.#name, this.#settings, this.#secretVariables(), checkout, turn.model());
+      }
+      const ending = await this.#conversation.exchange(turn);
+      if (ending.kind !== 'answer' || !turn.takeSteering()) return ending;
+    }
+  }
+}
+
+async function fingerprints(copy: PrivateCopy): Promise<Map<string, string>> {
+  const hashes = new Map<string, string>();
+  for (const { path, kind } of await copy.changes()) {
+    hashes.set(path, createHash('sha256').update(kind).update((await copy.bytes('child', path)) ?? '').digest('hex'));
+  }
+  return hashes;
+}
