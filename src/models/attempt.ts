@@ -1,0 +1,69 @@
+import { costOf, type Facts } from './catalog.ts';
+import { Draft } from './draft.ts';
+import { Failure } from './errors.ts';
+import type { Attempt } from './retry.ts';
+import type { CallContext, ModelRequest, Usage } from './types.ts';
+
+const charsPerToken = 4;
+const maxFaultChars = 2000;
+const maxTimerMs = 2 ** 31 - 1;
+
+/** Where an attempt goes. */
+export interface Route {
+  /** Fills `draft`. It resolves for a good ending, throws a `Failure` for any other, and returns promptly once aborted. */
+  stream(draft: Draft, controller: AbortController): Promise<void>;
+  proven: boolean;
+  price?: Facts['price'];
+  redact(text: string): string;
+}
+
+export function estimateInput({ system, tools, messages }: ModelRequest): number {
+  let chars = system.length + JSON.stringify(tools).length;
+  for (const message of messages) {
+    chars += message.text.length;
+    if (message.role === 'assistant') for (const call of message.calls) chars += call.name.length + call.arguments.length;
+  }
+  return Math.ceil(chars / charsPerToken);
+}
+
+export function faultText(text: string): string {
+  return text.length > maxFaultChars ? `${text.slice(0, maxFaultChars).toWellFormed()}…` : text;
+}
+
+function usageOf(draft: Draft, request: ModelRequest, { price }: Route): Usage {
+  const usage = draft.usage ?? { input: estimateInput(request), cached: 0, output: Math.ceil(draft.size / charsPerToken), estimated: true };
+  return price ? { ...usage, costUsd: costOf(usage, price) } : usage;
+}
+
+/** One try under the stall timer. It rejects only with the signal's reason. */
+export async function attempt(route: Route, request: ModelRequest, context: CallContext, stallSeconds: number): Promise<Attempt> {
+  const { signal } = context;
+  const controller = new AbortController();
+  const abort = (): void => controller.abort();
+  const stall = setTimeout(abort, Math.min(stallSeconds * 1000, maxTimerMs));
+  const draft = new Draft((channel, text) => {
+    if (controller.signal.aborted) return;
+    stall.refresh();
+    context.onDelta(channel, text);
+  });
+  signal.addEventListener('abort', abort);
+  try {
+    await route.stream(draft, controller);
+    signal.throwIfAborted();
+    const { text, answer = text, reasoning, calls, replay } = draft;
+    for (const call of calls) call.name ||= 'unnamed';
+    const usage = usageOf(draft, request, route);
+    const reply = { kind: 'reply', text, answer, reasoning, calls, usage, proven: route.proven } as const;
+    return replay ? { ...reply, replay: { model: request.model, data: replay } } : reply;
+  } catch (error) {
+    signal.throwIfAborted();
+    const known = error instanceof Failure ? error : new Failure('provider_error', `The reply could not be read: ${String(error)}`);
+    const silent = controller.signal.aborted && ['unreachable', 'stream_cut', 'not_a_stream'].includes(known.reason);
+    const { reason, message, retryAfterMs } = silent ? new Failure('stalled', `The model sent nothing for ${stallSeconds} s.`) : known;
+    const spent = draft.usage || draft.size > 0 ? { usage: usageOf(draft, request, route) } : {};
+    return { kind: 'fault', reason, text: faultText(route.redact(message)), partial: route.redact(draft.text), retryAfterMs, ...spent };
+  } finally {
+    clearTimeout(stall);
+    signal.removeEventListener('abort', abort);
+  }
+}

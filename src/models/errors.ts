@@ -1,0 +1,116 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import type { FaultReason } from './types.ts';
+
+/** Why one attempt failed. Adapters throw it, and the registry turns it into a `Fault`. */
+export class Failure extends Error {
+  readonly reason: FaultReason;
+  /** How long the provider asked us to wait. */
+  readonly retryAfterMs?: number;
+
+  constructor(reason: FaultReason, text: string, retryAfterMs?: number) {
+    super(text);
+    this.reason = reason;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+export const isRecord = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+// The bare numbers are Z.AI's.
+const byCode: [FaultReason, RegExp][] = [
+  ['auth', /^(invalid_api_key|authentication_error|unauthenticated|100[0-4])$/],
+  ['not_entitled', /^(usage_not_included|permission_error|permission_denied|(key|team)_model_access_denied|1309|1311)$/],
+  ['quota', /^(insufficient_quota|credit_balance_exhausted|budget_exceeded|billing_\w+|\w*(spend|usage)_limit_(exceeded|reached))$/],
+  ['quota', /^(1113|1304|1308|1310|1313)$/],
+  ['unknown_model', /^(model_not_found|deploymentnotfound|1211)$/],
+  ['context_overflow', /^(context_length_exceeded|exceed_context_size_error|request_too_large|1261)$/],
+  ['refusal', /^(content_filter|content_policy_violation|invalid_prompt|1301)$/],
+];
+
+const byWords: [FaultReason, RegExp][] = [
+  ['auth', /valid api.key|(incorrect|invalid) (x-)?api.key|api key (not valid|expired)|AuthenticationError/i],
+  ['not_entitled', /not (included|available) (in|on|with) your .{0,30}plan|plan does not .{0,20}include|not allowed to access model/i],
+  ['quota', /budget has been exceeded|exceeded.?budget|insufficient (balance|credits)|credit balance is too low|spend limit/i],
+  ['quota', /api usage limits|insufficient_quota|check your plan and billing/i],
+  ['no_tool_support', /(not|n't) support (tool|function)|support tool use|requires --(jinja|enable-auto-tool-choice)/i],
+  ['no_tool_support', /\b(tools?|function)( use| calling)?'? (is|are) not (supported|enabled)/i],
+  ['unknown_model', /invalid model name|not a valid model|model not exist|(unknown|no such) model|no endpoints found for|^model: \S+$/im],
+  ['unknown_model', /\bmodels?\b[ /]\S{0,200} ?(is |was )?(not found|does not exist)/i],
+  ['context_overflow', /maximum (context|prompt) length|context.?(window|length).?exceeded|prompt (is )?too long|exceeds token limit/i],
+  ['context_overflow', /(exceeds?|greater than|longer than) .{0,30}context (window|size|length)|context size has been exceeded/i],
+  // A request that is larger than a whole minute's allowance comes as a rate limit, though only shrinking it helps.
+  ['context_overflow', /input token count.{0,40}exceeds|request too large/i],
+];
+
+// These come after the words, since gateways put them on every error that they pass on.
+const byVagueCode: [FaultReason, RegExp][] = [
+  ['rate_limited', /^(rate_limit_\w+|slow_down|too_many_requests|resource_exhausted|1302|1303)$/],
+  ['provider_error', /^(server_is_overloaded|overloaded_error|1234|1305|1312)$/],
+];
+
+const longestRateLimitMs = 3_600_000;
+
+function byStatus(status: number): FaultReason {
+  if (status === 401) return 'auth';
+  if (status === 402) return 'quota';
+  if (status === 403) return 'not_entitled';
+  if (status === 413) return 'context_overflow';
+  if (status === 429) return 'rate_limited';
+  return status >= 400 && status < 500 && status !== 408 && status !== 409 ? 'bad_request' : 'provider_error';
+}
+
+/** The first reason whose pattern fits one of `texts`. */
+const match = (rules: [FaultReason, RegExp][], texts: string[]): FaultReason | undefined =>
+  rules.find(([, pattern]) => texts.some((text) => pattern.test(text)))?.[0];
+
+export const reasonInWords = (text: string): FaultReason | undefined => match(byWords, [text]);
+
+function retryAfter(headers: IncomingHttpHeaders, details: string): number | undefined {
+  const header = headers['retry-after'] ?? '';
+  const waits = [
+    parseFloat(String(headers['retry-after-ms'])),
+    /^[\d.]+$/.test(header) ? Number(header) * 1000 : Math.max(0, Date.parse(header) - Date.now()),
+    Number(/"retryDelay":"([\d.]+)s"/.exec(details)?.[1]) * 1000,
+  ];
+  return waits.find((wait) => wait >= 0);
+}
+
+/** Reaches the error inside the wrappers that vendors use: `{ error }`, and Gemini's array. */
+function unwrap(body: unknown): Record<string, unknown> {
+  const outer: unknown = Array.isArray(body) ? body[0] : body;
+  if (!isRecord(outer)) return { message: outer };
+  return isRecord(outer.error) ? outer.error : outer;
+}
+
+function wordsOf(error: Record<string, unknown>): string {
+  const upstream = isRecord(error.metadata) ? error.metadata.raw : undefined;
+  return [error.message ?? error.error ?? error.detail ?? error.code ?? error, upstream]
+    .filter(Boolean)
+    .map((part) => (typeof part === 'string' ? part : JSON.stringify(part)).trim())
+    .join('\n');
+}
+
+/** Classifies by code, then words, then status. `status` is absent for an error inside a stream. */
+export function providerFailure(body: unknown, status?: number, headers: IncomingHttpHeaders = {}): Failure {
+  const error = unwrap(body);
+  const words = wordsOf(error).replace(/^\{\}$/, '');
+  const codes = [error.code, error.type, error.status].map((code) => String(JSON.stringify(code)).replaceAll('"', '').toLowerCase());
+  const details = JSON.stringify(error.details ?? '') + words;
+  const wait = retryAfter(headers, details);
+  const fallback = status ?? Number(codes.find((code) => /^[45]\d\d$/.test(code)) ?? (codes.includes('invalid_request_error') ? 400 : 500));
+  // Gemini words its daily and its per-minute caps alike, and names them only in the details.
+  const period = /PerDay/.test(details) ? 'quota' : /PerMinute/.test(details) ? 'rate_limited' : undefined;
+  let reason = match(byCode, codes) ?? period ?? reasonInWords(words) ?? match(byVagueCode, codes) ?? byStatus(fallback);
+  if (status === 402 && wait !== undefined) reason = 'rate_limited';
+  if (reason === 'rate_limited' && (wait ?? 0) > longestRateLimitMs) reason = 'quota';
+  const text = words || 'The provider reported an error and gave no reason.';
+  return new Failure(reason, status ? `HTTP ${status}: ${text}` : text, wait);
+}

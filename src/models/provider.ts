@@ -1,0 +1,41 @@
+import { vendorAt } from './presets.ts';
+import type { ProviderSettings } from './settings.ts';
+
+/** A provider as it is set up at this moment. */
+export interface Provider extends ProviderSettings {
+  name: string;
+  key?: string;
+}
+
+/** Splits `provider/model` at the first slash. A bare name has no provider. */
+export function splitModel(model: string): { provider?: string; id: string } {
+  const slash = model.indexOf('/');
+  return slash < 0 ? { id: model } : { provider: model.slice(0, slash), id: model.slice(slash + 1) };
+}
+
+/** The message for a provider that needs a key and has none. */
+export function missingKey({ name, key, apiKeyEnv, baseUrl, headers = {} }: Provider): string | undefined {
+  if (key || !(apiKeyEnv ?? vendorAt(baseUrl))) return undefined;
+  if (Object.keys(headers).some((header) => /^authorization$|api-key$/i.test(header))) return undefined;
+  const variable = apiKeyEnv ? `, or set ${apiKeyEnv} and restart the editor` : '';
+  return `The provider "${name}" has no API key. Run "Subagents: Set API Key"${variable}.`;
+}
+
+/** Keeps the base URL's query, and forgives a trailing slash or a pasted endpoint. */
+export function urlOf({ baseUrl }: Provider, path: string): URL {
+  const url = new URL(baseUrl);
+  url.pathname = url.pathname.replace(/(\/chat\/completions|\/responses)?\/*$/, path);
+  return url;
+}
+
+export function headersOf({ key, headers = {} }: Provider): Record<string, string> {
+  return { 'user-agent': 'subagents-vscode', ...(key && { authorization: `Bearer ${key}` }), ...headers };
+}
+
+/** Values too short to be secrets are left, since hiding them would garble ordinary words. */
+export function redact({ key, headers = {} }: Provider, text: string): string {
+  const values = Object.values(headers).map((value) => value.replace(/^(Bearer|Basic) /i, ''));
+  const secrets = [...(key && key.length >= 4 ? [key] : []), ...values.filter((value) => value.length >= 8)];
+  const spellings = secrets.flatMap((secret) => [secret, encodeURIComponent(secret.toWellFormed())]);
+  return spellings.reduce((clean, secret) => clean.replaceAll(secret, '[redacted]'), text);
+}
