@@ -1,0 +1,73 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { post } from './host.ts';
+import type { FromPage } from './protocol.ts';
+
+export function Icon({ name }: { name: string }): VNode {
+  return <span class={`codicon codicon-${name.replace('~spin', ' spin')}`} aria-hidden="true" />;
+}
+
+/** The second click of a double click is dropped: by then another request's button may be under the pointer. */
+export function PostButton({ label, message, primary }: { label: string; message: FromPage; primary: boolean }): VNode {
+  return (
+    <button class={primary ? 'button primary' : 'button'} onClick={(event) => event.detail < 2 && post(message)}>
+      {label}
+    </button>
+  );
+}
+
+/** Never has an `href`: the editor opens any clicked `<a href>` by itself, whatever the page decides. */
+export function Link({ message, title, children }: { message: FromPage; title: string; children: ComponentChildren }): VNode {
+  const follow = (event: Event): void => {
+    event.preventDefault();
+    post(message);
+  };
+  return (
+    <a role="link" tabIndex={0} title={title} onClick={follow} onKeyDown={(event) => event.key === 'Enter' && follow(event)}>
+      {children}
+    </a>
+  );
+}
+
+export function Counts({ added, removed }: { added: number; removed: number }): VNode {
+  return (
+    <span class="counts" role="img" aria-label={`${added} added, ${removed} removed`}>
+      <span class="added">+{added}</span> <span class="removed">−{removed}</span>
+    </span>
+  );
+}
+
+/** The user's choices by fold id. They outlive the fold, which leaves the page when it is far out of view. */
+const chosen = new Map<string, boolean>();
+
+interface FoldProps {
+  id: string;
+  summary: ComponentChildren;
+  openByDefault?: boolean;
+  children: ComponentChildren;
+}
+
+/** A closed fold does not render its content. */
+export function Fold({ id, summary, openByDefault = false, children }: FoldProps): VNode {
+  const [choice, setChoice] = useState(chosen.get(id));
+  const open = choice ?? openByDefault;
+  const toggle = (event: Event): void => {
+    if (event.defaultPrevented) return;
+    event.preventDefault();
+    chosen.set(id, !open);
+    setChoice(!open);
+  };
+  return (
+    <details open={open}>
+      <summary class="line" onClick={toggle}>
+        {summary}
+        <Icon name={open ? 'chevron-down' : 'chevron-right'} />
+      </summary>
+      {open && children}
+    </details>
+  );
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+}

@@ -1,0 +1,62 @@
+import '@vscode/codicons/dist/codicon.css';
+import './styles/base.css';
+import './styles/frame.css';
+import './styles/entries.css';
+import './styles/text.css';
+import { render } from 'preact';
+import { Composer } from './composer.tsx';
+import { Failure, TitleBar } from './header.tsx';
+import { post, save } from './host.ts';
+import { Approvals, Changes } from './pending.tsx';
+import type { Entry, Header, Live, ToPage } from './protocol.ts';
+import { Transcript } from './transcript.tsx';
+
+const root = document.getElementById('root') ?? document.body;
+/** Indexed by id, with holes until the earlier entries have arrived. */
+const entries: (Entry | undefined)[] = [];
+let header: Header | undefined;
+let live: Live = { text: '', reasoning: '', output: '' };
+let frame = 0;
+
+/** Changing a text node collapses a selection inside it, and streaming changes the last one many times a second. */
+function keepingSelection(change: () => void): void {
+  const selection = getSelection();
+  if (!selection?.anchorNode || !selection.focusNode || selection.isCollapsed) return change();
+  const { anchorNode, anchorOffset, focusNode, focusOffset } = selection;
+  change();
+  const holds = (node: Node, offset: number): boolean => node.isConnected && offset <= (node.nodeValue ?? node.childNodes).length;
+  const moved = selection.anchorOffset !== anchorOffset || selection.focusOffset !== focusOffset;
+  if (moved && holds(anchorNode, anchorOffset) && holds(focusNode, focusOffset)) {
+    selection.setBaseAndExtent(anchorNode, anchorOffset, focusNode, focusOffset);
+  }
+}
+
+function draw(): void {
+  frame = 0;
+  if (!header) return;
+  const page = (
+    <>
+      <TitleBar header={header} />
+      {header.error && <Failure error={header.error} />}
+      <Transcript entries={entries} live={live} />
+      <footer class="column">
+        <Approvals approvals={header.approvals} />
+        <Changes changes={header.changes} />
+        <Composer placeholder={header.placeholder} />
+      </footer>
+    </>
+  );
+  keepingSelection(() => render(page, root));
+}
+
+addEventListener('message', ({ data }: MessageEvent<ToPage>) => {
+  if (data.type !== 'update') return;
+  if (data.header && !header) save({ childSessionKey: data.header.childSessionKey });
+  header = data.header ?? header;
+  live = data.live ?? live;
+  entries.length = Math.max(entries.length, data.total ?? 0);
+  for (const entry of data.entries ?? []) entries[entry.id] = entry;
+  frame ||= requestAnimationFrame(draw);
+});
+
+post({ type: 'ready' });

@@ -1,0 +1,79 @@
+import type { VNode } from 'preact';
+import { Counts, Fold, Icon, plural, PostButton } from './controls.tsx';
+import { post } from './host.ts';
+import type { Header } from './protocol.ts';
+
+const ANSWERS = [['once', 'Allow Once'], ['always', 'Allow for This Child'], ['no', 'Deny']] as const;
+const FILES_SHOWN_OPEN = 5;
+
+/** Spells out invisible and text-reordering characters, so that the command which is read is the one that runs. */
+function visible(command: string): string {
+  return command.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${(character.codePointAt(0) ?? 0).toString(16)}}`);
+}
+
+function Approval({ id, subject, why, changedFiles }: Header['approvals'][number]): VNode {
+  return (
+    <section class="card warning" aria-label="Approval request">
+      <h2><Icon name="shield" />Allow this?</h2>
+      <div class="quoted">{visible(subject)}</div>
+      <p>{why}</p>
+      {changedFiles.length > 0 && (
+        <Fold
+          id={`approval ${id}`}
+          summary={`This child has changed ${plural(changedFiles.length, 'file')}`}
+          openByDefault={changedFiles.length <= FILES_SHOWN_OPEN}
+        >
+          <ul class="files">{changedFiles.map((path) => <File key={path} path={path} />)}</ul>
+        </Fold>
+      )}
+      <div class="buttons">
+        {ANSWERS.map(([answer, label]) => <PostButton label={label} message={{ type: 'answer', id, answer }} primary={answer === 'once'} />)}
+      </div>
+    </section>
+  );
+}
+
+export function Approvals({ approvals }: Pick<Header, 'approvals'>): VNode {
+  return <div class="approvals">{approvals.map((approval) => <Approval key={approval.id} {...approval} />)}</div>;
+}
+
+function File({ path, note, children }: { path: string; note?: string; children?: VNode }): VNode {
+  const slash = path.lastIndexOf('/');
+  return (
+    <li>
+      <button class="file" title={`Show the changes to ${path}`} onClick={() => post({ type: 'diff', path })}>
+        <span class="line">
+          <Icon name="file" />
+          <span class="name">{path.slice(slash + 1)}</span>
+          <span class="folder">{path.slice(0, Math.max(slash, 0))}</span>
+          {children}
+        </span>
+        {note && <span class="note warning"><Icon name="warning" />{note}</span>}
+      </button>
+    </li>
+  );
+}
+
+export function Changes({ changes }: Pick<Header, 'changes'>): VNode | null {
+  if (changes.length === 0) return null;
+  const sum = (side: 'added' | 'removed'): number => changes.reduce((total, change) => total + change[side], 0);
+  const noted = changes.filter((change) => change.note).length;
+  const summary = (
+    <>
+      <span>{plural(changes.length, 'file')} changed</span>
+      <Counts added={sum('added')} removed={sum('removed')} />
+      {noted > 0 && <span class="note warning"><Icon name="warning" />{plural(noted, 'note')}</span>}
+    </>
+  );
+  return (
+    <section class="changes" aria-label="Changed files">
+      <Fold id="changes" summary={summary} openByDefault={changes.length <= FILES_SHOWN_OPEN}>
+        <ul class="files">
+          {changes.map(({ path, note, added, removed }) => (
+            <File key={path} path={path} note={note}><Counts added={added} removed={removed} /></File>
+          ))}
+        </ul>
+      </Fold>
+    </section>
+  );
+}

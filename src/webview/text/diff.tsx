@@ -1,0 +1,48 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { plural } from '../controls.tsx';
+import { PIECE_CHARS } from './pieces.tsx';
+import { PlainText } from './plain.tsx';
+
+export interface DiffLine {
+  kind: 'added' | 'removed' | 'same' | 'meta';
+  text: string;
+  /** In the new file. */
+  number?: number;
+}
+
+const LINES_AT_ONCE = 500;
+const SIGNS = { added: '+', removed: '−', same: '', meta: '' };
+
+/** Reads a unified diff. File headers before the first hunk are left out: the fold's line names the file. */
+export function parseDiff(diff: string): DiffLine[] {
+  const lines = diff.split(/\r?\n/);
+  if (lines.at(-1) === '') lines.pop();
+  const firstHunk = lines.findIndex((line) => line.startsWith('@@'));
+  let next: number | undefined;
+  return lines.slice(Math.max(firstHunk, 0)).map((line): DiffLine => {
+    const hunk = /^@@ -[\d,]+ \+(\d+)/.exec(line);
+    if (hunk) next = Number(hunk[1]);
+    if (line.startsWith('-')) return { kind: 'removed', text: line.slice(1) };
+    if (/^[^+ ]/.test(line)) return { kind: 'meta', text: line };
+    return { kind: line.startsWith('+') ? 'added' : 'same', text: line.slice(1), number: next === undefined ? undefined : next++ };
+  });
+}
+
+export function Diff({ lines }: { lines: DiffLine[] }): VNode {
+  const [shown, setShown] = useState(LINES_AT_ONCE);
+  return (
+    <div class="output diff">
+      {lines.slice(0, shown).map(({ kind, text, number }) => (
+        <div class={`diff-line ${kind}`}>
+          <span class="number" aria-hidden="true">{number}</span>
+          <span class="sign">{SIGNS[kind]}</span>
+          {text.length > PIECE_CHARS ? <PlainText text={text} /> : <span>{text}</span>}
+        </div>
+      ))}
+      {shown < lines.length && (
+        <button class="more" onClick={() => setShown(shown + LINES_AT_ONCE)}>Show more ({plural(lines.length - shown, 'line')})</button>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,57 @@
+import type { VNode } from 'preact';
+import { useMemo } from 'preact/hooks';
+import { Counts, Fold, Icon, Link } from './controls.tsx';
+import type { Entry } from './protocol.ts';
+import { Diff, parseDiff } from './text/diff.tsx';
+import { PlainText } from './text/plain.tsx';
+
+const TOOLS = new Map([
+  ['read_file', { verb: 'Read', icon: 'file' }],
+  ['search', { verb: 'Search', icon: 'search' }],
+  ['list_files', { verb: 'List', icon: 'list-tree' }],
+  ['edit_file', { verb: 'Edit', icon: 'edit' }],
+  ['write_file', { verb: 'Write', icon: 'new-file' }],
+  ['delete_file', { verb: 'Delete', icon: 'trash' }],
+  ['move_file', { verb: 'Move', icon: 'arrow-right' }],
+  ['run_command', { verb: 'Run', icon: 'terminal' }],
+  ['check', { verb: 'Check', icon: 'beaker' }],
+  ['finish', { verb: 'Finish', icon: 'check' }],
+]);
+const SHORT_DIFF_LINES = 30;
+const SUBJECT_CHARS = 300;
+/** A subject that may not fit on the fold's line is repeated in full inside it. */
+const LONG_SUBJECT = /\n|.{60}/;
+// eslint-disable-next-line no-control-regex -- a terminal's colour and cursor codes start with ESC
+const TERMINAL_CODES = /\x1b\[[\d;?]*[a-z]/gi;
+
+export function ToolCall({ call, liveOutput }: { call: Extract<Entry, { kind: 'tool' }>; liveOutput: string }): VNode {
+  const { verb, icon } = TOOLS.get(call.name) ?? { verb: call.name, icon: 'tools' };
+  const diff = useMemo(() => parseDiff(call.diff ?? ''), [call.diff]);
+  const count = (kind: string): number => diff.filter((line) => line.kind === kind).length;
+  const running = call.output === undefined;
+  const output = (call.output ?? liveOutput).replace(TERMINAL_CODES, '').trimEnd();
+  const subject = call.subject.slice(0, SUBJECT_CHARS);
+  const firstChange = diff.find((line) => line.kind === 'added')?.number;
+
+  const summary = (
+    <>
+      <Icon name={running ? 'loading~spin' : call.failed ? 'error' : icon} />
+      <span class="verb">{verb}</span>
+      <span class="subject" title={subject}>
+        {call.path ? <Link message={{ type: 'open', path: call.path, line: firstChange }} title={`Open ${call.path}`}>{subject}</Link> : subject}
+      </span>
+      {diff.length > 0 && <Counts added={count('added')} removed={count('removed')} />}
+      {call.failed && <span class="failed">failed</span>}
+      {running && <span class="unseen">running</span>}
+    </>
+  );
+  return (
+    <Fold id={`tool ${call.id}`} summary={summary} openByDefault={liveOutput !== '' || (diff.length > 0 && diff.length <= SHORT_DIFF_LINES)}>
+      {!call.path && LONG_SUBJECT.test(subject) && <div class="output"><PlainText text={call.subject} /></div>}
+      {diff.length > 0 && <Diff lines={diff} />}
+      {(diff.length === 0 || call.failed) && (
+        <div class={running ? 'output tail' : 'output'}><PlainText text={output || (running ? 'Running…' : 'No output.')} /></div>
+      )}
+    </Fold>
+  );
+}

@@ -1,0 +1,46 @@
+import type { VNode } from 'preact';
+import { useMemo } from 'preact/hooks';
+import { Icon, plural } from './controls.tsx';
+import { EntryView } from './entry.tsx';
+import type { Entry, Live } from './protocol.ts';
+import { useScrolling } from './scrolling.ts';
+
+function Row({ entry, output }: { entry: Entry; output: string }): VNode {
+  return useMemo(() => <div class={`entry ${entry.kind}`}><EntryView entry={entry} output={output} /></div>, [entry, output]);
+}
+
+/** The call that the live output belongs to. Calls run in order, so it is the first unanswered one of the latest step. */
+function runningCall(entries: Entry[]): Entry | undefined {
+  const step = entries.slice(entries.findLastIndex((entry) => entry.kind === 'assistant' || entry.kind === 'outcome') + 1);
+  return step.find((entry) => entry.kind === 'tool' && entry.output === undefined);
+}
+
+export function Transcript({ entries, live }: { entries: (Entry | undefined)[]; live: Live }): VNode {
+  const { scroller, start, following, onScroll, showEarlier, stopFollowing, toBottom } = useScrolling(entries);
+  const shown = entries.slice(start).filter((entry) => entry !== undefined);
+  const running = runningCall(shown);
+  // The streaming reply takes the id that it will have as an entry, so its folds and any selection carry over.
+  if (live.text || live.reasoning) shown.push({ id: entries.length, kind: 'assistant', text: live.text, reasoning: live.reasoning });
+
+  // What the user unfolds must stay where it is, not be scrolled away to keep the end in view.
+  const onClick = ({ target }: MouseEvent): void => {
+    if (target instanceof Element && target.closest('summary, .diff .more') && !target.closest('a')) stopFollowing();
+  };
+
+  return (
+    <div class="transcript">
+      <main ref={scroller} tabIndex={0} aria-label="Transcript" onScroll={onScroll} onClick={onClick}>
+        <div class="column">
+          {start > 0 && <button class="more" onClick={showEarlier}>Show earlier ({plural(start, 'item')})</button>}
+          {shown.map((entry) => <Row key={entry.id} entry={entry} output={entry === running ? live.output : ''} />)}
+          {live.output && !running && <Row entry={{ id: entries.length, kind: 'tool', name: 'run_command', subject: '' }} output={live.output} />}
+        </div>
+      </main>
+      {!following && (
+        <button class="button to-bottom" title="Scroll to the end" aria-label="Scroll to the end" onClick={toBottom}>
+          <Icon name="arrow-down" />
+        </button>
+      )}
+    </div>
+  );
+}
