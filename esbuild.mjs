@@ -2,12 +2,14 @@ import * as esbuild from 'esbuild';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 
+const root = import.meta.dirname;
+
 /**
  * Bundles the extension and its webview, and resolves to the source files that went in.
- * @param {{ root?: string, outdir?: string, development?: boolean, watch?: boolean }} options
+ * @param {{ outdir?: string, development?: boolean, watch?: boolean }} options
  * @returns {Promise<string[]>}
  */
-export async function bundle({ root = import.meta.dirname, outdir = path.join(root, 'dist'), development = false, watch = false } = {}) {
+export async function bundle({ outdir = path.join(root, 'dist'), development = false, watch = false } = {}) {
   await rm(outdir, { recursive: true, force: true });
   await mkdir(outdir, { recursive: true });
   const shared = { absWorkingDir: root, outdir, bundle: true, minify: !development, metafile: true, legalComments: 'none' };
@@ -39,7 +41,11 @@ export async function bundle({ root = import.meta.dirname, outdir = path.join(ro
     },
   ];
   if (watch) {
-    await Promise.all(targets.map(async (target) => (await esbuild.context({ ...target, logLevel: 'info' })).watch()));
+    const progress = reportProgress();
+    const contexts = await Promise.all(
+      targets.map((target) => esbuild.context({ ...target, logLevel: 'silent', plugins: [...(target.plugins ?? []), progress] })),
+    );
+    await Promise.all(contexts.map((context) => context.watch()));
     return [];
   }
   const results = await Promise.all(targets.map((target) => esbuild.build(target)));
@@ -60,7 +66,7 @@ function writeAsCommonJs(development) {
       build.onEnd(async ({ errors, outputFiles, metafile }) => {
         if (errors.length > 0) return;
         for (const file of outputFiles) {
-          const key = path.relative(build.initialOptions.absWorkingDir, file.path).replaceAll(path.sep, '/');
+          const key = path.relative(root, file.path).replaceAll(path.sep, '/');
           const wrapsCommonJs = metafile.inputs[metafile.outputs[key].entryPoint]?.format === 'cjs';
           const { code } = await esbuild.transform(file.text, {
             format: 'cjs',
@@ -75,6 +81,23 @@ function writeAsCommonJs(development) {
           });
           await writeFile(file.path, code);
         }
+      });
+    },
+  };
+}
+
+/** Prints the lines that the problem matcher in .vscode/tasks.json reads. "finished" waits for both bundles. */
+function reportProgress() {
+  let building = 0;
+  return {
+    name: 'report-progress',
+    setup(build) {
+      build.onStart(() => {
+        if (building++ === 0) console.log('[watch] build started');
+      });
+      build.onEnd(({ errors }) => {
+        for (const { text, location: at } of errors) console.error(at ? `${at.file}:${at.line}:${at.column + 1}: error: ${text}` : text);
+        if (--building === 0) console.log('[watch] build finished');
       });
     },
   };

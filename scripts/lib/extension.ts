@@ -1,0 +1,59 @@
+import { execa } from 'execa';
+import { cp, glob, readFile, readdir, stat, writeFile } from 'node:fs/promises';
+import path from 'node:path';
+import { bundle } from '../../esbuild.mjs';
+import { scratchFolder } from './cleanup.ts';
+import { root } from './project.ts';
+import { standaloneMarkdown } from './standaloneMarkdown.ts';
+
+const MAX_PACKAGE_BYTES = 1_000_000;
+
+interface Manifest {
+  name: string;
+  version: string;
+  license?: string;
+  repository?: unknown;
+}
+
+export async function readManifest(folder: string): Promise<Manifest> {
+  return JSON.parse(await readFile(path.join(folder, 'package.json'), 'utf8')) as Manifest;
+}
+
+/** Builds a loadable copy of the extension in `dir`, so that runs from one checkout never share their output. */
+export async function stageExtension(dir: string, { development = false } = {}): Promise<string> {
+  const inputs = await bundle({ outdir: path.join(dir, 'dist'), development });
+  await writeFile(path.join(dir, 'dist', 'THIRD-PARTY-NOTICES.txt'), await notices(inputs));
+  for await (const name of glob('{package.json,.vscodeignore,LICENSE,README.md,CHANGELOG.md,media}', { cwd: root })) {
+    await cp(path.join(root, name), path.join(dir, name), { recursive: true });
+  }
+  return dir;
+}
+
+/** Writes the .vsix to `file`, and resolves to its size in bytes. */
+export async function packageExtension(file: string): Promise<number> {
+  const { dir, remove } = scratchFolder();
+  await stageExtension(dir);
+  const args = [path.join(root, 'node_modules/@vscode/vsce/vsce'), 'package', '--no-dependencies', '--out', path.join(dir, 'out.vsix')];
+  // With a repository, vsce points relative links at it.
+  if (!(await readManifest(root)).repository) {
+    args.push('--allow-missing-repository', '--no-rewrite-relative-links');
+    for await (const name of glob('{README,CHANGELOG}.md', { cwd: dir })) await writeFile(path.join(dir, name), standaloneMarkdown(root, name));
+  }
+  await execa(process.execPath, args, { cwd: dir, stdin: 'ignore' });
+  const { size } = await stat(path.join(dir, 'out.vsix'));
+  if (size >= MAX_PACKAGE_BYTES) throw new Error(`The package is ${size} bytes and must be under ${MAX_PACKAGE_BYTES}. Look in dist and media.`);
+  await cp(path.join(dir, 'out.vsix'), file);
+  remove();
+  return size;
+}
+
+async function notices(inputs: string[]): Promise<string> {
+  const folders = new Set(inputs.flatMap((file) => /^.*node_modules[\\/](?:@[^\\/]+[\\/])?[^\\/]+/.exec(file) ?? []));
+  const sections = [...folders].sort().map(async (folder) => {
+    const { name, version, license = 'see below' } = await readManifest(folder);
+    const files = (await readdir(folder)).filter((file) => /^(licen[cs]e|notice|copying)/i.test(file));
+    const texts = await Promise.all(files.map((file) => readFile(path.join(folder, file), 'utf8')));
+    return [`${name} ${version} (${license})`, ...texts].join('\n\n');
+  });
+  return ['Subagents includes the following software.', ...(await Promise.all(sections))].join(`\n\n${'-'.repeat(80)}\n\n`);
+}
