@@ -10,6 +10,7 @@ export default defineConfig({
         test: {
           name: 'browser',
           include: ['test/browser/*.test.ts'],
+          globalSetup: 'test/browser/setup.ts',
           fileParallelism: false,
           testTimeout: 90_000,
           hookTimeout: 120_000,

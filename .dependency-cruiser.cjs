@@ -1,0 +1,27 @@
+// Each layer may import only those after it.
+const layers = ['editor', 'webview', 'sessions', 'runtimes', 'models', 'workspace'];
+const protocol = '^src/webview/protocol\\.ts$';
+
+const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
+
+module.exports = {
+  forbidden: [
+    ...layers.slice(1).map((layer, index) =>
+      forbid(`${layer}-imports-down`, { path: `^src/${layer}/` }, { path: `^src/(${layers.slice(0, index + 1).join('|')})/` }),
+    ),
+    forbid('nothing-imports-the-root', {}, { path: '^src/extension\\.ts$' }),
+    forbid('every-file-has-a-layer', {}, { path: '^src/', pathNot: `^src/(${layers.join('|')})/` }),
+    forbid('only-editor-imports-vscode', { pathNot: '^src/(editor/|extension\\.ts$)' }, { path: '^vscode$|/@types/vscode/' }),
+    forbid('webview-shares-only-protocol', { path: '^src/', pathNot: '^src/webview/' }, { path: '^src/webview/', pathNot: protocol }),
+    forbid('page-imports-no-host-code', { path: '^src/webview/', pathNot: protocol }, { path: '^src/', pathNot: '^src/webview/' }),
+    forbid('protocol-takes-only-types', { path: protocol }, { path: '^src/', dependencyTypesNot: ['type-only'] }),
+    forbid('page-imports-no-node', { path: '^src/webview/' }, { dependencyTypes: ['core'] }),
+    forbid('product-imports-no-tooling', { path: '^src/' }, { path: '^(test|scripts)/' }),
+    forbid('no-cycles', {}, { circular: true }),
+  ],
+  options: {
+    doNotFollow: { path: 'node_modules' },
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: 'tsconfig.json' },
+  },
+};

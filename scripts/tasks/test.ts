@@ -1,0 +1,32 @@
+import { execa } from 'execa';
+import { findEditor } from '../lib/findEditor.ts';
+import { requireSandbox } from '../lib/programs.ts';
+import { fail } from '../lib/project.ts';
+
+const results: string[] = [];
+
+/** A step in the background holds its output back until it ends, so that two never interleave. */
+async function step(name: string, [command, ...args]: [string, ...string[]], { background = false } = {}): Promise<void> {
+  if (!background) console.log(`\n== ${name}`);
+  const result = await execa(command, args, { preferLocal: true, reject: false, all: true, stdio: background ? 'pipe' : 'inherit' });
+  if (result.failed) {
+    process.exitCode = 1;
+    console.error(`\n== ${name} failed\n${result.all ?? ''}\n${result.shortMessage ?? ''}`);
+  }
+  results.push(`${result.failed ? 'FAILED' : 'passed'}  ${name} (${Math.round(result.durationMs / 1000)} s)`);
+}
+
+async function staticChecks(): Promise<void> {
+  await step('Types', ['tsc'], { background: true });
+  await step('Import rule', ['depcruise', 'src'], { background: true });
+  await step('Lint', ['eslint', '--max-warnings', '0', '.'], { background: true });
+}
+
+// What is missing is said now, not after minutes of other tests.
+await requireSandbox().catch(fail);
+await findEditor('suite').catch(fail);
+
+await Promise.all([staticChecks(), step('Unit tests', ['vitest', 'run', '--project', 'unit'])]);
+await step('In-editor tests', [process.execPath, 'scripts/run.mjs', 'test:editor']);
+await step('Browser tests', [process.execPath, 'scripts/run.mjs', 'test:browser']);
+console.log(`\n${results.join('\n')}`);

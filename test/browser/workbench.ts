@@ -1,0 +1,168 @@
+import { glob, readFile } from 'node:fs/promises';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { FrameLocator, Locator, Page } from 'playwright-core';
+import { cache } from '../../scripts/lib/project.ts';
+
+const START_TIMEOUT_MS = 90_000;
+const THEMES = {
+  dark: { name: 'Dark Modern', style: 'vs-dark' },
+  light: { name: 'Light Modern', style: 'vs' },
+  'high-contrast': { name: 'Dark High Contrast', style: 'hc-black' },
+};
+
+type Text = string | RegExp;
+
+/** An open editor window, worked by mouse and keyboard. `page` is there for whatever is not here. */
+export class Workbench {
+  readonly page: Page;
+  readonly folder: string;
+  readonly userData: string;
+  /** Ends the editor with everything it started, and deletes its profile. */
+  readonly stop: () => Promise<void>;
+  readonly picker: Locator;
+
+  constructor(page: Page, folder: string, userData: string, stop: () => Promise<void>) {
+    this.page = page;
+    this.folder = folder;
+    this.userData = userData;
+    this.stop = stop;
+    this.picker = page.locator('.quick-input-widget');
+  }
+
+  /** Waits for an extension host other than `previous`, and for the extension's contributions. */
+  async ready(previous?: number): Promise<void> {
+    await this.extensionHostPid(previous);
+    await this.activityIcon().waitFor({ timeout: START_TIMEOUT_MS });
+  }
+
+  /** Runs a command from the palette by its title, such as `Subagents: Spawn`. */
+  async command(title: string): Promise<void> {
+    await this.quickOpen(`>${title}`);
+    await this.pick(title);
+  }
+
+  /** Replaces the text in the open picker or input box. */
+  async type(text: string): Promise<void> {
+    await this.picker.locator('.quick-input-box input').fill(text);
+  }
+
+  /** Types into the open picker or input box, and presses Enter. */
+  async enter(text: string): Promise<void> {
+    await this.type(text);
+    await this.page.keyboard.press('Enter');
+  }
+
+  pickerRows(text?: Text): Locator {
+    return this.picker.locator('.monaco-list-row').filter({ hasText: text });
+  }
+
+  async pick(text: Text): Promise<void> {
+    await this.pickerRows(text).first().click();
+  }
+
+  /** `file` is relative to the folder. */
+  async openFile(file: string): Promise<void> {
+    const name = path.basename(file);
+    await this.quickOpen(file);
+    await this.pick(name);
+    await this.page.locator(`.editor-group-container.active .monaco-editor.focused[data-uri$="${encodeURIComponent(name)}"]`).waitFor();
+  }
+
+  /** Selects whole lines of the active file. They count from 1, and `last` is included. */
+  async selectLines(first: number, last = first): Promise<void> {
+    await this.quickOpen(`:${first}:1`);
+    await this.pick(new RegExp(`line ${first}\\b`));
+    await this.picker.waitFor({ state: 'hidden' });
+    for (let line = first; line < last; line++) await this.page.keyboard.press('Shift+ArrowDown');
+    await this.page.keyboard.press('Shift+End');
+  }
+
+  /** Right-clicks `target`, or else the selection, and chooses an item. */
+  async contextMenu(item: Text, target?: Locator): Promise<void> {
+    // The selection is drawn under the text, which takes the click in its place.
+    if (target) await target.click({ button: 'right' });
+    else await this.page.locator('.editor-group-container.active .selected-text').first().click({ button: 'right', force: true });
+    // A menu ignores a release that comes too soon after it opened.
+    await this.page.getByRole('menuitem', { name: item }).click({ delay: 300 });
+  }
+
+  codeLens(text: Text): Locator {
+    return this.page.locator('.codelens-decoration > *').filter({ hasText: text, visible: true });
+  }
+
+  async showTree(): Promise<void> {
+    if ((await this.activityIcon().getAttribute('aria-selected')) !== 'true') await this.activityIcon().click();
+  }
+
+  /** The rows of the side bar's tree. Call `showTree` first. */
+  treeRows(text?: Text): Locator {
+    return this.page.locator('.part.sidebar').getByRole('treeitem').filter({ hasText: text });
+  }
+
+  /** The inside of the visible webview. */
+  transcript(): FrameLocator {
+    return this.page.locator('iframe.webview.ready').filter({ visible: true }).last().contentFrame().frameLocator('#active-frame');
+  }
+
+  notifications(text?: Text): Locator {
+    return this.page.locator('.notification-list-item').filter({ hasText: text });
+  }
+
+  dialog(): Locator {
+    return this.page.locator('.monaco-dialog-box');
+  }
+
+  async setTheme(theme: keyof typeof THEMES): Promise<void> {
+    const { name, style } = THEMES[theme];
+    await this.command('Preferences: Color Theme');
+    await this.picker.getByPlaceholder(/Color Theme/).fill(name);
+    await this.pick(name);
+    await this.page.locator(`.monaco-workbench.${style}`).waitFor();
+  }
+
+  /** Resolves to the file, which is in .cache/screenshots. */
+  async screenshot(name: string): Promise<string> {
+    const file = path.join(cache, 'screenshots', `${name}.png`);
+    await this.page.screenshot({ path: file });
+    return file;
+  }
+
+  /** Reloads the window, which starts a new extension host. It also brings one back after `killExtensionHost`. */
+  async reload(): Promise<void> {
+    const previous = await this.extensionHostPid();
+    await Promise.all([this.page.waitForEvent('load', { timeout: START_TIMEOUT_MS }), this.command('Developer: Reload Window')]);
+    await this.ready(previous);
+  }
+
+  /** The id of the newest extension host, from this editor's own logs. It waits for one other than `previous`. */
+  async extensionHostPid(previous?: number): Promise<number> {
+    for (const deadline = Date.now() + START_TIMEOUT_MS; Date.now() < deadline; await sleep(100)) {
+      const starts: { at: string; pid: number }[] = [];
+      for await (const log of glob('logs/**/{remoteexthost,exthost}.log', { cwd: this.userData })) {
+        const text = await readFile(path.join(this.userData, log), 'utf8');
+        for (const [line, pid] of text.matchAll(/^.*Extension host with pid (\d+) started/gm)) starts.push({ at: line, pid: Number(pid) });
+      }
+      const newest = starts.sort((a, b) => a.at.localeCompare(b.at)).at(-1);
+      if (newest && newest.pid !== previous) return newest.pid;
+    }
+    throw new Error('No extension host started.');
+  }
+
+  /** Kills the extension host as a crash would, and resolves to its id. */
+  async killExtensionHost(): Promise<number> {
+    const pid = await this.extensionHostPid();
+    process.kill(pid, 'SIGKILL');
+    return pid;
+  }
+
+  private activityIcon(): Locator {
+    return this.page.locator('.part.activitybar').getByRole('tab', { name: /^Subagents/ });
+  }
+
+  private async quickOpen(text: string): Promise<void> {
+    await this.page.keyboard.press('F1');
+    await this.picker.getByPlaceholder(/name of a command/).waitFor();
+    await this.type(text);
+  }
+}
