@@ -1,0 +1,22 @@
+const MB = 1024 * 1024;
+
+/** A larger file is left out of snapshots, checkouts and captures. */
+export const MAX_FILE_BYTES = 32 * MB;
+/** A larger file can be moved, deleted or replaced by a command, but not read, searched, edited or merged. */
+export const MAX_TEXT_BYTES = 8 * MB;
+/** A longer line is cut in search results, diffs for display and error messages. */
+export const MAX_SHOWN_LINE = 400;
+/** A diff for display is cut after this many lines. */
+export const MAX_SHOWN_DIFF_LINES = 2000;
+/** Past either of these, the span from the first changed line to the last counts as one change. */
+export const MAX_DIFF_LINES = 100_000;
+export const MAX_DIFF_MS = 3000;
+/** The longest that a pattern may take on one batch of files. */
+export const MAX_MATCH_MS = 5000;
+export const MAX_PATTERN_LENGTH = 2000;
+/** What no copy needs stays this long, so that collection cannot undercut another window's snapshot. */
+export const COLLECT_AFTER_MS = 24 * 60 * 60 * 1000;
+
+export function megabytes(bytes: number): string {
+  return `${Math.ceil(bytes / MB)} MB`;
+}
