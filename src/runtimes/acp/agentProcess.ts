@@ -3,8 +3,9 @@ import { ReadableStream as NodeReadableStream } from 'node:stream/web';
 import { stripVTControlCharacters } from 'node:util';
 import { childEnvironment } from '../../workspace/commands/environment.ts';
 import { startTree, type Tree } from '../../workspace/commands/process.ts';
-import { AgentFailure, ASK_FOR_FAILURES } from './endings.ts';
+import { AgentFailure } from './endings.ts';
 import type { AcpAgentSettings } from './settings.ts';
+import { fieldsOf, textOf } from './values.ts';
 
 const START_SECONDS = 60;
 const GRACE_MS = 2000;
@@ -12,6 +13,8 @@ const STDERR_SHOWN = 2000;
 const AUTH_REQUIRED = -32000;
 const QUOTA_EXCEEDED = -32003;
 const SECRET_NAME = /key|token|secret|pass|auth|credential/i;
+/** Without these, codex-acp reports a failed turn as an ordinary message followed by `end_turn`, and no output of commands. */
+const EXTENSIONS = { jetbrains: { air: { version: 1, capabilities: ['sessionFailure'] } }, terminal_output_delta: true };
 
 export interface Listener {
   update(update: acp.SessionUpdate): void;
@@ -67,7 +70,7 @@ export class AgentProcess {
   async open(): Promise<void> {
     const { agent } = this.#connection;
     const { protocolVersion, authMethods } = await this.#setUp(
-      agent.request('initialize', { protocolVersion: acp.PROTOCOL_VERSION, clientCapabilities: { _meta: ASK_FOR_FAILURES } }),
+      agent.request('initialize', { protocolVersion: acp.PROTOCOL_VERSION, clientCapabilities: { _meta: EXTENSIONS } }),
     );
     if (protocolVersion !== acp.PROTOCOL_VERSION) {
       throw this.#unavailable(`speaks version ${protocolVersion} of the protocol. Install a release that speaks version ${acp.PROTOCOL_VERSION}.`);
@@ -129,7 +132,7 @@ export class AgentProcess {
 
   async #explain(error: unknown): Promise<AgentFailure> {
     if (error instanceof acp.RequestError) {
-      const said = error.data ? `${error.message} ${typeof error.data === 'string' ? error.data : JSON.stringify(error.data)}` : error.message;
+      const said = [error.message, textOf(fieldsOf(error.data).details ?? error.data)].filter(Boolean).join(': ');
       if (error.code === AUTH_REQUIRED) {
         const ways = this.#logins.map(({ name, description }) => `\n- ${description ?? name}`).join('');
         const advice = 'Sign in with its own command in a terminal, or name the variable with its key under "passEnv" in subagents.acpAgents.';

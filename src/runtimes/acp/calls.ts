@@ -1,6 +1,7 @@
 import type { ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
 import { createPatch } from 'diff';
 import { isAbsolute, relative, resolve, sep } from 'node:path';
+import { fieldsOf, textOf } from './values.ts';
 
 /** All that an agent has said about one tool call so far. */
 export type Call = ToolCallUpdate;
@@ -53,9 +54,8 @@ export function argumentsOf(call: Call, checkout: string): Record<string, unknow
 
 export function outputOf(call: Call): string {
   const texts = (call.content ?? []).flatMap((part) => (part.type === 'content' && part.content.type === 'text' ? [part.content.text] : []));
-  if (texts.length > 0 || call.rawOutput == null) return texts.join('\n');
-  const { output = call.rawOutput } = fieldsOf(call.rawOutput);
-  return typeof output === 'string' ? output : JSON.stringify(output);
+  if (texts.length > 0 || call.content?.some(({ type }) => type === 'diff')) return texts.join('\n');
+  return textOf(fieldsOf(call.rawOutput).output ?? call.rawOutput);
 }
 
 export function diffOf(call: Call, checkout: string): string {
@@ -64,8 +64,4 @@ export function diffOf(call: Call, checkout: string): string {
     createPatch(pathInside(checkout, path) ?? path, oldText ?? '', newText, undefined, undefined, { context: 3, timeout: DIFF_TIMEOUT_MS }),
   );
   return patches.map((patch) => patch?.slice(patch.indexOf('\n--- ') + 1) ?? '').join('');
-}
-
-export function fieldsOf(value: unknown): Record<string, unknown> {
-  return typeof value === 'object' && value ? (value as Record<string, unknown>) : {};
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import type { Ending } from '../types.ts';
+import { textOf } from './values.ts';
 
 type Failure = Extract<Ending, { kind: 'failure' }>;
 
@@ -12,9 +13,6 @@ export class AgentFailure extends Error {
     this.reason = reason;
   }
 }
-
-/** Without this, codex-acp reports a failed turn as an ordinary message followed by `end_turn`. */
-export const ASK_FOR_FAILURES = { jetbrains: { air: { version: 1, capabilities: ['sessionFailure'] } } };
 
 const airSchema = z.object({
   jetbrains: z.object({
@@ -41,7 +39,7 @@ export function reportedProblem(meta: Record<string, unknown> | null | undefined
   const failure = airSchema.safeParse(meta).data?.jetbrains.air.sessionFailure;
   if (failure) return { text: [failure.title, failure.details].filter(Boolean).join('\n'), fatal: failure.severity !== 'warning' };
   const [, error] = Object.entries(meta ?? {}).find(([key, value]) => /(?:^|[/.])error(?:Message)?$/.test(key) && value) ?? [];
-  return error ? { text: typeof error === 'string' ? error : JSON.stringify(error), fatal: true } : undefined;
+  return error ? { text: textOf(error), fatal: true } : undefined;
 }
 
 /** The SDK does not validate responses, so `response` may be anything that an agent sends. */

@@ -1,6 +1,6 @@
 import type { Message } from '../../models/types.ts';
 import type { Turn } from '../types.ts';
-import { clip } from './clip.ts';
+import { clip } from './values.ts';
 
 const RESULT_CHARS = 400;
 const RETOLD_CHARS = 120_000;

@@ -2,10 +2,10 @@ import type { ContentChunk, SessionUpdate } from '@agentclientprotocol/sdk';
 import { randomUUID } from 'node:crypto';
 import type { ToolCall } from '../../models/types.ts';
 import type { Turn } from '../types.ts';
-import { argumentsOf, commandOf, diffOf, fieldsOf, nameOf, outputOf, pathsOf, type Call } from './calls.ts';
-import { clip } from './clip.ts';
+import { argumentsOf, commandOf, diffOf, nameOf, outputOf, pathsOf, type Call } from './calls.ts';
 import { isCommentary, reportedProblem } from './endings.ts';
 import type { Meter } from './meter.ts';
+import { clip, fieldsOf } from './values.ts';
 
 export interface Session {
   checkout: string;
@@ -79,7 +79,7 @@ export class Recorder {
     const step = this.#open.get(update.toolCallId) ?? this.#begin(update);
     const given = Object.fromEntries(Object.entries(update).filter(([, value]) => value != null));
     step.call = { ...step.call, ...given };
-    const { data } = fieldsOf(update._meta?.terminal_output_delta ?? update._meta?.terminal_output);
+    const { data } = fieldsOf(update._meta?.terminal_output_delta);
     if (typeof data === 'string') {
       step.output = (step.output + data).slice(-STREAMED_CHARS);
       this.#turn.progress({ kind: 'output', text: this.#session.redact(data) });

@@ -1,0 +1,12 @@
+export function fieldsOf(value: unknown): Record<string, unknown> {
+  return typeof value === 'object' && value ? (value as Record<string, unknown>) : {};
+}
+
+export function textOf(value: unknown): string {
+  return typeof value === 'object' && value ? JSON.stringify(value) : String(value ?? '');
+}
+
+/** Keeps the start and the end. */
+export function clip(text: string, chars: number = 16_000): string {
+  return text.length <= chars ? text : `${text.slice(0, chars / 2)}\n[${text.length - chars} characters left out]\n${text.slice(-chars / 2)}`;
+}
