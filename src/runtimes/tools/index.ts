@@ -1,0 +1,7 @@
+import { runCommand } from './command.ts';
+import { deleteFile, editFile, moveFile, writeFile } from './editing.ts';
+import { finish } from './finish.ts';
+import { listFiles, readFile, search } from './reading.ts';
+import type { Tool } from './tool.ts';
+
+export const CHILD_TOOLS: readonly Tool[] = [readFile, search, listFiles, editFile, writeFile, deleteFile, moveFile, runCommand, finish];
