@@ -1,0 +1,34 @@
+import type { EventEmitter } from 'node:events';
+import type { Models } from '../models/types.ts';
+import type { Buffers } from '../workspace/types.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import type { Child } from './child.ts';
+import type { Logged } from './events.ts';
+import type { Settings } from './settings.ts';
+
+/** What the sessions layer needs from the editor around it. */
+export interface Host {
+  readonly storeDir: string;
+  readonly auditFile: string;
+  readonly models: Models;
+  readonly workspace: Workspace;
+  readonly buffers: Buffers;
+  settings(folder?: string): Settings;
+  /** The open folder with this path or name, else the one in use. Throws a `Refusal` if children cannot work there. */
+  folder(requested?: string): string;
+}
+
+export type Bus = EventEmitter<{
+  /** An event was written and folded. */
+  event: [child: Child, event: Logged];
+  /** Anything that a reader shows has changed, stored or not. */
+  change: [child: Child];
+  /** The child was read from disk, after a start or because another window wrote it. */
+  loaded: [child: Child];
+  /** A run has ended or looks stuck, or the child is gone: what waiters wait for. */
+  news: [child: Child];
+  /** This window has stopped holding the child. */
+  idle: [child: Child];
+  /** Something failed that no caller is waiting on, and the user should know. */
+  problem: [message: string];
+}>;

@@ -1,0 +1,51 @@
+import { EventEmitter } from 'node:events';
+import { messageOf } from '../runtimes/arguments.ts';
+import { Audit } from './audit.ts';
+import type { Core } from './core.ts';
+import { Eviction } from './eviction.ts';
+import type { Bus, Host } from './host.ts';
+import { Operations } from './operations.ts';
+import { carryOut } from './run.ts';
+import { Scheduler } from './scheduler.ts';
+import { Slots } from './slots.ts';
+import { Store } from './store.ts';
+import { wakeLeads } from './waking.ts';
+
+/** Builds the parts of the sessions layer, starts them and stops them. */
+export class Manager implements Core {
+  readonly bus: Bus = new EventEmitter();
+  readonly store: Store;
+  readonly scheduler: Scheduler;
+  readonly slots: Slots;
+  readonly audit: Audit;
+  readonly ready: Promise<void>;
+  /** The operations as the user calls them. */
+  readonly user = new Operations(this);
+  private readonly eviction: Eviction;
+
+  constructor(readonly host: Host) {
+    this.bus.setMaxListeners(0);
+    this.audit = new Audit(host.auditFile, this.bus);
+    this.store = new Store(host, this.bus);
+    this.slots = new Slots(() => host.settings().maxConcurrentRuns);
+    this.scheduler = new Scheduler(host, this.store, (child, run, controller) => carryOut(this, child, run, controller));
+    this.eviction = new Eviction(host, this.bus, this.scheduler, this.audit);
+    wakeLeads(this);
+    this.ready = this.store.load().catch((error: unknown) => {
+      this.bus.emit('problem', `Could not open the stored children: ${messageOf(error)}`);
+    });
+  }
+
+  settingsChanged(): void {
+    this.slots.resize();
+    this.eviction.sweep();
+  }
+
+  async dispose(): Promise<void> {
+    await this.ready;
+    await this.scheduler.close();
+    await this.eviction.dispose();
+    await this.store.close();
+    await this.host.workspace.dispose();
+  }
+}

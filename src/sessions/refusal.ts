@@ -1,0 +1,25 @@
+export type RefusalReason =
+  | 'invalid_arguments'
+  | 'disabled'
+  | 'no_folder'
+  | 'untrusted'
+  | 'unknown_model'
+  | 'ambiguous_model'
+  | 'missing_key'
+  | 'unknown_agent'
+  | 'unknown_child'
+  | 'not_allowed'
+  | 'too_many_sessions'
+  | 'queue_full'
+  | 'budget'
+  | 'busy'
+  | 'unapplied_changes'
+  | 'other_window'
+  | 'storage';
+
+/** An operation that was turned down and changed nothing. Its message names the cause and the next step. */
+export class Refusal extends Error {
+  constructor(readonly reason: RefusalReason, message: string) {
+    super(message);
+  }
+}

@@ -1,0 +1,49 @@
+import { hash } from 'node:crypto';
+import { type Attachment, design, newTraceId } from './admission.ts';
+import { overrun } from './budget.ts';
+import type { Child } from './child.ts';
+import type { Core } from './core.ts';
+import { Refusal } from './refusal.ts';
+import type { SpawnRequest } from './schemas.ts';
+import { nextRunId, runInFlight } from './state.ts';
+
+const CHAT = 'chat';
+
+/** Starts a child, or finds the one that the same request has already started. Throws a `Refusal` otherwise. */
+export async function spawn(core: Core, request: SpawnRequest, attachment: Attachment, parent?: Child): Promise<Child> {
+  const { host, store, scheduler } = core;
+  const fingerprint = parent?.state.role === 'lead' ? hash('sha1', `${parent.state.turns} ${request.task}`) : undefined;
+  const resumed = parent && runInFlight(parent.state)?.kind === 'resume';
+  const twin = (): Child | undefined => (request.idempotencyKey || resumed ? store.all() : []).find(({ state }) =>
+    state.parentKey === parent?.key
+    && (request.idempotencyKey ? state.idempotencyKey === request.idempotencyKey : state.fingerprint === fingerprint));
+
+  const earlier = twin();
+  if (earlier) return earlier;
+  const folder = host.folder(parent?.state.role === 'lead' ? parent.state.folder : request.folder);
+  scheduler.admit(folder);
+  const { identity, instructions } = await design(host, folder, request, attachment, parent);
+
+  // Nothing waits from here to the first run's acceptance, so concurrent spawns see each other.
+  const concurrent = twin();
+  if (concurrent) return concurrent;
+  scheduler.admit(folder);
+  const spent = parent && overrun(parent, store);
+  if (spent) throw new Refusal('budget', `${spent.text} The user can raise it with "Subagents: Extend Budget".`);
+  const task = { type: 'queued', runId: nextRunId(identity.key, []), kind: 'message', text: request.task, context: attachment.context } as const;
+  const child = store.create({ ...identity, fingerprint }, instructions, [task], attachment.selected);
+  scheduler.start(child);
+  return child;
+}
+
+/** The one parent that all of the editor's chats share. */
+export async function chatParent({ host, store }: Core): Promise<Child> {
+  const known = store.find(CHAT);
+  if (known) return known;
+  const folder = host.folder();
+  const { defaultModel: model, budget } = host.settings(folder);
+  const chat = store.create({
+    key: CHAT, traceId: newTraceId(), label: 'Editor chat', folder, role: 'chat', profile: 'full', tools: [], checks: [], model, queueMode: 'followup', budget,
+  }, '', []);
+  return chat.use(() => chat);
+}

@@ -1,0 +1,104 @@
+import type { Child } from './child.ts';
+import type { Budget, Spend } from './events.ts';
+import type { Live } from './live.ts';
+import type { Outcome } from './outcome.ts';
+import { REASONS } from './reasons.ts';
+import { type ChildState, lastOutcome, openRuns } from './state.ts';
+
+export type Phase =
+  | 'queued' | 'running' | 'stuck' | 'approval' | 'elsewhere' | 'interrupted'
+  | 'failed' | 'overBudget' | 'cancelled'
+  | 'conflict' | 'ready' | 'applied' | 'discarded' | 'done' | 'chat';
+
+export interface Status {
+  phase: Phase;
+  text: string;
+}
+
+/** A child's status in words. Every reader shows this one. */
+export function statusOf(child: Child): Status {
+  const { state, live } = child;
+  if (state.role === 'chat') return { phase: 'chat', text: 'Shared budget' };
+  if (child.elsewhere && openRuns(state).length) return { phase: 'elsewhere', text: 'Running in another window' };
+  if (live && state.approvals.length) return { phase: 'approval', text: 'Needs approval' };
+  if (live?.stuck) return { phase: 'stuck', text: `Looks stuck: ${activityText(live, state).toLowerCase()}, quiet for ${duration(Date.now() - live.lastAt)}` };
+  if (live) return { phase: 'running', text: activityText(live, state) };
+  if (child.active) return { phase: 'queued', text: 'Queued' };
+
+  const outcome = lastOutcome(state);
+  const kept = openRuns(state).length;
+  if (!outcome || kept || outcome.reason === 'interrupted') return { phase: 'interrupted', text: kept ? `Interrupted, ${kept} queued` : 'Interrupted' };
+  if (state.review?.action === 'conflict') return { phase: 'conflict', text: 'Conflict' };
+  return outcome.status === 'ok' ? successStatus(state, outcome) : failureStatus(state, outcome);
+}
+
+function successStatus({ changes, review, profile, role }: ChildState, outcome: Outcome): Status {
+  const checked = outcome.check ? ', checked' : ', not checked';
+  if (changes.length) return { phase: 'ready', text: `Ready${checked}` };
+  if (review) return review.action === 'discarded' ? { phase: 'discarded', text: 'Discarded' } : { phase: 'applied', text: `Applied${checked}` };
+  const unchanged = role === 'child' && profile !== 'readonly' ? ', no changes' : '';
+  return { phase: 'done', text: REASONS[outcome.reason].title + unchanged + (outcome.check ? checked : '') };
+}
+
+function failureStatus({ changes, review }: ChildState, { status, reason, check }: Outcome): Status {
+  const before = reason === 'check_failed' && check?.failedBefore ? ' (already failing before)' : '';
+  const work = changes.length ? ', changes kept' : review ? `, changes ${review.action}` : '';
+  const text = REASONS[reason].title + before + work;
+  if (status === 'cancelled') return { phase: 'cancelled', text };
+  return reason === 'budget' || reason === 'turn_timeout' ? { phase: 'overBudget', text } : { phase: 'failed', text: `Failed: ${text}` };
+}
+
+const ACTIVITIES = { model: 'Waiting for the model', thinking: 'Thinking', writing: 'Writing', check: 'Running the check' };
+const TOOLS: Record<string, string> = { read_file: 'Reading', search: 'Searching', list_files: 'Reading', run_command: 'Running a command' };
+
+function activityText({ activity }: Live, { role }: ChildState): string {
+  switch (activity.kind) {
+    case 'tool':
+      return Object.hasOwn(TOOLS, activity.name) ? String(TOOLS[activity.name]) : 'Working';
+    case 'retry':
+    case 'hold':
+      return `${activity.kind === 'retry' ? 'Retrying' : 'Rate limited, going on'} in ${duration(activity.until - Date.now() + 499)}`;
+    case 'aside':
+      return role === 'lead' ? 'Waiting for its children' : 'Queued';
+    default:
+      return ACTIVITIES[activity.kind];
+  }
+}
+
+/** Whether the child waits on the user. A failure stops counting once it has been looked at. */
+export function needsUser(child: Child): boolean {
+  const { phase } = statusOf(child);
+  if (phase === 'failed' || phase === 'overBudget') return !child.state.last?.seen;
+  return ['approval', 'stuck', 'interrupted', 'conflict', 'ready'].includes(phase);
+}
+
+export function duration(ms: number): string {
+  const seconds = Math.max(Math.round(ms / 1000), 0);
+  if (seconds < 60) return `${seconds}s`;
+  return `${Math.floor(seconds / 60)}m${seconds % 60 ? `${seconds % 60}s` : ''}`;
+}
+
+function tokens(count: number): string {
+  const [size, unit] = count >= 1e6 ? [1e6, 'M'] : count >= 1e3 ? [1e3, 'k'] : [1, ''];
+  return `${Number((count / size).toFixed(1))}${unit}`;
+}
+
+export function cost({ costUsd, unpriced }: Spend): string {
+  if (unpriced && !costUsd) return 'cost unknown';
+  return `${unpriced ? 'over ' : ''}$${costUsd.toFixed(costUsd && costUsd < 0.1 ? 3 : 2)}`;
+}
+
+export function workedMs({ live, state }: Child): number {
+  return live?.clock.elapsedMs ?? state.last?.ms ?? 0;
+}
+
+/** Each budget as used against its limit. */
+export function budgetUse(child: Child, spend: Spend): Record<keyof Budget, string> {
+  const { turns, budget } = child.state;
+  return {
+    maxTurns: `${turns}/${budget.maxTurns} turns`,
+    maxTotalTokens: `${spend.estimated ? '~' : ''}${tokens(spend.tokens)}/${tokens(budget.maxTotalTokens)} tokens`,
+    turnTimeoutSeconds: `${duration(workedMs(child))}/${duration(budget.turnTimeoutSeconds * 1000)}`,
+    maxCostUsd: spend.unpriced && !spend.costUsd ? cost(spend) : `${cost(spend)}/$${budget.maxCostUsd}`,
+  };
+}

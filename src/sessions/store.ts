@@ -1,0 +1,167 @@
+import { randomBytes } from 'node:crypto';
+import { rmSync } from 'node:fs';
+import { mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
+import { messageOf } from '../runtimes/arguments.ts';
+import { Child, type Surroundings } from './child.ts';
+import { type ChildEvent, FORMAT, type Identity, type Tuning } from './events.ts';
+import type { Bus, Host } from './host.ts';
+import { Locks } from './locks.ts';
+import { Log } from './log.ts';
+import { Refusal } from './refusal.ts';
+import { type ChildState, fold, runInFlight } from './state.ts';
+
+const EXTENSION = '.jsonl';
+const SLICE_MS = 8;
+
+/** Folded states, each good only while its log has that size. Losing the file costs time and nothing else. */
+interface Index {
+  format: number;
+  children: Record<string, { size: number; state: ChildState } | undefined>;
+}
+
+export function newId(): string {
+  return randomBytes(6).toString('hex');
+}
+
+/** The children on disk and in memory, kept in step with other windows on the same folder. */
+export class Store {
+  private readonly children = new Map<string, Child>();
+  private readonly around: Surroundings;
+  private readonly logs: string;
+  private readonly indexFile: string;
+  private indexed = true;
+
+  constructor(private readonly host: Host, private readonly bus: Bus) {
+    this.logs = join(host.storeDir, 'children');
+    this.indexFile = join(host.storeDir, 'index.json');
+    this.around = { host, bus, locks: new Locks(join(host.storeDir, 'locks'), (key) => void this.sync(key)) };
+    bus.on('change', () => (this.indexed = false));
+  }
+
+  all(): Child[] {
+    return [...this.children.values()];
+  }
+
+  find(key: string | undefined): Child | undefined {
+    return key === undefined ? undefined : this.children.get(key);
+  }
+
+  get(key: string): Child {
+    const child = this.children.get(key);
+    if (!child) throw new Refusal('unknown_child', `There is no child "${key}". List the children to see their keys.`);
+    return child;
+  }
+
+  childrenOf(parent: Child): Child[] {
+    return parent.state.role === 'child' ? [] : this.all().filter((child) => child.state.parentKey === parent.key);
+  }
+
+  async load(): Promise<void> {
+    await mkdir(this.logs, { recursive: true, mode: 0o700 });
+    this.around.locks.open();
+    const [names, index] = await Promise.all([readdir(this.logs), this.readIndex()]);
+    const found: Child[] = [];
+    let sliceEnd = performance.now() + SLICE_MS;
+    for (const key of names.filter((name) => name.endsWith(EXTENSION)).map((name) => name.slice(0, -EXTENSION.length))) {
+      const child = this.open(key, index[key]);
+      if (child) found.push(child);
+      if (performance.now() < sliceEnd) continue;
+      await setImmediate();
+      sliceEnd = performance.now() + SLICE_MS;
+    }
+    for (const child of found.sort((a, b) => a.state.createdAt - b.state.createdAt)) this.children.set(child.key, this.find(child.key) ?? child);
+    const unsettled = [...this.around.locks.foreignKeys(), ...found.filter(({ state }) => runInFlight(state)).map(({ key }) => key)];
+    await Promise.all([...new Set(unsettled)].map((key) => this.sync(key)));
+    for (const child of this.children.values()) this.bus.emit('loaded', child);
+    void this.saveIndex();
+  }
+
+  /** The child and its first events are written together, or not at all. */
+  create(identity: Identity & Tuning, instructions: string, first: ChildEvent[], selected: string[] = []): Child {
+    const log = this.logOf(identity.key);
+    try {
+      const child = Child.create([{ type: 'created', format: FORMAT, child: identity, instructions }, ...first], log, this.around, selected);
+      this.children.set(child.key, child);
+      return child;
+    } catch (error) {
+      log.close();
+      rmSync(log.file, { force: true });
+      this.around.locks.release(identity.key);
+      throw new Refusal('storage', `Could not save the new child: ${messageOf(error)}. Free some disk space and try again.`);
+    }
+  }
+
+  /** The caller holds the child and has stopped its runs. The log goes last, so a failed removal can be repeated. */
+  async remove(child: Child): Promise<void> {
+    await child.runtime?.release();
+    await child.copy.destroy();
+    child.log.close();
+    rmSync(child.log.file, { force: true });
+    this.forget(child);
+  }
+
+  async close(): Promise<void> {
+    await this.saveIndex();
+    this.around.locks.close();
+  }
+
+  private forget(child: Child): void {
+    child.deleted = true;
+    child.drop();
+    this.children.delete(child.key);
+    this.bus.emit('news', child);
+    child.changed();
+  }
+
+  private logOf(key: string, size?: number): Log {
+    return new Log(join(this.logs, key + EXTENSION), size);
+  }
+
+  /** A damaged child is reported and left on disk. */
+  private open(key: string, cached?: Index['children'][string]): Child | undefined {
+    const log = this.logOf(key, cached?.size);
+    try {
+      if (cached && !log.isStale()) return new Child(cached.state, log, this.around);
+      const { events, size } = log.read();
+      log.size = size;
+      this.indexed = false;
+      return size ? new Child(fold(events), log, this.around) : undefined;
+    } catch (error) {
+      if (log.exists()) this.bus.emit('problem', `Could not open the child stored in ${log.file}: ${messageOf(error)}. The others are unharmed.`);
+      return undefined;
+    }
+  }
+
+  /** Catches up with one child that another window has touched, and recovers it if that window died. */
+  private async sync(key: string): Promise<void> {
+    try {
+      const elsewhere = await this.around.locks.heldElsewhere(key);
+      const child = this.find(key) ?? this.open(key);
+      if (!child || child.held) return;
+      if (!child.log.exists()) return this.forget(child);
+      this.children.set(key, child);
+      child.elsewhere = elsewhere;
+      child.reload();
+      if (!elsewhere && runInFlight(child.state)) await child.use(() => this.bus.emit('loaded', child));
+      child.changed();
+    } catch (error) {
+      if (!(error instanceof Refusal)) this.bus.emit('problem', `Could not recover ${key}: ${messageOf(error)}`);
+    }
+  }
+
+  private async readIndex(): Promise<Index['children']> {
+    const index = await readFile(this.indexFile, 'utf8').then((text) => JSON.parse(text) as Index | null).catch(() => null);
+    return index?.format === FORMAT ? index.children : {};
+  }
+
+  private async saveIndex(): Promise<void> {
+    if (this.indexed) return;
+    this.indexed = true;
+    const sound = this.all().filter((child) => !child.unsaved);
+    const index: Index = { format: FORMAT, children: Object.fromEntries(sound.map(({ key, log, state }) => [key, { size: log.size, state }])) };
+    const draft = `${this.indexFile}.${newId()}`;
+    await writeFile(draft, JSON.stringify(index)).then(() => rename(draft, this.indexFile)).catch(() => rmSync(draft, { force: true }));
+  }
+}
