@@ -1,0 +1,169 @@
+import type { Stats } from 'node:fs';
+import { mkdir, readdir, realpath, writeFile } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { type Content, type Entry, entryOf, LINK, modeOf, PLAIN } from './content.ts';
+import { createContent, HAS_MODES, obstacle, readContent, removeEmptyParents, removeTree, statOf, tolerate } from './disk.ts';
+import { isEnvironment, isGeneratedName } from './ignore-rules.ts';
+import type { Layer, Ledger } from './ledger.ts';
+import { overlapped, paced } from './pace.ts';
+import { below, isGitName } from './paths.ts';
+import type { View } from './view.ts';
+
+/** Undefined while the file is so new that another write could still get the same times. */
+function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string | undefined {
+  const grain = ctimeMs % 1000 === 0 ? 2000 : 50;
+  return Date.now() - ctimeMs > grain ? [ino, size, mtimeMs, ctimeMs].join() : undefined;
+}
+
+/**
+ * A copy's files as a real directory. Commands may leave anything in it, so git never runs there
+ * and every read and write checks the way to its file first.
+ */
+export class Checkout {
+  private readonly root: string;
+  /** Files known to be as the ledger says, for as long as their stamp is the same. */
+  private readonly stamps = new Map<string, string | undefined>();
+
+  constructor(private readonly ledger: Ledger) {
+    this.root = join(ledger.directory, 'checkout', basename(ledger.store.folder) || 'folder');
+  }
+
+  /** Writes only what the copy changed since the last time, so all else in the directory is left alone. */
+  async sync(): Promise<string> {
+    const { ledger, root } = this;
+    const held = this.held();
+    const wanted: [string, Entry][] = held ? [] : await ledger.files.files();
+    if (!held) {
+      if (ledger.state.checkout) await ledger.save({ checkout: undefined });
+      await removeTree(root);
+      await mkdir(root, { recursive: true });
+    }
+    for (const path of (await held?.differences(ledger.files)) ?? []) {
+      const entry = await ledger.files.get(path);
+      const blocker = obstacle(root, path);
+      if (entry) wanted.push([path, entry]);
+      if (entry || !blocker) await removeTree(join(root, blocker ?? path));
+      if (!entry && !blocker) await removeEmptyParents(root, path);
+      this.stamps.delete(path);
+    }
+    await this.create(wanted);
+    if (!held || ledger.files.tree !== held.tree || (await held.differences(ledger.files)).length > 0) {
+      await ledger.save({ checkout: { tree: ledger.files.tree, overlay: [...ledger.files.overlay] } });
+    }
+    return realpath(root);
+  }
+
+  async capture(): Promise<void> {
+    const { ledger } = this;
+    const held = this.held();
+    if (!held) return;
+    const known = new Map<string, Entry>();
+    await paced(await held.files(), ([path, entry]) => known.set(path, entry));
+    const { present, unreadable } = await this.scan(held);
+    const changes: Layer = [];
+    await paced(known.keys(), (path) => !present.has(path) && !unreadable.some((at) => path.startsWith(at)) && changes.push([path, null]));
+
+    const suspects: string[] = [];
+    const created: string[] = [];
+    await paced(present, (path) => {
+      if (!known.has(path)) return created.push(path);
+      const stamp = this.stamp(path);
+      return (!stamp || stamp !== this.stamps.get(path)) && suspects.push(path);
+    });
+    const stamps = new Map<string, string | undefined>();
+    await overlapped(suspects.concat(await this.worthKeeping(created, present)), async (path) => {
+      stamps.set(path, this.stamp(path));
+      const content = await this.read(path, known.get(path));
+      if (content && entryOf(content) !== known.get(path)) changes.push([path, await ledger.keep(content)]);
+    });
+    if (changes.length > 0) {
+      const overlay = [...held.with(changes).overlay];
+      await ledger.commit(ledger.base, ledger.files.with(changes), { checkout: { tree: held.tree, overlay } });
+    }
+    await paced(stamps, ([path, stamp]) => this.stamps.set(path, stamp));
+  }
+
+  private held(): View | undefined {
+    const { checkout } = this.ledger.state;
+    return checkout && statOf(this.root)?.isDirectory() ? this.ledger.view(checkout.tree, checkout.overlay) : undefined;
+  }
+
+  private stamp(path: string): string | undefined {
+    const stats = statOf(join(this.root, path));
+    return stats && stampOf(stats);
+  }
+
+  private async read(path: string, known?: Entry): Promise<Content | undefined> {
+    const content = await readContent(this.root, path).catch(tolerate('ENOENT', 'EACCES', 'ELOOP'));
+    return content && known && !HAS_MODES ? { ...content, mode: modeOf(known) } : content;
+  }
+
+  /** Links come last, so that nothing is written through one whose name differs from a directory's only in letter case. */
+  private async create(files: [string, Entry][]): Promise<void> {
+    const directories = new Map<string, Promise<unknown>>();
+    const links: [string, Content][] = [];
+    const put = async (path: string, content: Content): Promise<void> => {
+      const file = join(this.root, path);
+      const directory = dirname(file);
+      if (!directories.has(directory)) directories.set(directory, mkdir(directory, { recursive: true }));
+      await directories.get(directory);
+      await createContent(file, content).catch(tolerate('EEXIST'));
+    };
+    await overlapped(files, async ([path, entry]) => {
+      const content = await this.ledger.content(entry);
+      if (content.mode === LINK) links.push([path, content]);
+      else await put(path, content);
+    });
+    for (const [path, link] of links) {
+      // Where links take a privilege, git too checks them out as plain files.
+      if (!obstacle(this.root, path)) await put(path, link).catch(() => put(path, { ...link, mode: PLAIN }));
+    }
+    await paced(files, ([path]) => this.stamps.set(path, this.stamp(path)));
+  }
+
+  /** Finds the files and links, without entering `.git` or dependency folders that the copy has no files in. */
+  private async scan(held: View): Promise<{ present: Set<string>; unreadable: string[] }> {
+    const present = new Set<string>();
+    const unreadable: string[] = [];
+    const walk = async (directory: string): Promise<void> => {
+      const at = join(this.root, directory);
+      const entries = await readdir(at, { withFileTypes: true }).catch(tolerate('EACCES', 'EPERM', 'ENOENT', 'ENAMETOOLONG'));
+      if (!entries) unreadable.push(below(directory, ''));
+      const marked = directory && entries?.some(({ name }) => name === 'pyvenv.cfg' || name === 'conda-meta') && isEnvironment(at);
+      if (marked && !(await held.has(directory))) return;
+      const directories: string[] = [];
+      await paced(entries ?? [], (entry) => {
+        if (isGitName(entry.name)) return;
+        if (entry.isDirectory()) directories.push(below(directory, entry.name));
+        else if (entry.isFile() || entry.isSymbolicLink()) present.add(below(directory, entry.name));
+      });
+      await overlapped(directories, async (path) => (!isGeneratedName(basename(path)) || (await held.has(path))) && walk(path));
+    };
+    await walk('');
+    return { present, unreadable };
+  }
+
+  /** The user's rules always hold. The child's own `.gitignore` files can only leave out more. */
+  private async worthKeeping(created: string[], present: Set<string>): Promise<string[]> {
+    const { base, directory, store } = this.ledger;
+    const hidden = await store.rules.hidden(created);
+    const kept = created.filter((path) => !hidden.has(path));
+    if (kept.length === 0) return kept;
+    const rules = new Map<string, Buffer>();
+    let rewritten = false;
+    await paced(present, (path) => /(^|\/)\.gitignore$/.test(path) && !hidden.has(path) && this.read(path).then(async (content) => {
+      if (!content || content.mode === LINK) return;
+      rules.set(path, content.bytes);
+      rewritten ||= entryOf(content) !== (await base.get(path));
+    }));
+    if (!rewritten) return kept;
+    const mirror = join(directory, 'checkout-rules');
+    try {
+      for (const [path, bytes] of rules) await mkdir(dirname(join(mirror, path)), { recursive: true }).then(() => writeFile(join(mirror, path), bytes));
+      const ignored = new Set(await store.rules.ignored(mirror, kept));
+      return kept.filter((path) => !ignored.has(path));
+    } finally {
+      await removeTree(mirror);
+    }
+  }
+}

@@ -1,0 +1,102 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { constants, lstatSync, type Stats } from 'node:fs';
+import { chmod, open, readdir, readlink, rename, rm, rmdir, symlink, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { type Content, EXECUTABLE, LINK, PLAIN } from './content.ts';
+import { MAX_FILE_BYTES } from './limits.ts';
+import { parents } from './paths.ts';
+
+/** Windows has no executable bit and links only by privilege, so there a file's mode is whatever it was before. */
+export const HAS_MODES = process.platform !== 'win32';
+
+/** A `catch` handler that turns the given error codes into undefined. */
+export function tolerate(...codes: string[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!codes.includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
+    return undefined;
+  };
+}
+
+/** Synchronous, because callers visit whole trees in paced slices and the thread pool would cost five times as much. */
+export function statOf(file: string): Stats | undefined {
+  try {
+    return lstatSync(file, { throwIfNoEntry: false });
+  } catch (error) {
+    return tolerate('ENOTDIR', 'EACCES', 'EPERM', 'ELOOP', 'ENAMETOOLONG')(error);
+  }
+}
+
+/** Whether a copy can hold this: a link, or a regular file within the size limit. */
+export function fits(stats: Stats): boolean {
+  return stats.isSymbolicLink() || (stats.isFile() && stats.size <= MAX_FILE_BYTES);
+}
+
+/** The outermost parent of `path` that exists but is no real directory. `cleared` remembers the good ones between calls. */
+export function obstacle(root: string, path: string, cleared = new Set<string>()): string | undefined {
+  for (const parent of parents(path)) {
+    if (cleared.has(parent)) continue;
+    const stats = statOf(join(root, parent));
+    if (!stats) return undefined;
+    if (!stats.isDirectory()) return parent;
+    cleared.add(parent);
+  }
+  return undefined;
+}
+
+/** Never follows a link, at any level, nor waits on a pipe. Undefined unless there is something that `fits`. */
+export async function readContent(root: string, path: string): Promise<Content | undefined> {
+  const file = join(root, path);
+  const stats = obstacle(root, path) ? undefined : statOf(file);
+  if (!stats || !fits(stats)) return undefined;
+  if (stats.isSymbolicLink()) return { mode: LINK, bytes: await readlink(file, 'buffer') };
+  await using handle = await open(file, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  const opened = await handle.stat();
+  if (!fits(opened)) return undefined;
+  return { mode: HAS_MODES && opened.mode & 0o100 ? EXECUTABLE : PLAIN, bytes: await handle.readFile() };
+}
+
+/** Fails if anything, even a link, is already there. */
+export async function createContent(file: string, { mode, bytes }: Content): Promise<void> {
+  if (mode === LINK) await symlink(bytes.toString(), file);
+  else await writeFile(file, bytes, { flag: 'wx', mode: mode === EXECUTABLE ? 0o777 : 0o666 });
+}
+
+export function temporaryIn(directory: string): string {
+  return join(directory, `.subagents-${randomBytes(6).toString('hex')}.tmp`);
+}
+
+/** A reader, or a restart after a kill, finds the old content or the new and never a part. */
+export async function writeWhole(file: string, data: string | Uint8Array): Promise<void> {
+  const temporary = temporaryIn(dirname(file));
+  try {
+    await writeFile(temporary, data);
+    await rename(temporary, file);
+  } catch (error) {
+    await rm(temporary, { force: true });
+    throw error;
+  }
+}
+
+/** Like `rm -rf`, but one directory at a time, and also through those that a command made read-only. Follows no link. */
+export async function removeTree(path: string): Promise<void> {
+  if (statOf(path)?.isDirectory()) {
+    await chmod(path, 0o700).catch(tolerate('ENOENT', 'EPERM'));
+    for (const entry of (await readdir(path, { withFileTypes: true }).catch(tolerate('ENOENT'))) ?? []) {
+      if (entry.isDirectory()) await removeTree(join(path, entry.name));
+    }
+  }
+  await rm(path, { recursive: true, force: true, maxRetries: 3 });
+}
+
+export async function removeEmptyParents(root: string, path: string): Promise<void> {
+  try {
+    for (const parent of parents(path).reverse()) await rmdir(join(root, parent));
+  } catch {
+    // The first directory that is still in use ends the climb.
+  }
+}
+
+/** A short directory name for any id or path, valid on every system. */
+export function directoryName(key: string): string {
+  return createHash('sha256').update(key).digest('hex').slice(0, 16);
+}

@@ -1,0 +1,91 @@
+import { isAscii } from 'node:buffer';
+import { type Content, LINK, same } from './content.ts';
+import { type Hunk, hunks } from './diff.ts';
+import type { Step } from './ledger.ts';
+import { decode, encode, splitLines } from './text.ts';
+
+export const CONFLICT = 'conflict';
+
+/** The file at a path, or a conflict where something that cannot be merged is in the way. */
+export type Look = (path: string) => Promise<Content | undefined | typeof CONFLICT>;
+
+function equal(a: string[], b: string[]): boolean {
+  return a.length === b.length && a.every((line, index) => line === b[index]);
+}
+
+/** One form for each change, so that the same change is recognised on both sides whatever else they did. */
+function canonical(base: string[], found: Hunk[]): Hunk[] {
+  return found.flatMap(({ start, end, lines }, index) => {
+    if (end - start === lines.length) return lines.map((line, offset) => ({ start: start + offset, end: start + offset + 1, lines: [line] }));
+    // Among repeated lines an insertion or a deletion can be placed in several ways. Take the last.
+    const limit = found[index + 1]?.start ?? base.length;
+    let shift = 0;
+    if (lines.length === 0) while (end + shift < limit && base[start + shift] === base[end + shift]) shift++;
+    if (start === end) while (end + shift < limit && lines[shift % lines.length] === base[end + shift]) shift++;
+    const turn = shift % (lines.length || 1);
+    return { start: start + shift, end: end + shift, lines: [...lines.slice(turn), ...lines.slice(0, turn)] };
+  });
+}
+
+/** Hunks that only touch are independent, unless their order is open or one may already hold the other's insertion. */
+function collide(first: Hunk, second: Hunk): boolean {
+  if (second.start !== first.end) return second.start < first.end;
+  const [firstInserts, secondInserts] = [first.start === first.end, second.start === second.end];
+  if (firstInserts) return secondInserts || equal(first.lines, second.lines.slice(0, first.lines.length));
+  return secondInserts && equal(second.lines, first.lines.slice(-second.lines.length));
+}
+
+/** Unlike git, merges changes to adjacent lines. Undefined on a conflict. */
+async function mergeText(base: string, ours: string, theirs: string): Promise<string | undefined> {
+  const lines = splitLines(base);
+  const changes = async (text: string): Promise<(Hunk & { text: string })[]> =>
+    canonical(lines, await hunks(lines, splitLines(text))).map((hunk) => ({ ...hunk, text }));
+  const all = [...(await changes(ours)), ...(await changes(theirs))].sort((a, b) => a.start - b.start || a.end - b.end);
+  const parts: string[] = [];
+  let last: (typeof all)[number] | undefined;
+  for (const hunk of all) {
+    if (last && last.text !== hunk.text) {
+      if (last.start === hunk.start && last.end === hunk.end && equal(last.lines, hunk.lines)) continue;
+      if (collide(last, hunk)) return undefined;
+    }
+    parts.push(lines.slice(last?.end ?? 0, hunk.start).join(''), hunk.lines.join(''));
+    last = hunk;
+  }
+  const filled = [...parts, lines.slice(last?.end ?? 0).join('')].filter(Boolean);
+  // One side's last line has no ending and the other added after it: joining them would make a line that neither wrote.
+  return filled.slice(0, -1).every((part) => part.endsWith('\n')) ? filled.join('') : undefined;
+}
+
+async function mergeBytes(base: Buffer, ours: Buffer, theirs: Buffer): Promise<Buffer | undefined> {
+  if (ours.equals(base) || ours.equals(theirs)) return theirs;
+  if (theirs.equals(base)) return ours;
+  const [old, mine, other] = [base, ours, theirs].map(decode);
+  if (!old || !mine || !other) return undefined;
+  // ASCII reads the same in UTF-8 and Windows-1252. Any other mix of encodings would garble the file.
+  const encodings = [isAscii(base) ? [] : old, isAscii(ours) ? [] : mine, isAscii(theirs) ? [] : other].flat();
+  const encoding = encodings[0]?.encoding ?? 'utf8';
+  if (encodings.some((side) => side.encoding !== encoding) || (encoding.startsWith('utf16') && encodings.length < 3)) return undefined;
+  const text = await mergeText(old.text, mine.text, other.text);
+  return text === undefined ? undefined : encode({ encoding, bom: mine.bom === old.bom ? other.bom : mine.bom, text });
+}
+
+/** Three-way merge of one file. Undefined stands for a file that does not exist. */
+export async function merge(base?: Content, ours?: Content, theirs?: Content): Promise<Content | undefined | typeof CONFLICT> {
+  if (same(ours, base) || same(ours, theirs)) return theirs;
+  if (same(theirs, base)) return ours;
+  if (!base || !ours || !theirs || [base, ours, theirs].some(({ mode }) => mode === LINK)) return CONFLICT;
+  const bytes = await mergeBytes(base.bytes, ours.bytes, theirs.bytes);
+  return bytes ? { mode: ours.mode === base.mode ? theirs.mode : ours.mode, bytes } : CONFLICT;
+}
+
+/** Merges a change, which may be a rename, onto another side's files. The result says what happens to those files. */
+export async function mergeStep(step: Step<Content | undefined>, look: Look): Promise<Step<Content | undefined> | typeof CONFLICT> {
+  const { path, from } = step;
+  const target = await look(path);
+  const source = from === undefined ? undefined : await look(from);
+  if (target === CONFLICT || source === CONFLICT || (source && target)) return CONFLICT;
+  const before = source ?? target;
+  const after = await merge(step.before, before, step.after);
+  if (after === CONFLICT || (from !== undefined && !before)) return CONFLICT;
+  return { path, from: source && from, before, after };
+}

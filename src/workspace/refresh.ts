@@ -1,0 +1,76 @@
+import { join } from 'node:path';
+import { movesOf, pendingSteps, sideOf } from './changes.ts';
+import { unifiedDiff } from './diff.ts';
+import { statOf } from './disk.ts';
+import type { Layer, Ledger, Step } from './ledger.ts';
+import { MAX_FILE_BYTES } from './limits.ts';
+import { CONFLICT, type Look, mergeStep } from './merge.ts';
+import { paced } from './pace.ts';
+import type { Refreshed, UnsavedBuffer } from './types.ts';
+import { realPath, UserFiles } from './user-files.ts';
+import type { View } from './view.ts';
+
+/** What the user sees and a child may see: the snapshot, with unsaved buffers and selected files laid over it. */
+export async function seenBase(ledger: Ledger, tree: string, unsaved: UnsavedBuffer[]): Promise<View> {
+  const { folder, rules } = ledger.store;
+  const snapshot = ledger.view(tree);
+  const user = await UserFiles.of(folder, unsaved);
+  const shown = new Set<string>();
+  for (const given of ledger.state.selected) {
+    const path = await realPath(folder, given);
+    if (path && (user.buffers.has(path) || !(await snapshot.get(path)))) shown.add(path);
+  }
+  const doubtful: string[] = [];
+  for (const [path, { untitled }] of user.buffers) {
+    if (untitled || (await snapshot.get(path))) shown.add(path);
+    else doubtful.push(path);
+  }
+  const hidden = await rules.hidden(doubtful);
+  const overlay: Layer = [];
+  for (const path of new Set([...shown, ...doubtful.filter((path) => !hidden.has(path))])) {
+    const content = await user.read(path);
+    if (!content || content.bytes.length > MAX_FILE_BYTES || (await snapshot.inTheWay(path)).length > 0) continue;
+    overlay.push([path, await ledger.keep(content)]);
+  }
+  return snapshot.with(overlay);
+}
+
+export async function refresh(ledger: Ledger, unsaved: UnsavedBuffer[], onConflict: 'keep' | 'redo'): Promise<Refreshed & { dropped: string }> {
+  const seen = await seenBase(ledger, await ledger.store.snapshot(), unsaved);
+  const steps = await pendingSteps(ledger);
+  const leaving = new Set(steps.flatMap((step) => step.from ?? (step.after ? [] : step.path)));
+  const look: Look = async (path) => {
+    const entry = await seen.get(path);
+    if (entry || leaving.has(path)) return ledger.content(entry);
+    const others = await seen.inTheWay(path);
+    // A file that is on disk but hidden from the copy is in the way too, unless it is this one under its old letter case.
+    const hidden = others.length === 0 && statOf(join(ledger.store.folder, path)) && !(await seen.twin(path));
+    return hidden || others.some((other) => !leaving.has(other)) ? CONFLICT : undefined;
+  };
+
+  const child: Layer = [];
+  const conflicts: Step[] = [];
+  await paced(steps, async (step) => {
+    const result = await mergeStep(await ledger.contents(step), look);
+    if (result === CONFLICT) conflicts.push(step);
+    else child.push(...sideOf({ ...result, before: null, after: await ledger.keep(result.after) }, 'after'));
+  });
+
+  const oldBase: Layer = [];
+  let dropped = '';
+  for (const step of conflicts) {
+    if (onConflict === 'redo') {
+      const { before, after } = await ledger.contents(step);
+      dropped += await unifiedDiff(step.path, before?.bytes, after?.bytes, step.from);
+      continue;
+    }
+    await Promise.all([ledger.own(step.before), ledger.own(step.after)]);
+    for (const other of await seen.inTheWay(step.path)) if (!leaving.has(other)) oldBase.push([other, null]);
+    oldBase.push(...sideOf(step, 'before'));
+    child.push(...sideOf(step, 'after'));
+  }
+  const moved = await seen.differences(ledger.base);
+  const base = seen.with(oldBase);
+  await ledger.commit(base, base.with(child), { moves: movesOf(steps) });
+  return { moved, conflicts: conflicts.map((step) => step.path), dropped };
+}

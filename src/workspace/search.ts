@@ -1,0 +1,80 @@
+import { type Entry, LINK, modeOf } from './content.ts';
+import type { Ledger } from './ledger.ts';
+import { MAX_PATTERN_LENGTH } from './limits.ts';
+import type { Matcher } from './matcher.ts';
+import { batches, paced } from './pace.ts';
+import { inside } from './paths.ts';
+import { decode } from './text.ts';
+import { type PrivateCopy, WorkspaceError } from './types.ts';
+
+type Query = Parameters<PrivateCopy['search']>[0];
+type Hits = Awaited<ReturnType<PrivateCopy['search']>>;
+
+const PATHS_PER_JOB = 5000;
+const CHARACTERS_PER_JOB = 1_000_000;
+const FILES_PER_READ = 64;
+
+function compile(pattern: string, build: (pattern: string) => RegExp): RegExp {
+  if (pattern.length > MAX_PATTERN_LENGTH) throw new WorkspaceError(`The pattern is over ${MAX_PATTERN_LENGTH} characters. Shorten it.`);
+  try {
+    return build(pattern);
+  } catch (error) {
+    throw new WorkspaceError(`${(error as Error).message}. Use JavaScript syntax, and escape literal characters with a backslash.`);
+  }
+}
+
+/** Models often write `(?i)`, which JavaScript spells as a flag. */
+function toRegExp(pattern: string): RegExp {
+  return new RegExp(pattern.replace(/^\(\?i\)/, ''), (pattern.startsWith('(?i)') ? 'i' : '') + (/\\[pP]\{/.test(pattern) ? 'u' : ''));
+}
+
+/** A glob without a slash matches names at any depth, and a directory's path stands for all that is in it. */
+export async function filesMatching(ledger: Ledger, matcher: Matcher, given = '', signal?: AbortSignal): Promise<[string, Entry][]> {
+  const { files, store } = ledger;
+  const path = inside(store.folder, given);
+  if (path === undefined) throw new WorkspaceError(`${given} is outside the folder. Use a glob relative to it, such as src/**/*.ts.`);
+  const under = await files.files(path);
+  if (under.length > 0 || path === '') return under;
+  const exact = path.includes('/') && (await files.get(path));
+  if (exact) return [[path, exact]];
+
+  const { default: picomatch } = await import('picomatch');
+  const anywhere = (glob: string): string => (glob.includes('/') ? glob : glob.replace(/^!?/, '$&**/'));
+  const pattern = compile(path, (glob) => picomatch.makeRe(anywhere(glob), { dot: true, windows: false }));
+  const found: [string, Entry][] = [];
+  for (const batch of batches(await files.files(), PATHS_PER_JOB)) {
+    const matches = await matcher.match(pattern, batch.map(([file]) => file), Infinity, signal);
+    const indexes = new Set(matches.map(({ index }) => index));
+    found.push(...batch.filter((_, index) => indexes.has(index)));
+  }
+  return found;
+}
+
+export async function search(ledger: Ledger, matcher: Matcher, query: Query, signal: AbortSignal): Promise<Hits> {
+  const pattern = compile(query.pattern, toRegExp);
+  const hits: Hits = [];
+  let job = { paths: [] as string[], texts: [] as string[], size: 0 };
+  const flush = async (): Promise<void> => {
+    const { paths, texts } = job;
+    job = { paths: [], texts: [], size: 0 };
+    if (texts.length === 0 || hits.length >= query.limit) return;
+    for (const { index, line, text } of await matcher.match(pattern, texts, query.limit - hits.length, signal)) {
+      hits.push({ path: paths[index] ?? '', line, text });
+    }
+  };
+  for (const batch of batches(await filesMatching(ledger, matcher, query.glob, signal), FILES_PER_READ)) {
+    signal.throwIfAborted();
+    if (hits.length >= query.limit) break;
+    const readable = batch.filter(([, entry]) => modeOf(entry) !== LINK);
+    const files = await Promise.all(readable.map(async ([path, entry]) => ({ path, ...(await ledger.content(entry)) })));
+    await paced(files, ({ path, bytes }) => {
+      const text = decode(bytes)?.text ?? '';
+      job.paths.push(path);
+      job.texts.push(text);
+      job.size += text.length;
+      return job.size >= CHARACTERS_PER_JOB && flush();
+    });
+  }
+  await flush();
+  return hits;
+}

@@ -1,0 +1,62 @@
+import { join, resolve } from 'node:path';
+import PQueue from 'p-queue';
+import { collect } from './collect.ts';
+import { Copy, type Shared } from './copy.ts';
+import { directoryName } from './disk.ts';
+import { Git } from './git.ts';
+import { Matcher } from './matcher.ts';
+import { Store } from './store.ts';
+import type { Buffers, PrivateCopy } from './types.ts';
+
+/** The private copies kept under one storage directory, which several windows may share. */
+export class Workspace {
+  private readonly storage: string;
+  private readonly git: Git;
+  private readonly shared: Shared;
+  private readonly stores = new Map<string, Store>();
+  /** One object for each copy, so that its operations keep their order whoever holds it. */
+  private readonly copies = new Map<string, Copy>();
+  private readonly disposal = new AbortController();
+  private resting: Promise<unknown> = Promise.resolve();
+
+  constructor(storeDir: string, buffers: Buffers, gitPath: () => string = () => 'git') {
+    this.storage = resolve(storeDir);
+    this.git = new Git(gitPath);
+    this.shared = { buffers, matcher: new Matcher(), applies: new PQueue({ concurrency: 1 }) };
+  }
+
+  /** A copy of what the user sees now. `selected` files are in it even if they are ignored or secret. */
+  create(id: string, folder: string, selected: string[] = []): PrivateCopy {
+    const copy = this.copy(id, folder);
+    copy.begin(selected);
+    return copy;
+  }
+
+  /** A copy that this process or an earlier one created. Nothing is read until it is used. */
+  open(id: string, folder: string): PrivateCopy {
+    return this.copy(id, folder);
+  }
+
+  /** Ends the helper processes, which restart on demand, and collects old snapshots when that is due. */
+  rest(): void {
+    const stopped = [this.shared.matcher.rest(), ...[...this.stores.values()].map((store) => store.objects.rest())];
+    // A collection that fails loses nothing, and the next one does its work.
+    const collected = this.resting.then(() => collect(this.git, this.storage, this.disposal.signal));
+    this.resting = Promise.allSettled([...stopped, collected]).then(() => undefined);
+  }
+
+  async dispose(): Promise<void> {
+    this.disposal.abort();
+    await Promise.all([...this.copies.values()].map((copy) => copy.settle()));
+    await Promise.all([this.resting, this.shared.matcher.rest(), ...[...this.stores.values()].map((store) => store.dispose())]);
+  }
+
+  private copy(id: string, folder: string): Copy {
+    const store = this.stores.get(folder) ?? new Store(this.git, this.storage, folder);
+    this.stores.set(folder, store);
+    const directory = join(this.storage, 'copies', directoryName(folder), directoryName(id));
+    const copy = this.copies.get(directory) ?? new Copy(this.shared, store, directory, () => this.copies.delete(directory));
+    this.copies.set(directory, copy);
+    return copy;
+  }
+}
