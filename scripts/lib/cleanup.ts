@@ -32,6 +32,8 @@ export interface Started {
   output: () => string;
   /** Resolves to the first group of `pattern` once the process has printed it. */
   printed: (pattern: RegExp) => Promise<string>;
+  /** Notes its present descendants, so that `stop` still finds those whose parent has died by then. */
+  track: () => void;
   /** Kills the process and everything that it started. */
   stop: () => void;
 }
@@ -41,6 +43,11 @@ export function startProcess(command: string, args: string[], env: NodeJS.Proces
   let output = '';
   const streams = [child.stdout, child.stderr];
   for (const stream of streams) stream.on('data', (chunk: Buffer) => (output = (output + chunk.toString()).slice(-20_000)));
+  const family = new Set<string>();
+  const running = (): boolean => child.exitCode === null && child.signalCode === null;
+  const track = (): void => {
+    if (!windows) addDescendants(family, running() ? child.pid : undefined);
+  };
   return {
     child,
     output: () => output,
@@ -56,23 +63,37 @@ export function startProcess(command: string, args: string[], env: NodeJS.Proces
         setTimeout(giveUp, 90_000).unref();
         look();
       }),
+    track,
     stop: atExit(() => {
-      if (child.pid !== undefined && child.exitCode === null && child.signalCode === null) killTree(child.pid);
+      track();
+      if (!windows) killAll(family);
+      else if (running()) spawnSync('taskkill', ['/pid', String(child.pid), '/t', '/f']);
     }),
   };
 }
 
-function killTree(pid: number): void {
-  if (windows) {
-    spawnSync('taskkill', ['/pid', String(pid), '/t', '/f']);
-    return;
+/** `identity` includes the start time, so that a reused id is never taken for the process that had it before. */
+function listProcesses(): { pid: number; parent: number; identity: string }[] {
+  const rows = execFileSync('ps', ['-A', '-o', 'pid=', '-o', 'ppid=', '-o', 'lstart='], { encoding: 'utf8' }).trim().split('\n');
+  return rows.map((row) => {
+    const [pid, parent, ...started] = row.trim().split(/\s+/);
+    return { pid: Number(pid), parent: Number(parent), identity: [pid, ...started].join(' ') };
+  });
+}
+
+function addDescendants(family: Set<string>, head: number | undefined): void {
+  const processes = listProcesses();
+  const members = new Set(processes.filter(({ pid, identity }) => pid === head || family.has(identity)));
+  for (const { pid, identity } of members) {
+    family.add(identity);
+    for (const other of processes) if (other.parent === pid) members.add(other);
   }
-  const rows = execFileSync('ps', ['-A', '-o', 'pid=', '-o', 'ppid='], { encoding: 'utf8' }).trim().split('\n');
-  const pairs = rows.map((row) => row.trim().split(/\s+/).map(Number) as [number, number]);
-  const tree = [pid];
-  for (const parent of tree) tree.push(...pairs.filter((pair) => pair[1] === parent).map((pair) => pair[0]));
-  // The groups as well as the members, since a group also holds the orphans of a member that died earlier.
-  for (const target of tree.flatMap((member) => [-member, member])) {
+}
+
+function killAll(family: Set<string>): void {
+  const members = listProcesses().filter(({ identity }) => family.has(identity));
+  // Their groups too, since a group also holds the orphans of a member that died earlier.
+  for (const target of members.flatMap(({ pid }) => [-pid, pid])) {
     try {
       process.kill(target, 'SIGKILL');
     } catch {

@@ -55,7 +55,7 @@ export async function startEditor({ settings, folder, extensions = [], trusted =
       ({ browser, page } = await openInChromium(server.url));
     }
     page.setDefaultTimeout(20_000);
-    const workbench = new Workbench(page, window.folder, profile.userData, stop);
+    const workbench = new Workbench(page, window.folder, profile.userData, { stop, track: started.track });
     await workbench.ready();
     return workbench;
   } catch (error) {

@@ -21,18 +21,20 @@ export class Workbench {
   /** Ends the editor with everything it started, and deletes its profile. */
   readonly stop: () => Promise<void>;
   readonly picker: Locator;
+  private readonly track: () => void;
 
-  constructor(page: Page, folder: string, userData: string, stop: () => Promise<void>) {
+  constructor(page: Page, folder: string, userData: string, { stop, track }: { stop: () => Promise<void>; track: () => void }) {
     this.page = page;
     this.folder = folder;
     this.userData = userData;
     this.stop = stop;
+    this.track = track;
     this.picker = page.locator('.quick-input-widget');
   }
 
-  /** Waits for an extension host other than `previous`, and for the extension's contributions. */
-  async ready(previous?: number): Promise<void> {
-    await this.extensionHostPid(previous);
+  /** Waits for an extension host that started after `since` (epoch ms), and for the extension's contributions. */
+  async ready(since = 0): Promise<void> {
+    await this.extensionHostPid(since);
     await this.activityIcon().waitFor({ timeout: START_TIMEOUT_MS });
   }
 
@@ -87,6 +89,7 @@ export class Workbench {
     await this.page.getByRole('menuitem', { name: item }).click({ delay: 300 });
   }
 
+  /** The editor may put off drawing lenses while the focus is elsewhere. `openFile` brings it back. */
   codeLens(text: Text): Locator {
     return this.page.locator('.codelens-decoration > *').filter({ hasText: text, visible: true });
   }
@@ -128,30 +131,34 @@ export class Workbench {
     return file;
   }
 
-  /** Reloads the window, which starts a new extension host. It also brings one back after `killExtensionHost`. */
+  /** Reloads the window, which starts a new extension host. */
   async reload(): Promise<void> {
-    const previous = await this.extensionHostPid();
-    await Promise.all([this.page.waitForEvent('load', { timeout: START_TIMEOUT_MS }), this.command('Developer: Reload Window')]);
-    await this.ready(previous);
+    this.track();
+    const navigated = this.page.waitForEvent('framenavigated', (frame) => frame === this.page.mainFrame()).then(() => Date.now());
+    const [since] = await Promise.all([navigated, this.command('Developer: Reload Window')]);
+    await this.ready(since);
   }
 
-  /** The id of the newest extension host, from this editor's own logs. It waits for one other than `previous`. */
-  async extensionHostPid(previous?: number): Promise<number> {
+  /** The id of the newest extension host, from this editor's own logs. It waits for one that started after `since`. */
+  async extensionHostPid(since = 0): Promise<number> {
     for (const deadline = Date.now() + START_TIMEOUT_MS; Date.now() < deadline; await sleep(100)) {
-      const starts: { at: string; pid: number }[] = [];
+      const starts: { at: number; pid: number }[] = [];
       for await (const log of glob('logs/**/{remoteexthost,exthost}.log', { cwd: this.userData })) {
         const text = await readFile(path.join(this.userData, log), 'utf8');
-        for (const [line, pid] of text.matchAll(/^.*Extension host with pid (\d+) started/gm)) starts.push({ at: line, pid: Number(pid) });
+        for (const [, at = '', pid] of text.matchAll(/^(\S+ \S+) .*Extension host with pid (\d+) started/gm)) {
+          starts.push({ at: Date.parse(at), pid: Number(pid) });
+        }
       }
-      const newest = starts.sort((a, b) => a.at.localeCompare(b.at)).at(-1);
-      if (newest && newest.pid !== previous) return newest.pid;
+      const newest = starts.sort((a, b) => a.at - b.at).at(-1);
+      if (newest && newest.at > since) return newest.pid;
     }
     throw new Error('No extension host started.');
   }
 
-  /** Kills the extension host as a crash would, and resolves to its id. */
+  /** Kills the extension host as a crash would, and resolves to its id. The editor starts another by itself. */
   async killExtensionHost(): Promise<number> {
     const pid = await this.extensionHostPid();
+    this.track();
     process.kill(pid, 'SIGKILL');
     return pid;
   }

@@ -1,4 +1,4 @@
-// Try it: select cartTotal below, right-click, choose "Delegate to Subagent…" and pick Fix.
+// Try it: select cartTotal below, right-click, choose "Delegate to Subagent" and pick Fix.
 // Keep typing while it works, then click Review and Apply above the function.
 
 const SHIPPING_CENTS = 499;
