@@ -1,14 +1,13 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { Icon } from './controls.tsx';
-import { post, save, saved } from './host.ts';
-import type { ToPage } from './protocol.ts';
+import { listen, post, save, saved } from './host.ts';
 
 const VERBS = [
-  { verb: 'spawn', detail: 'Start another child on a task' },
+  { verb: 'spawn', detail: 'Start a child' },
   { verb: 'list', detail: 'List the children' },
   { verb: 'summary', detail: 'Summarize a child' },
-  { verb: 'cancel', detail: 'Stop a child’s work' },
+  { verb: 'cancel', detail: 'Stop a child' },
   { verb: 'delete', detail: 'Delete a child' },
 ].map((command) => ({ ...command, line: `/subagents ${command.verb}` }));
 
@@ -44,28 +43,27 @@ export function Composer({ placeholder }: { placeholder: string }): VNode {
     post({ type: 'send', text: draft });
   };
 
+  useLayoutEffect(() => listen('sent', (answer) => {
+    const sent = sending.current;
+    if (sent === undefined) return;
+    sending.current = undefined;
+    const typed = saved().draft ?? '';
+    if (answer.error !== undefined) setError(answer.error);
+    else if (typed.startsWith(sent)) edit(typed.slice(sent.length).trimStart());
+  }), []);
+
+  // The box is the first stop when the editor gives the page focus, but never takes focus from elsewhere.
   useLayoutEffect(() => {
-    const onAnswer = ({ data }: MessageEvent<ToPage>): void => {
-      const sent = sending.current;
-      if (data.type !== 'sent' || sent === undefined) return;
-      sending.current = undefined;
-      const typed = saved().draft ?? '';
-      if (data.error !== undefined) setError(data.error);
-      else if (typed.startsWith(sent)) edit(typed.slice(sent.length).trimStart());
-    };
-    // The box is the first stop when the editor gives the page focus, but never takes focus from elsewhere.
     const onFocus = (): void => {
       if (document.hasFocus() && document.activeElement === document.body && getSelection()?.type !== 'Range') box.current?.focus();
     };
-    const listening = new AbortController();
-    addEventListener('message', onAnswer, listening);
-    addEventListener('focus', onFocus, listening);
+    addEventListener('focus', onFocus);
     onFocus();
-    return () => listening.abort();
+    return () => removeEventListener('focus', onFocus);
   }, []);
 
   const onKeyDown = (event: KeyboardEvent): void => {
-    // Safari ends a composition before the Enter that confirms it, which only the key code gives away.
+    // eslint-disable-next-line @typescript-eslint/no-deprecated -- in Safari, only the key code marks the Enter that ends a composition
     if (event.isComposing || event.keyCode === 229 || event.shiftKey) return;
     const step = { ArrowDown: 1, ArrowUp: suggestions.length - 1 }[event.key];
     if (suggestion && step !== undefined) setActive((suggestions.indexOf(suggestion) + step) % suggestions.length);

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import { post } from './host.ts';
 import type { FromPage } from './protocol.ts';
 
@@ -47,10 +47,12 @@ interface FoldProps {
   children: ComponentChildren;
 }
 
-/** A closed fold does not render its content. */
+/** A closed fold does not render its content. Only the user closes an open one. */
 export function Fold({ id, summary, openByDefault = false, children }: FoldProps): VNode {
   const [choice, setChoice] = useState(chosen.get(id));
-  const open = choice ?? openByDefault;
+  const wasOpenByDefault = useRef(false);
+  wasOpenByDefault.current ||= openByDefault;
+  const open = choice ?? wasOpenByDefault.current;
   const toggle = (event: Event): void => {
     if (event.defaultPrevented) return;
     event.preventDefault();

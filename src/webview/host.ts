@@ -1,4 +1,4 @@
-import type { FromPage } from './protocol.ts';
+import type { FromPage, ToPage } from './protocol.ts';
 
 /** What outlives the page, which the editor rebuilds whenever it is shown again. */
 export interface Saved {
@@ -10,6 +10,15 @@ const api = acquireVsCodeApi<Saved>();
 
 export function post(message: FromPage): void {
   api.postMessage(message);
+}
+
+/** Returns the function that stops listening. */
+export function listen<Type extends ToPage['type']>(type: Type, listener: (message: Extract<ToPage, { type: Type }>) => void): () => void {
+  const onMessage = ({ data }: MessageEvent<ToPage>): void => {
+    if (data.type === type) listener(data as Extract<ToPage, { type: Type }>);
+  };
+  addEventListener('message', onMessage);
+  return () => removeEventListener('message', onMessage);
 }
 
 export function saved(): Saved {

@@ -6,9 +6,9 @@ import './styles/text.css';
 import { render } from 'preact';
 import { Composer } from './composer.tsx';
 import { Failure, TitleBar } from './header.tsx';
-import { post, save } from './host.ts';
+import { listen, post, save } from './host.ts';
 import { Approvals, Changes } from './pending.tsx';
-import type { Entry, Header, Live, ToPage } from './protocol.ts';
+import type { Entry, Header, Live } from './protocol.ts';
 import { Transcript } from './transcript.tsx';
 
 const root = document.getElementById('root') ?? document.body;
@@ -21,9 +21,9 @@ let frame = 0;
 /** Changing a text node collapses a selection inside it, and streaming changes the last one many times a second. */
 function keepingSelection(change: () => void): void {
   const selection = getSelection();
-  if (!selection?.anchorNode || !selection.focusNode || selection.isCollapsed) return change();
-  const { anchorNode, anchorOffset, focusNode, focusOffset } = selection;
+  const { anchorNode, anchorOffset = 0, focusNode, focusOffset = 0, isCollapsed } = selection ?? {};
   change();
+  if (!selection || !anchorNode || !focusNode || isCollapsed) return;
   const holds = (node: Node, offset: number): boolean => node.isConnected && offset <= (node.nodeValue ?? node.childNodes).length;
   const moved = selection.anchorOffset !== anchorOffset || selection.focusOffset !== focusOffset;
   if (moved && holds(anchorNode, anchorOffset) && holds(focusNode, focusOffset)) {
@@ -49,13 +49,12 @@ function draw(): void {
   keepingSelection(() => render(page, root));
 }
 
-addEventListener('message', ({ data }: MessageEvent<ToPage>) => {
-  if (data.type !== 'update') return;
-  if (data.header && !header) save({ childSessionKey: data.header.childSessionKey });
-  header = data.header ?? header;
-  live = data.live ?? live;
-  entries.length = Math.max(entries.length, data.total ?? 0);
-  for (const entry of data.entries ?? []) entries[entry.id] = entry;
+listen('update', (update) => {
+  if (update.header && !header) save({ childSessionKey: update.header.childSessionKey });
+  header = update.header ?? header;
+  live = update.live ?? live;
+  entries.length = Math.max(entries.length, update.total ?? 0);
+  for (const entry of update.entries ?? []) entries[entry.id] = entry;
   frame ||= requestAnimationFrame(draw);
 });
 

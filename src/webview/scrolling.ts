@@ -2,9 +2,9 @@ import type { RefObject } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
 /** Only recent entries are in the page. Scrolling up adds this many at a time. */
-const PAGE = 30;
+const PAGE = 20;
 /** Past this many, the earliest are dropped while the view follows the stream. */
-const MOST_SHOWN = 5 * PAGE;
+const MOST_SHOWN = 10 * PAGE;
 const NEAR_TOP_PX = 600;
 const AT_BOTTOM_PX = 4;
 
@@ -57,7 +57,7 @@ export function useScrolling(entries: unknown[]): Scrolling {
     if (scrollHeight - scrollTop - clientHeight <= AT_BOTTOM_PX) setFollowing(true);
     else if (scrollTop < view.scrollTop) setFollowing(false);
     view.scrollTop = scrollTop;
-    if (scrollTop < NEAR_TOP_PX) showEarlier();
+    if (view.following ? scrollHeight <= clientHeight : scrollTop < NEAR_TOP_PX) showEarlier();
   };
 
   const toBottom = (): void => {
@@ -76,6 +76,6 @@ export function useScrolling(entries: unknown[]): Scrolling {
     view.anchor = undefined;
   });
 
-  if (view.following && entries.length - view.start > MOST_SHOWN && !isInUse(scroller.current)) view.start = entries.length - 3 * PAGE;
+  if (view.following && entries.length - view.start > MOST_SHOWN && !isInUse(scroller.current)) view.start = entries.length - 5 * PAGE;
   return { scroller, start: view.start, following: view.following, onScroll, showEarlier, toBottom, stopFollowing: () => setFollowing(false) };
 }

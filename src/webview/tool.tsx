@@ -50,7 +50,9 @@ export function ToolCall({ call, liveOutput }: { call: Extract<Entry, { kind: 't
       {!call.path && LONG_SUBJECT.test(subject) && <div class="output"><PlainText text={call.subject} /></div>}
       {diff.length > 0 && <Diff lines={diff} />}
       {(diff.length === 0 || call.failed) && (
-        <div class={running ? 'output tail' : 'output'}><PlainText text={output || (running ? 'Running…' : 'No output.')} /></div>
+        <div class={running || call.name === 'run_command' ? 'output tail' : 'output'}>
+          <PlainText text={output || (running ? 'Running…' : 'No output.')} />
+        </div>
       )}
     </Fold>
   );

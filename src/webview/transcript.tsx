@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { useLayoutEffect, useMemo } from 'preact/hooks';
 import { Icon, plural } from './controls.tsx';
 import { EntryView } from './entry.tsx';
+import { listen } from './host.ts';
 import type { Entry, Live } from './protocol.ts';
 import { useScrolling } from './scrolling.ts';
 
@@ -15,12 +16,32 @@ function runningCall(entries: Entry[]): Entry | undefined {
   return step.find((entry) => entry.kind === 'tool' && entry.output === undefined);
 }
 
+/**
+ * A reply keeps one key from its first token until it is an entry, so that its folds and any selection carry over.
+ * Messages queued meanwhile push its id up, so the key skips back over them.
+ */
+function keyOf({ id, kind }: Entry, entries: (Entry | undefined)[]): string | number {
+  if (kind !== 'assistant') return id;
+  let before = id - 1;
+  while (entries[before]?.kind === 'user') before--;
+  return `reply after ${before}`;
+}
+
 export function Transcript({ entries, live }: { entries: (Entry | undefined)[]; live: Live }): VNode {
   const { scroller, start, following, onScroll, showEarlier, stopFollowing, toBottom } = useScrolling(entries);
   const shown = entries.slice(start).filter((entry) => entry !== undefined);
   const running = runningCall(shown);
-  // The streaming reply takes the id that it will have as an entry, so its folds and any selection carry over.
   if (live.text || live.reasoning) shown.push({ id: entries.length, kind: 'assistant', text: live.text, reasoning: live.reasoning });
+
+  useLayoutEffect(() => listen('sent', ({ error }) => {
+    if (error === undefined) toBottom();
+  }), []);
+
+  // The button is about to go, and focus must not go with it.
+  const onJump = (): void => {
+    scroller.current?.focus();
+    toBottom();
+  };
 
   // What the user unfolds must stay where it is, not be scrolled away to keep the end in view.
   const onClick = ({ target }: MouseEvent): void => {
@@ -32,12 +53,12 @@ export function Transcript({ entries, live }: { entries: (Entry | undefined)[]; 
       <main ref={scroller} tabIndex={0} aria-label="Transcript" onScroll={onScroll} onClick={onClick}>
         <div class="column">
           {start > 0 && <button class="more" onClick={showEarlier}>Show earlier ({plural(start, 'item')})</button>}
-          {shown.map((entry) => <Row key={entry.id} entry={entry} output={entry === running ? live.output : ''} />)}
+          {shown.map((entry) => <Row key={keyOf(entry, entries)} entry={entry} output={entry === running ? live.output : ''} />)}
           {live.output && !running && <Row entry={{ id: entries.length, kind: 'tool', name: 'run_command', subject: '' }} output={live.output} />}
         </div>
       </main>
       {!following && (
-        <button class="button to-bottom" title="Scroll to the end" aria-label="Scroll to the end" onClick={toBottom}>
+        <button class="button to-bottom" title="Scroll to the end" aria-label="Scroll to the end" onClick={onJump}>
           <Icon name="arrow-down" />
         </button>
       )}

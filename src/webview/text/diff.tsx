@@ -14,19 +14,20 @@ export interface DiffLine {
 const LINES_AT_ONCE = 500;
 const SIGNS = { added: '+', removed: '−', same: '', meta: '' };
 
-/** Reads a unified diff. File headers before the first hunk are left out: the fold's line names the file. */
+/** Reads a unified diff. Headers before the first line of code are left out: the fold names the file, and lines are numbered. */
 export function parseDiff(diff: string): DiffLine[] {
   const lines = diff.split(/\r?\n/);
   if (lines.at(-1) === '') lines.pop();
   const firstHunk = lines.findIndex((line) => line.startsWith('@@'));
   let next: number | undefined;
-  return lines.slice(Math.max(firstHunk, 0)).map((line): DiffLine => {
+  const parsed = lines.slice(Math.max(firstHunk, 0)).map((line): DiffLine => {
     const hunk = /^@@ -[\d,]+ \+(\d+)/.exec(line);
     if (hunk) next = Number(hunk[1]);
     if (line.startsWith('-')) return { kind: 'removed', text: line.slice(1) };
     if (/^[^+ ]/.test(line)) return { kind: 'meta', text: line };
     return { kind: line.startsWith('+') ? 'added' : 'same', text: line.slice(1), number: next === undefined ? undefined : next++ };
   });
+  return firstHunk < 0 ? parsed : parsed.slice(1);
 }
 
 export function Diff({ lines }: { lines: DiffLine[] }): VNode {

@@ -4,9 +4,10 @@ import { Link } from '../controls.tsx';
 const PATH_CHAR = String.raw`[\p{L}\p{M}\p{N}_.@~+/\\-]`;
 /** `:12`, `:12:5`, `:12-20`, `#L12`, TypeScript's `(12,5)` and Python's `", line 12`. */
 const LINE = String.raw`:\d+(?:[:-]\d+)?|#L\d+(?:-L?\d+)?|\(\d+,\d+\)|", line \d+`;
-/** Starts only where a word starts, which keeps the search linear and skips the inside of a URL. */
-const PATH = new RegExp(String.raw`(?<!${PATH_CHAR})((?:[A-Za-z]:)?${PATH_CHAR}{1,260}\.([A-Za-z]\w{0,9}))(?![\w/\\-]|\.\w)(${LINE})?`, 'gu');
-const LINK_TARGET = new RegExp(String.raw`^((?:[A-Za-z]:[/\\])?[^:#]+)(${LINE}|#.*)?$`);
+const FILE = String.raw`((?:[A-Za-z]:)?${PATH_CHAR}{1,260}\.([A-Za-z]\w{0,9}))(?![\w/\\-]|\.\w)`;
+/** Starts only where a word starts, which keeps the search linear. A URL is matched just to be passed over. */
+const PATH = new RegExp(String.raw`(?<!${PATH_CHAR})(?:[a-z]{2,20}://\S+|${FILE}(${LINE})?)`, 'gu');
+const LINK_TARGET = new RegExp(String.raw`^((?:[A-Za-z]:[/\\])?[^:#]+)(${LINE}|#[\w-]*)?$`);
 /** Opening `//host/share` would contact that host. */
 const NETWORK_PATH = /^[/\\]{2}/;
 /** Without a folder, only the extension tells `cart.ts` from `cart.total`. */
