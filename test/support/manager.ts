@@ -1,0 +1,185 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, vi } from 'vitest';
+import type { Attachment } from '../../src/sessions/admission.ts';
+import type { Child } from '../../src/sessions/child.ts';
+import type { Manager } from '../../src/sessions/manager.ts';
+import type { Receipt } from '../../src/sessions/operations.ts';
+import { statusOf } from '../../src/sessions/status.ts';
+import { openManager, type Place, type Values } from '../unit/sessions/host.ts';
+import { type Files, MemoryBuffers, tempFolder } from './folders.ts';
+import { type Script, type ScriptedReply, type ScriptedRequest, startScriptedModel } from './scriptedModel.ts';
+
+export type Accepted = Extract<Receipt, { status: 'accepted' }>;
+
+export interface Options {
+  files?: Files;
+  /** The user's settings, by their names without `subagents.`. */
+  settings?: Values;
+  repository?: Values;
+  storeDir?: string;
+}
+
+/**
+ * A real manager on a temporary folder, whose model is scripted. The providers `responses` and `chat` both lead to it,
+ * and its model `priced` costs a dollar for each token put in.
+ */
+export async function setup(script: Script, { files = { 'a.txt': 'one\n' }, settings, repository = {}, storeDir = tempFolder() }: Options = {}) {
+  const model = await startScriptedModel(script, { models: ['scripted'] });
+  onTestFinished(() => model.close());
+  const provider = { baseUrl: model.baseUrl, prices: { priced: { input: 1_000_000, output: 0 } } };
+  const providers = { responses: { ...provider, api: 'responses' }, chat: { ...provider, api: 'chat', models: ['other'] } };
+  const place = { folder: tempFolder(files), storeDir, repository, user: { providers, defaultModel: 'responses/scripted', ...settings } };
+  return new Window(place, model.requests, new MemoryBuffers()).opened();
+}
+
+/** One editor window on a folder, with shorthands for what tests do all the time. */
+export class Window {
+  manager!: Manager;
+  readonly problems: string[] = [];
+  private closing?: Promise<void>;
+
+  constructor(readonly place: Place, readonly requests: ScriptedRequest[], readonly buffers: MemoryBuffers) {
+    onTestFinished(() => this.close());
+  }
+
+  get api() {
+    return this.manager.user;
+  }
+
+  async opened() {
+    this.closing = undefined;
+    this.manager = openManager(this.place, this.buffers);
+    this.manager.bus.on('problem', (message) => this.problems.push(message));
+    await this.manager.ready;
+    return this;
+  }
+
+  close() {
+    return (this.closing ??= this.manager.dispose());
+  }
+
+  async restart() {
+    await this.close();
+    await this.opened();
+  }
+
+  secondWindow() {
+    return new Window(this.place, this.requests, this.buffers).opened();
+  }
+
+  configure(settings: Values) {
+    Object.assign(this.place.user, settings);
+    this.manager.settingsChanged();
+  }
+
+  async spawn(task: string, more: object = {}, attachment?: Attachment) {
+    return accepted(await this.api.spawn({ task, ...more }, attachment));
+  }
+
+  async send({ childSessionKey }: { childSessionKey: string }, message: string) {
+    return accepted(await this.api.send({ childSessionKey, message }));
+  }
+
+  async outcome({ runId }: { runId: string }) {
+    return (await this.api.wait({ runIds: [runId] }))[0]!.outcome!;
+  }
+
+  /** Spawns a child and waits for its outcome. */
+  async run(task: string, more?: object, attachment?: Attachment) {
+    const receipt = await this.spawn(task, more, attachment);
+    return { ...receipt, outcome: await this.outcome(receipt) };
+  }
+
+  /** The outcome of the child's newest run. */
+  latest(of: { childSessionKey: string }) {
+    return this.outcome(this.child(of).state.runs.at(-1)!);
+  }
+
+  child({ childSessionKey }: { childSessionKey: string }): Child {
+    return this.manager.store.get(childSessionKey);
+  }
+
+  status(of: { childSessionKey: string }) {
+    return statusOf(this.child(of));
+  }
+
+  /** Resolves once the model has had `count` requests. */
+  requested(count: number) {
+    return eventually(() => expect(this.requests.length).toBeGreaterThanOrEqual(count));
+  }
+
+  /** Resolves once no child is held, which is when nothing more happens by itself. */
+  quiet() {
+    return eventually(() => expect(this.manager.store.all().filter((child) => child.held).map(({ key }) => key)).toEqual([]));
+  }
+
+  audit() {
+    return jsonLines(this.manager.host.auditFile);
+  }
+
+  logFile({ childSessionKey }: { childSessionKey: string }) {
+    return join(this.place.storeDir, 'children', `${childSessionKey}.jsonl`);
+  }
+
+  disk(path: string) {
+    return readFileSync(join(this.place.folder, path), 'utf8');
+  }
+}
+
+export function jsonLines(file: string) {
+  const text = existsSync(file) ? readFileSync(file, 'utf8') : '';
+  return text.split('\n').filter(Boolean).map((line) => JSON.parse(line) as Record<string, unknown>);
+}
+
+export function accepted(receipt: Receipt): Accepted {
+  if (receipt.status === 'rejected') throw new Error(`Rejected (${receipt.reason}): ${receipt.message}`);
+  return receipt;
+}
+
+/** Just the argument that names a child. */
+export function key({ childSessionKey }: { childSessionKey: string }) {
+  return { childSessionKey };
+}
+
+export function eventually<T>(check: () => T | Promise<T>) {
+  return vi.waitFor(check, { timeout: 20_000, interval: 5 });
+}
+
+/** Gives these replies in order, and the last one from then on. */
+export function inOrder(...replies: (ScriptedReply | Script)[]): Script {
+  let next = 0;
+  return (request) => {
+    const reply = replies[Math.min(next++, replies.length - 1)]!;
+    return typeof reply === 'function' ? reply(request) : reply;
+  };
+}
+
+/** Gives each child the script that its task names, or else `*`. */
+export function byTask(scripts: Record<string, ScriptedReply | Script>): Script {
+  return (request) => {
+    const script = scripts[said(request)[0]!] ?? scripts['*']!;
+    return typeof script === 'function' ? script(request) : script;
+  };
+}
+
+export function said({ messages }: ScriptedRequest, role = 'user') {
+  return messages.filter((message) => message.role === role).map(({ text }) => text);
+}
+
+export const call = (name: string, args: unknown = {}) => ({ name, args });
+export const calls = (...made: { name: string; args: unknown }[]): ScriptedReply => ({ calls: made });
+export const edit = (oldText: string, newText: string, path = 'a.txt') => call('edit_file', { path, edits: [{ oldText, newText }] });
+export const write = (path: string, content: string) => call('write_file', { path, content });
+export const finish = (summary = 'Done.', status = 'done') => call('finish', { status, summary });
+
+export const DONE: ScriptedReply = { text: 'Done.' };
+export const SILENCE: ScriptedReply = { text: '' };
+export const HANG: ScriptedReply = { text: 'Working', hold: true };
+export const BAD_KEY: ScriptedReply = { status: 401, body: { error: { message: 'Incorrect API key provided.', code: 'invalid_api_key' } } };
+
+/** A reply that streams its text and then waits for `open`. */
+export function gate(reply: ScriptedReply = DONE) {
+  const { promise, resolve } = Promise.withResolvers<void>();
+  return { reply: { ...reply, hold: promise }, open: () => resolve() };
+}

@@ -1,0 +1,34 @@
+// It imports nothing from vitest, so that a process which a test kills can use it too.
+import { join } from 'node:path';
+import { type EditorModels, ModelRegistry } from '../../../src/models/registry.ts';
+import { Manager } from '../../../src/sessions/manager.ts';
+import { readSettings } from '../../../src/sessions/settings.ts';
+import type { Buffers } from '../../../src/workspace/types.ts';
+import { Workspace } from '../../../src/workspace/workspace.ts';
+
+export type Values = Record<string, unknown>;
+
+export interface Place {
+  folder: string;
+  storeDir: string;
+  user: Values;
+  repository: Values;
+  editor?: EditorModels;
+}
+
+export const RETRIES = 2;
+export const KEY = 'sk-scripted-0123456789abcdef';
+
+export function openManager(place: Place, buffers: Buffers): Manager {
+  const { folder, storeDir, user, repository } = place;
+  const settings = () => readSettings((name) => ({ user: user[name], repository: repository[name] })).settings;
+  const models = new ModelRegistry({
+    providers: () => settings().providers,
+    key: () => Promise.resolve(KEY),
+    stallSeconds: () => settings().stallSeconds,
+    editor: place.editor,
+    retryDelaysMs: Array.from({ length: RETRIES }, () => 1),
+  });
+  const workspace = new Workspace(join(storeDir, 'workspace'), buffers);
+  return new Manager({ storeDir, auditFile: join(storeDir, 'audit.jsonl'), models, workspace, buffers, settings, folder: () => folder });
+}
