@@ -1,11 +1,10 @@
 import { costOf, type Facts } from './catalog.ts';
 import { Draft } from './draft.ts';
-import { Failure } from './errors.ts';
+import { Failure, faultText } from './errors.ts';
 import type { Attempt } from './retry.ts';
 import type { CallContext, ModelRequest, Usage } from './types.ts';
 
 const charsPerToken = 4;
-const maxFaultChars = 2000;
 const maxTimerMs = 2 ** 31 - 1;
 
 /** Where an attempt goes. */
@@ -24,10 +23,6 @@ export function estimateInput({ system, tools, messages }: ModelRequest): number
     if (message.role === 'assistant') for (const call of message.calls) chars += call.name.length + call.arguments.length;
   }
   return Math.ceil(chars / charsPerToken);
-}
-
-export function faultText(text: string): string {
-  return text.length > maxFaultChars ? `${text.slice(0, maxFaultChars).toWellFormed()}…` : text;
 }
 
 function usageOf(draft: Draft, request: ModelRequest, { price }: Route): Usage {
@@ -61,7 +56,7 @@ export async function attempt(route: Route, request: ModelRequest, context: Call
     const silent = controller.signal.aborted && ['unreachable', 'stream_cut', 'not_a_stream'].includes(known.reason);
     const { reason, message, retryAfterMs } = silent ? new Failure('stalled', `The model sent nothing for ${stallSeconds} s.`) : known;
     const spent = draft.usage || draft.size > 0 ? { usage: usageOf(draft, request, route) } : {};
-    return { kind: 'fault', reason, text: faultText(route.redact(message)), partial: route.redact(draft.text), retryAfterMs, ...spent };
+    return { kind: 'fault', reason, text: faultText(route.redact(message)), partial: draft.text, retryAfterMs, ...spent };
   } finally {
     clearTimeout(stall);
     signal.removeEventListener('abort', abort);

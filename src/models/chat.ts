@@ -1,6 +1,6 @@
 import type { ChatCompletionChunk } from 'openai/resources/chat/completions';
 import type { Draft } from './draft.ts';
-import { Failure, providerFailure } from './errors.ts';
+import { Failure, parseJson, providerFailure } from './errors.ts';
 import { vendorAt } from './presets.ts';
 import type { FaultReason, Message, ToolCall } from './types.ts';
 import { replayFor, sendableArguments, type Adjustment, type Reader, type Wire } from './wire.ts';
@@ -11,7 +11,8 @@ type CallDelta = Partial<ChatCompletionChunk.Choice.Delta.ToolCall> & { extra_co
 /** OpenAI's chunk, with what other vendors add. */
 interface Chunk {
   choices?: {
-    delta?: Omit<ChatCompletionChunk.Choice.Delta, 'tool_calls' | 'content'> & {
+    delta?: Omit<ChatCompletionChunk.Choice.Delta, 'tool_calls' | 'content' | 'function_call'> & {
+      function_call?: CallDelta['function'];
       content?: string | { text?: string }[] | null;
       tool_calls?: CallDelta[];
       reasoning_content?: string;
@@ -35,12 +36,22 @@ interface ChatReplay {
 }
 
 const goodEndings = ['stop', 'tool_calls', 'function_call'];
+/** What the vendors behind a gateway call a good ending. */
+const goodOriginals = /^(stop|stop_sequence|end_turn|end|eos|eos_token|completed?|normal|finished|tool_calls?|tool_use|function_call)$/i;
 const badEndings: [RegExp, FaultReason, string][] = [
   [/^(length|max_tokens|max_output_tokens)$/i, 'length', 'The reply was cut off at the output limit'],
   [/^repetition$/i, 'length', 'The server stopped a reply that kept repeating itself'],
-  [/^(content_filter|sensitive|safety|refusal|recitation|prohibited_content|blocklist|spii)$/i, 'refusal', 'The provider withheld the reply'],
+  [
+    /^(content_filter|sensitive|safety|refusal|recitation|prohibited_content|blocklist|spii)$/i,
+    'refusal',
+    'The provider withheld the reply',
+  ],
   [/^model_context_window_exceeded$/i, 'context_overflow', "The conversation does not fit in the model's context window"],
-  [/^(error|network_error|insufficient_system_resource|abort|aborted)$|malformed_function_call/i, 'provider_error', 'The provider broke off'],
+  [
+    /^(error|network_error|insufficient_system_resource|abort|aborted)$|malformed_function_call/i,
+    'provider_error',
+    'The provider broke off',
+  ],
 ];
 
 // The value that Gemini documents for calls that another model made.
@@ -72,7 +83,7 @@ function joinDetail(details: ReasoningDetail[], piece: ReasoningDetail): void {
 }
 
 function reader(draft: Draft): Reader {
-  const byIndex = new Map<number, ToolCall>();
+  const started: { id?: string; index?: number; call: ToolCall }[] = [];
   const details: ReasoningDetail[] = [];
   const extras: ChatReplay['extras'] = {};
   let reasoningField: 'reasoning_content' | 'reasoning' | undefined;
@@ -81,25 +92,24 @@ function reader(draft: Draft): Reader {
   let finished = false;
   let failure: Failure | undefined;
 
+  /** A new id or index starts a call. A delta with neither continues the latest, and one with no content may bring a signature. */
   function readCall({ id, index, function: part, extra_content }: CallDelta): void {
-    let call = index === undefined || index === null ? draft.calls.at(-1) : byIndex.get(index);
-    if (id && id !== call?.id) call = index === undefined ? draft.calls.find((known) => known.id === id) : undefined;
+    if (!id && !part?.name && !part?.arguments) return void (signature ??= extra_content);
+    let open = started.findLast((each) => (!id || each.id === id) && (typeof index !== 'number' || each.index === index));
     // With no new id to tell them apart, a name and an opening brace after a whole call begin the next one.
-    if (part?.name && call?.arguments.endsWith('}') && `${part.arguments}`.startsWith('{')) call = undefined;
-    if (!call && !id && !part?.name && !part?.arguments) call = draft.calls.at(-1);
-    if (!call && !id && !part) return void (signature ??= extra_content);
-    call ??= draft.startCall(id);
-    if (typeof index === 'number' && (id || part)) byIndex.set(index, call);
-    if (extra_content) extras[call.id] = extra_content;
-    draft.addToCall(call, part?.name, part?.arguments);
+    if (part?.name && /^\s*\{/.test(part.arguments ?? '') && open?.call.arguments.endsWith('}') && parseJson(open.call.arguments))
+      open = undefined;
+    if (!open) started.push((open = { id, index, call: draft.startCall(id) }));
+    if (extra_content) extras[open.call.id] = extra_content;
+    draft.addToCall(open.call, part?.name, part?.arguments);
   }
 
   /** A gateway may rewrite a bad ending as `stop`, and keep the original beside it. */
-  function readEnding(given: string, native = given): void {
+  function readEnding(given: string, native: string): void {
     const known = badEndings.find(([pattern]) => pattern.test(given) || pattern.test(native));
-    const label = `finish reason "${given}"${native && native !== given ? `, originally "${native}"` : ''}`;
+    const label = `finish reason "${given}"${native !== given ? `, originally "${native}"` : ''}`;
     if (known) failure ??= new Failure(known[1], `${known[2]} (${label}).`);
-    else if (!goodEndings.includes(given)) failure ??= new Failure('unknown_finish', `The reply ended with an unknown ${label}.`);
+    else if (!goodEndings.includes(given) || !goodOriginals.test(native)) failure ??= new Failure('unknown_finish', `Unknown ${label}.`);
     finished = true;
   }
 
@@ -126,7 +136,8 @@ function reader(draft: Draft): Reader {
       signature ??= delta.extra_content;
       for (const call of delta.tool_calls ?? (delta.function_call ? [{ function: delta.function_call }] : [])) readCall(call);
       if (choice.error) throw providerFailure(choice.error);
-      if (choice.finish_reason) readEnding(choice.finish_reason, choice.native_finish_reason ?? choice.provider_specific_fields?.native_finish_reason);
+      const native = choice.native_finish_reason ?? choice.provider_specific_fields?.native_finish_reason;
+      if (choice.finish_reason) readEnding(choice.finish_reason, native || choice.finish_reason);
       return false;
     },
 

@@ -14,6 +14,12 @@ export class Failure extends Error {
   }
 }
 
+const maxFaultChars = 2000;
+
+export function faultText(text: string): string {
+  return text.length > maxFaultChars ? `${text.slice(0, maxFaultChars).toWellFormed()}…` : text;
+}
+
 export const isRecord = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
 
 export function parseJson(text: string): unknown {
@@ -46,8 +52,9 @@ const byWords: [FaultReason, RegExp][] = [
   ['unknown_model', /\bmodels?\b[ /]\S{0,200} ?(is |was )?(not found|does not exist)/i],
   ['context_overflow', /maximum (context|prompt) length|context.?(window|length).?exceeded|prompt (is )?too long|exceeds token limit/i],
   ['context_overflow', /(exceeds?|greater than|longer than) .{0,30}context (window|size|length)|context size has been exceeded/i],
+  ['context_overflow', /input token count.{0,40}exceeds/i],
   // A request that is larger than a whole minute's allowance comes as a rate limit, though only shrinking it helps.
-  ['context_overflow', /input token count.{0,40}exceeds|request too large/i],
+  ['context_overflow', /request too large/i],
 ];
 
 // These come after the words, since gateways put them on every error that they pass on.
@@ -86,7 +93,7 @@ function retryAfter(headers: IncomingHttpHeaders, details: string): number | und
 /** Reaches the error inside the wrappers that vendors use: `{ error }`, and Gemini's array. */
 function unwrap(body: unknown): Record<string, unknown> {
   const outer: unknown = Array.isArray(body) ? body[0] : body;
-  if (!isRecord(outer)) return { message: outer };
+  if (!isRecord(outer)) return { message: outer ?? '' };
   return isRecord(outer.error) ? outer.error : outer;
 }
 
@@ -95,14 +102,19 @@ function wordsOf(error: Record<string, unknown>): string {
   return [error.message ?? error.error ?? error.detail ?? error.code ?? error, upstream]
     .filter(Boolean)
     .map((part) => (typeof part === 'string' ? part : JSON.stringify(part)).trim())
+    .filter((part) => part && part !== '{}')
     .join('\n');
 }
 
 /** Classifies by code, then words, then status. `status` is absent for an error inside a stream. */
 export function providerFailure(body: unknown, status?: number, headers: IncomingHttpHeaders = {}): Failure {
   const error = unwrap(body);
-  const words = wordsOf(error).replace(/^\{\}$/, '');
-  const codes = [error.code, error.type, error.status].map((code) => String(JSON.stringify(code)).replaceAll('"', '').toLowerCase());
+  const words = wordsOf(error);
+  const codes = [error.code, error.type, error.status].map((code) =>
+    JSON.stringify(code ?? '')
+      .replaceAll('"', '')
+      .toLowerCase(),
+  );
   const details = JSON.stringify(error.details ?? '') + words;
   const wait = retryAfter(headers, details);
   const fallback = status ?? Number(codes.find((code) => /^[45]\d\d$/.test(code)) ?? (codes.includes('invalid_request_error') ? 400 : 500));

@@ -7,7 +7,10 @@ const connectMs = 10_000;
 const maxErrorBytes = 64 * 1024;
 
 const keepAlive = { keepAlive: true, timeout: 60_000 };
-const transports = { http: { module: http, agent: new http.Agent(keepAlive) }, https: { module: https, agent: new https.Agent(keepAlive) } };
+const transports = {
+  http: { module: http, agent: new http.Agent(keepAlive) },
+  https: { module: https, agent: new https.Agent(keepAlive) },
+};
 
 /** An address without its query, which may hold a secret. */
 export const addressOf = (url: URL): string => url.origin + url.pathname;
@@ -31,11 +34,17 @@ async function httpFailure(response: IncomingMessage, url: URL): Promise<Failure
   const body = await readBody(response, maxErrorBytes).catch(() => '');
   if (status < 400) {
     const target = URL.parse(headers.location ?? '', url.href) ?? url;
-    return new Failure('bad_request', `HTTP ${status}: redirected to ${addressOf(target)}. Keys never follow a redirect: correct the base URL.`);
+    return new Failure(
+      'bad_request',
+      `HTTP ${status}: redirected to ${addressOf(target)}. Keys never follow a redirect: correct the base URL.`,
+    );
   }
   const failure = providerFailure(parseJson(body) ?? (gistOf(body) || response.statusMessage), status, headers);
   if (failure.reason !== 'bad_request' || (status !== 404 && status !== 405)) return failure;
-  return new Failure('not_a_stream', `${failure.message}\nNo model API answers at ${addressOf(url)}. Check the provider's base URL and API.`);
+  return new Failure(
+    'not_a_stream',
+    `${failure.message}\nNo model API answers at ${addressOf(url)}. Check the provider's base URL and API.`,
+  );
 }
 
 /**
@@ -54,7 +63,9 @@ export async function send(provider: Provider, path: string, signal: AbortSignal
     signal.throwIfAborted();
     const request = module.request(url, { method: body ? 'POST' : 'GET', agent, headers }, resolve);
     const fail = (error: NodeJS.ErrnoException): void => {
-      reject(new Failure('unreachable', `Could not reach ${url.origin} (${error.message || error.code}). Check the server and the base URL.`));
+      reject(
+        new Failure('unreachable', `Could not reach ${url.origin} (${error.message || error.code}). Check the server and the base URL.`),
+      );
       request.destroy();
     };
     const abort = (): void => fail(new Error('no answer in time'));
@@ -65,6 +76,6 @@ export async function send(provider: Provider, path: string, signal: AbortSignal
     });
     request.end(body);
   });
-  if (response.statusCode! >= 300) throw await httpFailure(response, url);
+  if ((response.statusCode ?? 0) >= 300) throw await httpFailure(response, url);
   return response;
 }

@@ -20,7 +20,10 @@ const notForChat = /embed|whisper|\btts\b|transcribe|moderation|dall-e|gpt-image
 
 const lenient = <T extends z.ZodMiniType>(schema: T): z.ZodMiniCatch<z.ZodMiniOptional<T>> => z.catch(z.optional(schema), undefined);
 const tokens = lenient(z.number().check(z.positive()));
-const perMillion = z.pipe(z.string().check(z.regex(/^\d+(\.\d+)?$/)), z.transform((each) => Number((Number(each) * 1e6).toPrecision(10))));
+const perMillion = z.pipe(
+  z.string().check(z.regex(/^\d+(\.\d+)?$/)),
+  z.transform((each) => Number((Number(each) * 1e6).toPrecision(10))),
+);
 const entrySchema = z.object({
   id: z.string().check(z.minLength(1)),
   shutdown_date: lenient(z.string()),
@@ -34,7 +37,13 @@ const entrySchema = z.object({
 });
 const entriesSchema = z.array(lenient(entrySchema));
 // Ollama lists no models as null.
-const listSchema = z.union([entriesSchema, z.pipe(z.object({ data: z.nullable(entriesSchema) }), z.transform(({ data }) => data ?? []))]);
+const listSchema = z.union([
+  entriesSchema,
+  z.pipe(
+    z.object({ data: z.nullable(entriesSchema) }),
+    z.transform(({ data }) => data ?? []),
+  ),
+]);
 
 function describe(provider: Provider, entry: z.infer<typeof entrySchema>): ModelInfo {
   const { pricing, supported_parameters: parameters } = entry;

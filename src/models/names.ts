@@ -1,22 +1,36 @@
+import { Failure, faultText } from './errors.ts';
 import type { ModelInfo } from './listing.ts';
-import { splitModel } from './provider.ts';
+import { redact, splitModel, type Provider } from './provider.ts';
 import type { FaultReason, Resolved } from './types.ts';
 
 export type Unresolved = Exclude<Resolved, { model: string }>;
+
+export interface Problem {
+  reason: FaultReason | Unresolved['reason'];
+  text: string;
+}
 
 export interface Listing {
   provider: string;
   models: ModelInfo[];
   /** Why the list is empty or old. */
-  problem?: { reason: FaultReason | Unresolved['reason']; text: string };
+  problem?: Problem;
 }
 
 const maxSuggestions = 5;
 const maxNameChars = 200;
 
+export function problemOf(provider: Provider, error: unknown): Problem {
+  const { reason, message } = error instanceof Failure ? error : new Failure('unreachable', String(error));
+  return { reason, text: faultText(redact(provider, message)) };
+}
+
 export function unknownProvider(name: string, known: string[]): Unresolved {
   const have = known.length > 0 ? ` The providers are: ${known.join(', ')}.` : '';
-  return { reason: 'unknown_model', message: `No provider is named "${name}".${have} Write provider/model, or run "Subagents: Add Provider".` };
+  return {
+    reason: 'unknown_model',
+    message: `No provider is named "${name}".${have} Write provider/model, or run "Subagents: Add Provider".`,
+  };
 }
 
 async function nearMatches(id: string, models: string[]): Promise<string[]> {
@@ -36,12 +50,15 @@ export async function resolveBare(id: string, listings: Listing[]): Promise<Reso
   const models = [...new Set(listings.flatMap((listing) => listing.models.map(({ model }) => model)))];
   const [model, ...others] = models.filter((each) => splitModel(each).id === id);
   if (model && others.length === 0) return { model };
-  if (model) return { reason: 'ambiguous_model', message: `Several providers serve "${id}". Choose one: ${[model, ...others].join(', ')}.` };
+  if (model)
+    return { reason: 'ambiguous_model', message: `Several providers serve "${id}". Choose one: ${[model, ...others].join(', ')}.` };
 
   const near = await nearMatches(id, models);
   const problems = listings.flatMap(({ provider, problem }) => (problem ? { provider, ...problem } : []));
   const advice = near.length > 0 ? `Did you mean ${near.join(', ')}?` : 'Choose a listed model, or write it as provider/model.';
-  const notes = problems.map(({ provider, reason, text }) => (reason === 'missing_key' ? text : `"${provider}" could not list its models: ${text}`));
+  const notes = problems.map(({ provider, reason, text }) =>
+    reason === 'missing_key' ? text : `"${provider}" could not list its models: ${text}`,
+  );
   const onlyKeys = models.length === 0 && problems.length > 0 && problems.every(({ reason }) => reason === 'missing_key');
   if (onlyKeys) return { reason: 'missing_key', message: notes.join(' ') };
   return { reason: 'unknown_model', message: [`No provider lists "${id}".`, advice, ...notes].join(' ') };

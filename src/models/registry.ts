@@ -1,9 +1,8 @@
-import { attempt, estimateInput, faultText, type Route } from './attempt.ts';
+import { attempt, estimateInput, type Route } from './attempt.ts';
 import { factsOf, type Facts } from './catalog.ts';
 import type { Draft } from './draft.ts';
-import { Failure } from './errors.ts';
 import type { ModelInfo } from './listing.ts';
-import { resolveBare, unknownProvider, type Listing, type Unresolved } from './names.ts';
+import { problemOf, resolveBare, unknownProvider, type Listing, type Unresolved } from './names.ts';
 import { presets } from './presets.ts';
 import { missingKey, redact, splitModel, type Provider } from './provider.ts';
 import { defaultRetryDelaysMs, Retrier } from './retry.ts';
@@ -65,35 +64,42 @@ export class ModelRegistry implements Models {
     if (!id) return { reason: 'unknown_model', message: `"${model}" names no model. Write it as provider/model.` };
     if (provider === undefined || (provider === editorProvider && this.options.editor)) {
       const names = provider ? [provider] : this.providerNames();
-      const among = async (maxAgeMs?: number): Promise<Resolved> => resolveBare(id, await Promise.all(names.map((each) => this.list(each, maxAgeMs))));
-      const started = Date.now();
+      const among = async (since?: number): Promise<Resolved> =>
+        resolveBare(id, await Promise.all(names.map((each) => this.list(each, since))));
+      const started = performance.now();
       const resolved = await among();
       // A model may have been added since the lists were fetched.
-      return 'model' in resolved ? resolved : among(Date.now() - started + 1);
+      return 'model' in resolved ? resolved : among(started);
     }
     const usable = await this.usable(provider);
     return 'reason' in usable ? usable : { model };
   }
 
-  /** What one provider serves. It never rejects: a provider that cannot say keeps its last list, beside the problem. */
-  async list(name: string, maxAgeMs = listingLifeMs): Promise<Listing> {
+  /**
+   * What one provider serves, as fetched no earlier than `since` (on the clock of `performance.now()`).
+   * It never rejects: a provider that cannot say keeps its last list, beside the problem.
+   */
+  async list(name: string, since = performance.now() - listingLifeMs): Promise<Listing> {
     if (name === editorProvider && this.options.editor) {
-      const failed = (error: unknown): Listing => ({ provider: name, models: [], problem: { reason: 'provider_error', text: String(error) } });
-      return this.options.editor.list().then((models) => ({ provider: name, models }), failed);
+      return this.options.editor.list().then(
+        (models) => ({ provider: name, models }),
+        (error: unknown) => ({ provider: name, models: [], problem: { reason: 'provider_error', text: String(error) } }),
+      );
     }
     const provider = await this.usable(name);
     if ('reason' in provider) return { provider: name, models: [], problem: { reason: provider.reason, text: provider.message } };
     const setup = JSON.stringify(provider);
     const cached = this.listings.get(name);
     const earlier = cached?.setup === setup ? cached : undefined;
-    if (earlier && Date.now() - earlier.at < maxAgeMs) return earlier.listing;
+    if (earlier && earlier.at >= since) return earlier.listing;
     const listing = import('./listing.ts')
       .then(async ({ fetchModels }): Promise<Listing> => ({ provider: name, models: await fetchModels(provider) }))
-      .catch(async (error: Error): Promise<Listing> => {
-        const problem = { reason: error instanceof Failure ? error.reason : 'unreachable', text: faultText(redact(provider, error.message)) };
-        return { provider: name, models: (await earlier?.listing)?.models ?? [], problem };
-      });
-    this.listings.set(name, { setup, at: Date.now(), listing });
+      .catch(async (error: unknown) => ({
+        provider: name,
+        models: (await earlier?.listing)?.models ?? [],
+        problem: problemOf(provider, error),
+      }));
+    this.listings.set(name, { setup, at: performance.now(), listing });
     return listing;
   }
 

@@ -6,6 +6,7 @@ import type {
   ResponseOutputMessage,
   ResponseReasoningItem,
   ResponseStreamEvent,
+  ResponseUsage,
 } from 'openai/resources/responses/responses';
 import type { Draft } from './draft.ts';
 import { Failure, providerFailure } from './errors.ts';
@@ -14,6 +15,9 @@ import { replayFor, sendableArguments, type Adjustment, type Reader, type Wire }
 
 /** A reply's items in their order. A call's name and arguments stay in the message, so that they are stored once. */
 type ReplayItem = ResponseReasoningItem | ResponseOutputMessage | Pick<ResponseFunctionToolCall, 'type' | 'id' | 'call_id'>;
+
+/** Other servers leave out much that OpenAI always sends. */
+type Ending = Partial<Omit<Response, 'usage'> & { usage: Partial<ResponseUsage> | null }>;
 
 const encodeCall = (call: ToolCall, id?: string): ResponseInputItem => ({
   type: 'function_call',
@@ -32,7 +36,9 @@ function encode(message: Message, model: string, adjusted: ReadonlySet<Adjustmen
   if (replay.length === 0 || adjusted.has('noEncryptedReasoning') || callIds.join() !== calls.map((call) => call.id).join()) {
     return [...(text ? [{ type: 'message', role: 'assistant', content: text } as const] : []), ...calls.map((call) => encodeCall(call))];
   }
-  return replay.map((item) => (item.type === 'function_call' ? encodeCall(calls[callIds.indexOf(item.call_id)]!, item.id) : item));
+  return replay.flatMap((item) =>
+    item.type === 'function_call' ? calls.filter(({ id }) => id === item.call_id).map((call) => encodeCall(call, item.id)) : item,
+  );
 }
 
 /** With `store: false` the server knows reasoning only by its encrypted content, and refuses ids that point at any other. */
@@ -48,10 +54,12 @@ function replayOf(items: ResponseOutputItem[]): ReplayItem[] | undefined {
   return kept.some((item) => item.type === 'reasoning' || (item.type === 'message' && item.phase)) ? kept : undefined;
 }
 
-function checkEnding(type: string, { status = type.replace('response.', ''), error, incomplete_details }: Partial<Response>): void {
+function checkEnding(type: string, { status: given, error, incomplete_details }: Ending): void {
+  const status: string = given ?? type.replace('response.', '');
   if (error || status === 'failed' || type === 'response.failed') throw providerFailure(error);
   if (status === 'completed' && type === 'response.completed') return;
-  if (status !== 'incomplete' && type !== 'response.incomplete') throw new Failure('unknown_finish', `The reply ended with status "${status}".`);
+  if (status !== 'incomplete' && type !== 'response.incomplete')
+    throw new Failure('unknown_finish', `The reply ended with status "${status}".`);
   const reason = incomplete_details?.reason;
   if (reason === 'content_filter') throw new Failure('refusal', `The provider withheld the reply (${reason}).`);
   if (/^max_|deadline/.test(reason ?? '')) throw new Failure('length', `The reply was cut off at the provider's limit (${reason}).`);
@@ -73,10 +81,13 @@ function reader(draft: Draft): Reader {
     const messages = items.filter((item) => item.type === 'message');
     refusal ||= messages.flatMap(({ content }) => content.map((part) => (part.type === 'refusal' ? part.refusal : ''))).join('');
     if (refusal) throw new Failure('refusal', refusal);
+    if (items.some((item) => 'status' in item && item.status === 'incomplete'))
+      throw new Failure('length', 'A part of the reply is incomplete.');
     if (messages.length > 0) {
       if (draft.text) draft.text = textOf(messages) || draft.text;
       else draft.add('text', textOf(messages));
-      if (messages.some(({ phase }) => phase === 'commentary')) draft.answer = textOf(messages.filter(({ phase }) => phase !== 'commentary'));
+      if (messages.some(({ phase }) => phase === 'commentary'))
+        draft.answer = textOf(messages.filter(({ phase }) => phase !== 'commentary'));
     }
     const calls = items.filter((item) => item.type === 'function_call');
     if (calls.length >= draft.calls.length) {
@@ -123,12 +134,14 @@ function reader(draft: Draft): Reader {
         case 'response.completed':
         case 'response.incomplete':
         case 'response.failed': {
-          const { usage, output } = event.response;
+          const { usage, output }: Ending = event.response;
           draft.report(usage?.input_tokens, usage?.input_tokens_details?.cached_tokens, usage?.output_tokens);
           checkEnding(event.type, event.response);
-          settle(output ?? []);
+          settle(Array.isArray(output) ? output : []);
           finished = true;
+          break;
         }
+        default:
       }
       return finished;
     },

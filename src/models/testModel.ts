@@ -16,7 +16,13 @@ const diagnoses: Partial<Record<FaultReason, string>> = {
 const probe: Omit<ModelRequest, 'model'> = {
   system: 'You are testing a connection. Answer only with a tool call.',
   messages: [{ role: 'user', text: 'Call the ping tool with word set to "hello".' }],
-  tools: [{ name: 'ping', description: 'Send a word.', parameters: { type: 'object', properties: { word: { type: 'string' } }, required: ['word'] } }],
+  tools: [
+    {
+      name: 'ping',
+      description: 'Send a word.',
+      parameters: { type: 'object', properties: { word: { type: 'string' } }, required: ['word'] },
+    },
+  ],
   cacheKey: 'test-model',
 };
 
@@ -26,13 +32,28 @@ export async function testModel(models: Models, name: string, signal: AbortSigna
   if ('reason' in resolved) return { ok: false, reason: resolved.reason, text: resolved.message };
   const { model } = resolved;
   const ignore = (): void => {};
-  const context: CallContext = { signal, remainingMs: () => 0, beforeAttempt: ignore, onDelta: ignore, onRetry: ignore, onHold: ignore, onWarning: ignore };
+  const context: CallContext = {
+    signal,
+    remainingMs: () => 0,
+    beforeAttempt: ignore,
+    onDelta: ignore,
+    onRetry: ignore,
+    onHold: ignore,
+    onWarning: ignore,
+  };
   const started = performance.now();
   const result = await models.call({ ...probe, model }, context);
-  const failed = (reason: FaultReason, words: string): Verdict => ({ ok: false, reason, text: `${model}: ${diagnoses[reason] ?? 'The test failed.'} ${words}` });
+  const failed = (reason: FaultReason, words: string): Verdict => ({
+    ok: false,
+    reason,
+    text: `${model}: ${diagnoses[reason] ?? 'The test failed.'} ${words}`,
+  });
   if (result.kind === 'fault') return failed(result.reason, result.text.replace(/\nThe next try .*$/, ''));
   if (result.calls.some((call) => call.name === 'ping' && isRecord(parseJson(call.arguments)))) {
     return { ok: true, text: `${model} works: it made a tool call in ${((performance.now() - started) / 1000).toFixed(1)} s.` };
   }
-  return failed('no_tool_support', result.calls.length > 0 ? 'Its call was malformed.' : `It answered "${result.text.slice(0, 200)}" instead.`);
+  return failed(
+    'no_tool_support',
+    result.calls.length > 0 ? 'Its call was malformed.' : `It answered "${result.text.slice(0, 200)}" instead.`,
+  );
 }

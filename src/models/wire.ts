@@ -11,7 +11,8 @@ export const adjustments = {
   noSummary: /reasoning[. ]summar/i,
   maxCompletionTokens: /max_completion_tokens/,
   blankReasoning: /missing.{0,5}reasoning_content|reasoning_content.{0,60}(passed back|missing)/i,
-  noReasoning: /(unsupported|unknown|not permitted|extra_forbidden).*\breasoning(_content)?\b|\breasoning(_content)?\b.*(unsupported|not permitted)/i,
+  noReasoning:
+    /(unsupported|unknown|not permitted|extra_forbidden).*\breasoning(_content)?\b|\breasoning(_content)?\b.*(unsupported|not permitted)/i,
   blankSignature: /missing a thought.signature/i,
 };
 
