@@ -1,0 +1,114 @@
+import { once } from 'node:events';
+import * as vscode from 'vscode';
+import type { Draft } from '../../models/draft.ts';
+import { Failure, isRecord, parseJson, reasonInWords } from '../../models/errors.ts';
+import type { EditorModels } from '../../models/registry.ts';
+import { editorProvider } from '../../models/settings.ts';
+import type { FaultReason, ModelRequest } from '../../models/types.ts';
+import { sendableArguments } from '../../models/wire.ts';
+
+/** By `LanguageModelError.code`, or by the name that Copilot gives an error. */
+const reasons = new Map<unknown, FaultReason>([
+  ['ChatQuotaExceeded', 'quota'],
+  ['ChatRateLimited', 'rate_limited'],
+  ['NoPermissions', 'auth'],
+  ['Blocked', 'quota'],
+  ['NotFound', 'unknown_model'],
+]);
+
+const consentAdvice = 'Run "Subagents: Test Model" and allow access, or grant it under Accounts > Manage Language Model Access.';
+
+/** Where vendors share an id, Copilot's model keeps it and the others are `vscode/<vendor>/<id>`. */
+async function available(): Promise<Map<string, vscode.LanguageModelChat>> {
+  const models = await vscode.lm.selectChatModels();
+  const nameOf = ({ id, vendor }: vscode.LanguageModelChat): string =>
+    vendor !== 'copilot' && models.some((other) => other.id === id && other.vendor !== vendor) ? `${vendor}/${id}` : id;
+  return new Map(models.map((model) => [`${editorProvider}/${nameOf(model)}`, model]));
+}
+
+/** There is no system role, so the system prompt leads as a user message. A step's results share one message. */
+function encode({ system, messages }: ModelRequest): vscode.LanguageModelChatMessage[] {
+  const encoded = [vscode.LanguageModelChatMessage.User(system)];
+  for (const message of messages) {
+    const text = new vscode.LanguageModelTextPart(message.text);
+    const last = encoded.at(-1)?.content;
+    if (message.role === 'user') {
+      encoded.push(vscode.LanguageModelChatMessage.User([text]));
+    } else if (message.role === 'tool') {
+      const result = new vscode.LanguageModelToolResultPart(message.callId, [text]);
+      if (last?.[0] instanceof vscode.LanguageModelToolResultPart) last.push(result);
+      else encoded.push(vscode.LanguageModelChatMessage.User([result]));
+    } else if (message.text || message.calls.length > 0) {
+      const calls = message.calls.map(
+        (call) => new vscode.LanguageModelToolCallPart(call.id, call.name, JSON.parse(sendableArguments(call)) as object),
+      );
+      encoded.push(vscode.LanguageModelChatMessage.Assistant(message.text ? [text, ...calls] : calls));
+    }
+  }
+  return encoded;
+}
+
+function readPart(part: unknown, draft: Draft): void {
+  if (part instanceof vscode.LanguageModelTextPart) {
+    draft.add('text', part.value);
+  } else if (part instanceof vscode.LanguageModelToolCallPart) {
+    draft.addToCall(draft.startCall(part.callId), part.name, part.input);
+  } else if (isRecord(part) && part.mimeType === 'usage' && part.data instanceof Uint8Array) {
+    // Copilot's undocumented usage part, in the shape of Chat Completions.
+    const usage = parseJson(new TextDecoder().decode(part.data));
+    if (!isRecord(usage)) return;
+    const cached = isRecord(usage.prompt_tokens_details) && usage.prompt_tokens_details.cached_tokens;
+    draft.report(usage.prompt_tokens, cached, usage.completion_tokens);
+  } else {
+    draft.touch();
+  }
+}
+
+function failureOf(error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  const chain = [error, isRecord(error) && error.cause].filter(isRecord);
+  const text = chain.map(({ message }) => message).find((message) => typeof message === 'string' && message) as string | undefined;
+  const words = text ?? "The editor's model failed and gave no reason.";
+  const known = chain.flatMap(({ name, code }) => reasons.get(name) ?? reasons.get(code) ?? [])[0];
+  return new Failure(known ?? reasonInWords(words) ?? 'provider_error', known === 'auth' ? `${words} ${consentAdvice}` : words);
+}
+
+async function ask(request: ModelRequest, draft: Draft, token: vscode.CancellationToken): Promise<void> {
+  const model = (await available()).get(request.model);
+  if (!model)
+    throw new Failure('unknown_model', `The editor has no model ${request.model}. Sign in to its provider, or choose another model.`);
+  const tools = request.tools.map(({ name, description, parameters }) => ({ name, description, inputSchema: parameters }));
+  const response = await model.sendRequest(
+    encode(request),
+    { tools, justification: 'Subagents runs the tasks that you delegate on this model.' },
+    token,
+  );
+  for await (const part of response.stream) {
+    if (token.isCancellationRequested) return;
+    readPart(part, draft);
+  }
+}
+
+export const editorModels: EditorModels = {
+  async list() {
+    return [...(await available())].map(([model, { name, maxInputTokens }]) => ({
+      model,
+      label: name,
+      contextWindow: maxInputTokens || undefined,
+    }));
+  },
+
+  async stream(request, draft, signal) {
+    const source = new vscode.CancellationTokenSource();
+    try {
+      // A consent dialog or a provider may ignore the token, and a cancelled stream may end as if it were complete.
+      await Promise.race([once(signal, 'abort'), ask(request, draft, source.token)]);
+      signal.throwIfAborted();
+    } catch (error) {
+      source.cancel();
+      throw signal.aborted ? new Failure('stream_cut', 'The request was cancelled.') : failureOf(error);
+    } finally {
+      source.dispose();
+    }
+  },
+};

@@ -1,0 +1,46 @@
+import * as vscode from 'vscode';
+import type { ModelInfo } from '../../models/listing.ts';
+import type { ModelRegistry } from '../../models/registry.ts';
+import { plain } from '../text.ts';
+import { chooseModels } from './chooseModels.ts';
+
+export interface ModelChoice {
+  model: string;
+  effort?: string;
+}
+
+interface PickOptions {
+  title: string;
+  current?: string;
+}
+
+async function withEfforts(chosen: ModelInfo[] | undefined): Promise<ModelChoice[] | undefined> {
+  if (!chosen) return undefined;
+  const choices: ModelChoice[] = [];
+  for (const { model, efforts } of chosen) {
+    const items = [{ label: "The model's default", effort: undefined }, ...(efforts ?? []).map((effort) => ({ label: effort, effort }))];
+    const item = efforts
+      ? await vscode.window.showQuickPick(items, { title: plain(`Reasoning effort for ${model}`), ignoreFocusOut: true })
+      : items[0];
+    if (!item) return undefined;
+    choices.push(item.effort ? { model, effort: item.effort } : { model });
+  }
+  return choices;
+}
+
+export async function pickModel(
+  context: vscode.ExtensionContext,
+  models: ModelRegistry,
+  options: PickOptions,
+): Promise<ModelChoice | undefined> {
+  return (await withEfforts(await chooseModels(context, models, options)))?.[0];
+}
+
+/** One or more models, to compare them on one task. */
+export async function pickModels(
+  context: vscode.ExtensionContext,
+  models: ModelRegistry,
+  options: PickOptions,
+): Promise<ModelChoice[] | undefined> {
+  return withEfforts(await chooseModels(context, models, { ...options, many: true }));
+}

@@ -1,0 +1,22 @@
+import * as vscode from 'vscode';
+import { defaultProviders, type ProviderSettings } from '../../models/settings.ts';
+
+export interface ModelSettings {
+  providers: Record<string, ProviderSettings>;
+  stallSeconds: number;
+  defaultModel: string;
+}
+
+const configuration = (): vscode.WorkspaceConfiguration => vscode.workspace.getConfiguration('subagents');
+
+/** The user's providers as written, mistakes included, so that saving one never drops another. */
+export const writtenProviders = (): Record<string, unknown> =>
+  configuration().inspect<Record<string, unknown>>('providers')?.globalValue ?? defaultProviders;
+
+export async function saveProvider(name: string, settings: ProviderSettings): Promise<void> {
+  await configuration().update('providers', { ...writtenProviders(), [name]: settings }, vscode.ConfigurationTarget.Global);
+}
+
+export async function saveDefaultModel(model: string): Promise<void> {
+  await configuration().update('defaultModel', model, vscode.ConfigurationTarget.Global);
+}
