@@ -101,10 +101,11 @@ function toolEntries(field: Field): string[] {
 /** The items of a list, or the matches of `item` in a text. */
 function listOf(field: Field | undefined, item: RegExp): string[] {
   const values = [field?.value ?? []].flat();
-  if (field && values.some((value) => typeof value !== 'string')) {
+  const texts = values.filter((value) => typeof value === 'string');
+  if (field && texts.length < values.length) {
     throw new FileProblem(field.line, `"${field.label}" must be text or a list of names, such as [a, b].`);
   }
-  return values.flatMap((value) => String(value).trim().match(item) ?? []);
+  return texts.flatMap((text) => text.trim().match(item) ?? []);
 }
 
 function textOf(field: Field | undefined): string {

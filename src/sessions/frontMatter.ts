@@ -42,7 +42,7 @@ export function readFrontMatter(text: string, wanted: readonly string[]): { fiel
   const others: string[] = [];
   if (!RULE.test(lines[open] ?? '')) {
     const stray = lines.findIndex((line) => /^[a-z]/.test(line) && wanted.includes(keyOf(FIELD.exec(line)?.[1] ?? '')));
-    if (stray >= 0) throw new FileProblem(stray + 1, 'This field is outside the front matter. Start the file with the fields, between two "---" lines.');
+    if (stray >= 0) throw new FileProblem(stray + 1, 'This field is outside the front matter. Put the fields first, between "---" lines.');
     return { fields, others, body: lines.join('\n').trim() };
   }
   const close = lines.findIndex((line, index) => index > open && RULE.test(line));
@@ -71,7 +71,7 @@ function splitFields(lines: string[], firstLine: number, wanted: readonly string
     const isProse = last && keyOf(last.label) === 'description' && (inExample || DIALOGUE.test(key)) && !wanted.includes(key);
     if (label && !isProse) blocks.push({ label, line: firstLine + index, lines: [rest] });
     else if (last) last.lines.push(text);
-    else if (!/^\s*(?:#|$)/.test(text)) throw new FileProblem(firstLine + index, 'Expected a field, such as "name: reviewer", at the start of the line.');
+    else if (!/^\s*(?:#|$)/.test(text)) throw new FileProblem(firstLine + index, 'Start this line with a field, such as "name:".');
     if (/<\/?example>/.test(text)) inExample = text.lastIndexOf('<example>') > text.lastIndexOf('</example>');
   }
   return blocks;

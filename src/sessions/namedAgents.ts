@@ -1,5 +1,6 @@
 import { readdir, readFile, realpath, stat } from 'node:fs/promises';
-import { isAbsolute, join, relative, sep } from 'node:path';
+import { join } from 'node:path';
+import { contains } from '../workspace/commands/files.ts';
 
 export interface NamedAgent {
   name: string;
@@ -38,8 +39,7 @@ export async function readNamedAgents(folder: string): Promise<{ agents: NamedAg
       // Projects link one agents directory to the other, and a link can loop.
       if (seen.has(path)) return;
       seen.add(path);
-      const inside = relative(await realpath(folder), path);
-      if (inside.split(sep)[0] === '..' || isAbsolute(inside)) throw new Error('This link leads out of the folder. Copy the agent in instead.');
+      if (!contains(await realpath(folder), path)) throw new Error('This link leads out of the folder. Copy the agent in instead.');
       const stats = await stat(path);
       if (stats.isDirectory()) {
         const entries = (await readdir(path, { withFileTypes: true })).filter((entry) => !entry.isFile() || isAgentFile(entry.name));

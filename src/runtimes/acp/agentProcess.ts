@@ -42,9 +42,10 @@ export class AgentProcess {
     const secrets = [...ownVariables(secretVariables), ...given.filter(([variable]) => SECRET_NAME.test(variable))];
     this.#secrets = secrets.map(([, value]) => value).filter((value) => value.length >= 8);
 
-    const spelled = given.map(([variable, value]) => [process.platform === 'win32' ? variable.toUpperCase() : variable, value]);
     // Some agents trust PWD over their real directory, and ours may be the user's own folder.
-    const tree = startTree(command, args, { cwd, env: { ...childEnvironment(secretVariables), PWD: cwd, ...Object.fromEntries(spelled) } });
+    const environment: Record<string, string> = { ...childEnvironment(secretVariables), PWD: cwd };
+    for (const [variable, value] of given) environment[process.platform === 'win32' ? variable.toUpperCase() : variable] = value;
+    const tree = startTree(command, args, { cwd, env: environment });
     this.#tree = tree;
     tree.stderr.setEncoding('utf8').on('data', (text: string) => (this.#stderr = (this.#stderr + text).slice(-8 * STDERR_SHOWN)));
     const input = new WritableStream<Uint8Array>({ write: (bytes) => void tree.stdin.write(bytes) });
@@ -73,7 +74,7 @@ export class AgentProcess {
       agent.request('initialize', { protocolVersion: acp.PROTOCOL_VERSION, clientCapabilities: { _meta: EXTENSIONS } }),
     );
     if (protocolVersion !== acp.PROTOCOL_VERSION) {
-      throw this.#unavailable(`speaks version ${protocolVersion} of the protocol. Install a release that speaks version ${acp.PROTOCOL_VERSION}.`);
+      throw this.#unavailable(`speaks version ${protocolVersion} of the protocol. Install a release for version ${acp.PROTOCOL_VERSION}.`);
     }
     this.#logins = authMethods ?? [];
     this.#session = await this.#setUp(agent.request('session/new', { cwd: this.#cwd, mcpServers: [] }));
@@ -87,7 +88,7 @@ export class AgentProcess {
     const values = option.options.flatMap((each) => ('group' in each ? each.options : [each])).map(({ value }) => value);
     if (!values.includes(wanted)) return `it offers ${values.slice(0, 30).join(', ')}`;
     const request = this.#connection.agent.request('session/set_config_option', { sessionId, configId: option.id, value: wanted });
-    this.#session = { sessionId, configOptions: (await this.#setUp(request))?.configOptions };
+    this.#session = { sessionId, configOptions: fieldsOf(await this.#setUp(request)).configOptions as typeof configOptions };
     const actual = this.#session.configOptions?.find(({ id }) => id === option.id)?.currentValue;
     return actual === wanted ? undefined : `it stayed on ${actual ?? 'its own choice'}`;
   }

@@ -1,6 +1,7 @@
 import type { ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
 import { createPatch } from 'diff';
-import { isAbsolute, relative, resolve, sep } from 'node:path';
+import { relative, resolve, sep } from 'node:path';
+import { contains } from '../../workspace/commands/files.ts';
 import { fieldsOf, textOf } from './values.ts';
 
 /** All that an agent has said about one tool call so far. */
@@ -33,14 +34,14 @@ export function pathsOf(call: Call): string[] {
 
 /** The path as our tools spell it, or undefined if it lies outside `root`. */
 export function pathInside(root: string, path: string): string | undefined {
-  const parts = relative(root, resolve(root, path));
-  return isAbsolute(parts) || parts.split(sep)[0] === '..' ? undefined : parts.replaceAll(sep, '/');
+  const full = resolve(root, path);
+  return contains(root, full) ? relative(root, full).replaceAll(sep, '/') : undefined;
 }
 
 export function commandOf(call: Call): string | undefined {
   const { command, cmd } = fieldsOf(call.rawInput);
   const value = command ?? cmd;
-  if (Array.isArray(value)) return value.map((word) => (/^[\w./=-]+$/.test(word) ? word : JSON.stringify(word))).join(' ');
+  if (Array.isArray(value)) return value.map(textOf).map((word) => (/^[\w./=-]+$/.test(word) ? word : JSON.stringify(word))).join(' ');
   return typeof value === 'string' ? value : undefined;
 }
 

@@ -8,6 +8,8 @@ import { promptFor } from './prompt.ts';
 import { Recorder, type Session } from './recorder.ts';
 import type { AcpAgentSettings } from './settings.ts';
 
+type Choice = ReturnType<Turn['model']>;
+
 /** A child's talk with one agent process, on one model. */
 export class Conversation {
   readonly #name: string;
@@ -16,14 +18,14 @@ export class Conversation {
   readonly #effort?: string;
   #isNew = true;
 
-  constructor(name: string, settings: AcpAgentSettings, secretVariables: string[], checkout: string, { model, effort }: ReturnType<Turn['model']>) {
+  constructor(name: string, settings: AcpAgentSettings, secretVariables: string[], checkout: string, { model, effort }: Choice) {
     this.#name = name;
     this.#agent = new AgentProcess(name, settings, secretVariables, checkout);
     this.#session = { checkout, model, meter: new Meter(), redact: (text) => this.#agent.redact(text) };
     this.#effort = effort;
   }
 
-  suits(checkout: string, { model, effort }: ReturnType<Turn['model']>): boolean {
+  suits(checkout: string, { model, effort }: Choice): boolean {
     return this.#agent.alive && checkout === this.#session.checkout && model === this.#session.model && effort === this.#effort;
   }
 
@@ -74,7 +76,8 @@ export class Conversation {
       const call = recorder.track(toolCall);
       const subject = redact(subjectOf(call, checkout));
       const allow = pick(options, 'allow_once');
-      const ask = (): Promise<boolean> => turn.ask({ kind: 'agent', subject, why: `The agent "${this.#name}" asks for this. It runs outside our sandbox.` });
+      const why = `The agent "${this.#name}" asks for this. It runs outside the Subagents sandbox.`;
+      const ask = (): Promise<boolean> => turn.ask({ kind: 'agent', subject, why });
       let allowed = false;
       if (!mayUse(call, turn.tools)) recorder.notice(`Refused, since this child's tools do not allow it: ${subject}`);
       else if (allow.outcome === 'cancelled') recorder.notice(`Refused, since the agent offered no way to allow it just once: ${subject}`);

@@ -2,6 +2,7 @@ import type { PermissionOption, RequestPermissionOutcome, ToolKind } from '@agen
 import { lstat, realpath } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { commandOf, NATIVE_TOOLS, pathInside, pathsOf, type Call } from './calls.ts';
+import { textOf } from './values.ts';
 
 /** A kind that is not listed could do anything, so it needs the right to run commands. */
 const NEEDS: Partial<Record<ToolKind, string>> = { ...NATIVE_TOOLS, think: 'read_file' };
@@ -33,7 +34,7 @@ export function subjectOf(call: Call, checkout: string): string {
   const command = commandOf(call);
   if (command) return command;
   const paths = pathsOf(call).map((path) => pathInside(checkout, path) ?? path);
-  const details = FILE_KINDS.includes(call.kind) && paths.length > 0 ? paths : [JSON.stringify(call.rawInput) ?? paths.join('\n')];
+  const details = FILE_KINDS.includes(call.kind) && paths.length > 0 ? paths : [...paths, textOf(call.rawInput)];
   return [call.title ?? call.kind ?? 'An unnamed action', ...details].join('\n').trim();
 }
 

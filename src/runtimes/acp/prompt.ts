@@ -30,5 +30,6 @@ function retell(history: readonly Message[]): string {
     if (message.role === 'tool') return `Result: ${clip(message.text, RESULT_CHARS)}`;
     return [...(message.text ? [`You: ${message.text}`] : []), ...message.calls.map((call) => `You called ${call.name} ${call.arguments}`)];
   });
-  return `You are continuing this conversation. Read files again before you rely on them.\n<earlier>\n${clip(lines.join('\n'), RETOLD_CHARS)}\n</earlier>`;
+  const earlier = clip(lines.join('\n'), RETOLD_CHARS);
+  return `You are continuing this conversation. Read files again before you rely on them.\n<earlier>\n${earlier}\n</earlier>`;
 }

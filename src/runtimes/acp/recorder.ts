@@ -11,7 +11,7 @@ export interface Session {
   checkout: string;
   model: string;
   meter: Meter;
-  redact(text: string): string;
+  redact: (text: string) => string;
 }
 
 interface Said {
@@ -58,18 +58,25 @@ export class Recorder {
     switch (update.sessionUpdate) {
       case 'agent_message_chunk':
         this.#session.meter.step(update._meta);
-        return this.#say('text', update);
+        this.#say('text', update);
+        break;
       case 'agent_thought_chunk':
-        return this.#say('reasoning', update);
+        this.#say('reasoning', update);
+        break;
       case 'tool_call':
         this.#closed.delete(update.toolCallId);
-        return void this.track(update);
+        this.track(update);
+        break;
       case 'tool_call_update':
-        return void this.track(update);
+        this.track(update);
+        break;
       case 'usage_update':
-        return this.#session.meter.cost(update.cost);
+        this.#session.meter.cost(update.cost);
+        break;
       case 'session_info_update':
-        return this.notice(reportedProblem(update._meta)?.text);
+        this.notice(reportedProblem(update._meta)?.text);
+        break;
+      default:
     }
   }
 
@@ -77,7 +84,7 @@ export class Recorder {
   track(update: Call): Call {
     if (this.#closed.has(update.toolCallId)) return update;
     const step = this.#open.get(update.toolCallId) ?? this.#begin(update);
-    const given = Object.fromEntries(Object.entries(update).filter(([, value]) => value != null));
+    const given = Object.fromEntries(Object.entries(update).filter(([, value]) => value !== null));
     step.call = { ...step.call, ...given };
     const { data } = fieldsOf(update._meta?.terminal_output_delta);
     if (typeof data === 'string') {
@@ -154,6 +161,6 @@ export class Recorder {
     const { model, meter, redact } = this.#session;
     const usage = meter.take();
     if (!text && !reasoning && !usage && calls.length === 0) return;
-    this.#turn.record({ type: 'reply', model, text: redact(text), calls, ...(reasoning && { reasoning: redact(reasoning) }), ...(usage && { usage }) });
+    this.#turn.record({ type: 'reply', model, text: redact(text), reasoning: redact(reasoning) || undefined, calls, usage });
   }
 }

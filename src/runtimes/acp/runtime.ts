@@ -20,7 +20,8 @@ export class AcpRuntime implements Runtime {
 
   async run(turn: Turn): Promise<Ending> {
     const before = isReadOnly(turn) ? await fingerprints(turn.copy) : undefined;
-    const checkout = await turn.copy.checkout();
+    const { provision } = await import('../../workspace/commands/provision.ts');
+    const checkout = await provision(turn.copy, { signal: turn.signal, secretVariables: this.#secretVariables(), ask: (asked) => turn.ask(asked) });
     let ending: Ending | undefined;
     try {
       ending = await this.#converse(turn, checkout);

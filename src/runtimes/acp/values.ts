@@ -3,7 +3,8 @@ export function fieldsOf(value: unknown): Record<string, unknown> {
 }
 
 export function textOf(value: unknown): string {
-  return typeof value === 'object' && value ? JSON.stringify(value) : String(value ?? '');
+  if (value === undefined || value === null) return '';
+  return typeof value === 'string' ? value : JSON.stringify(value);
 }
 
 /** Keeps the start and the end. */

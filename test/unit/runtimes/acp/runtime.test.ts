@@ -4,7 +4,7 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { acpAgentSchema } from '../../../../src/runtimes/acp/settings.ts';
 import { scriptedAgent } from '../../../support/acpAgent.ts';
 import { AcpChild, READ_TOOLS } from '../../../support/acpChild.ts';
-import { tempFolder } from '../../../support/folders.ts';
+import { tempFolder, writeFiles } from '../../../support/folders.ts';
 
 const scripted = (settings = {}) => new AcpChild({ ...scriptedAgent(), ...settings });
 const update = (sessionUpdate, fields) => `!update ${JSON.stringify({ sessionUpdate, ...fields })}`;
@@ -37,6 +37,17 @@ describe('a turn', () => {
     ]);
     expect([child.streamed, child.asked, await changed(child)]).toEqual(['Looking.Done.', [], ['a.txt']]);
     expect(readFileSync(join(child.folder, 'a.txt'), 'utf8')).toBe('one\n');
+  });
+
+  test('finds the edits made since the last turn, and its own clone of the dependencies', async () => {
+    const child = scripted();
+    writeFiles(child.folder, { 'node_modules/dep/index.js': 'theirs' });
+    await child.run('Go.');
+    await child.copy.write('a.txt', 'between\n');
+    await child.run('!write node_modules/dep/index.js mine\n!write a.txt two');
+    const diffs = child.events.flatMap(({ diff }) => diff ?? []);
+    expect(diffs).toEqual([expect.stringContaining('-theirs'), expect.stringContaining('-between')]);
+    expect([readFileSync(join(child.folder, 'node_modules/dep/index.js'), 'utf8'), await changed(child)]).toEqual(['theirs', ['a.txt']]);
   });
 
   test('answers each call before the next, whether they overlap or never finish', async () => {
