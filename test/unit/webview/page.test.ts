@@ -148,7 +148,10 @@ describe('streaming', () => {
 
   test('is followed only from the bottom', async () => {
     const { page, update, settle } = await open({ entries: replies(0, 25) });
-    const position = () => page.locator('main').evaluate((main) => ({ top: main.scrollTop, left: main.scrollHeight - main.scrollTop - main.clientHeight }));
+    const position = () => page.locator('main').evaluate(({ scrollTop: top, scrollHeight, clientHeight }) => ({
+      top,
+      left: scrollHeight - top - clientHeight,
+    }));
     await update(streaming('line\n\n'.repeat(20)));
     expect((await position()).left).toBeLessThan(2);
     await page.locator('main').evaluate((main) => main.scrollBy(0, -50));

@@ -1,10 +1,10 @@
 import * as esbuild from 'esbuild';
-import { existsSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import path from 'node:path';
 import { type Browser, chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { findChromium } from '../../../scripts/lib/programs.ts';
 import type { Entry, FromPage, Header, ToPage } from '../../../src/webview/protocol.ts';
 
 declare global {
@@ -26,11 +26,6 @@ export const header: Header = {
 
 export const reply = (text: string, id = 0): Entry => ({ id, kind: 'assistant', text });
 export const streaming = (text: string, reasoning = '') => ({ live: { text, reasoning, output: '' } });
-
-function findChromium() {
-  const names = ['chromium', 'chromium-browser', 'google-chrome', 'chrome.exe'];
-  return (process.env.PATH ?? '').split(path.delimiter).flatMap((folder) => names.map((name) => path.join(folder, name))).find(existsSync);
-}
 
 export async function serve(answer: (pathname: string) => { type: string; body: string | Uint8Array } | undefined) {
   const server = createServer((request, response) => {
