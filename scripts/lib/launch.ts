@@ -18,6 +18,8 @@ export interface WindowOptions {
   trusted?: boolean;
 }
 
+type Served = Started & { url: string };
+
 export function startDesktop(editor: Editor, profile: Profile, window: WindowOptions, flags: string[] = []): Started {
   const args = [
     ...editor.args,
@@ -42,7 +44,7 @@ export function codeServerCommand(editor: Editor, profile: Profile): { args: str
 }
 
 /** Serves the editor on a free loopback port. Only tests leave out the password. */
-export async function startCodeServer(editor: Editor, profile: Profile, window: WindowOptions, password?: string): Promise<Started & { url: string }> {
+export async function startCodeServer(editor: Editor, profile: Profile, window: WindowOptions, password?: string): Promise<Served> {
   const { args, env } = codeServerCommand(editor, profile);
   args.push('--bind-addr', '127.0.0.1:0', '--auth', password ? 'password' : 'none');
   args.push('--disable-telemetry', '--disable-update-check', '--disable-proxy', '--disable-getting-started-override');

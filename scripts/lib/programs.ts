@@ -13,7 +13,8 @@ export function onPath(...names: string[]): string | undefined {
 /** Where a Windows program would be, whether installed for one user or for all. */
 export function inProgramFiles(file: string): string[] {
   const { LOCALAPPDATA, ProgramFiles, 'ProgramFiles(x86)': x86 } = process.env;
-  return [LOCALAPPDATA && path.join(LOCALAPPDATA, 'Programs'), LOCALAPPDATA, ProgramFiles, x86].flatMap((dir) => (dir ? [path.join(dir, file)] : []));
+  const folders = [LOCALAPPDATA && path.join(LOCALAPPDATA, 'Programs'), ProgramFiles, x86];
+  return folders.flatMap((dir) => (dir ? [path.join(dir, file)] : []));
 }
 
 /** Installs a conda-forge package into .cache, once. Resolves to its `bin` folder, or to nothing if it cannot be had. */

@@ -25,7 +25,9 @@ export function standaloneMarkdown(root: string, entry: string): string {
         pages.add(target);
         return `[${label}](#${anchor(target, section)})`;
       })
-      .replace(HEADING, (match, marks: string | undefined, title: string) => (marks ? `${marks}<a id="${anchor(page, title)}"></a>${title}` : match));
+      .replace(HEADING, (match, marks: string | undefined, title: string) =>
+        marks ? `${marks}<a id="${anchor(page, title)}"></a>${title}` : match,
+      );
     parts.push(`<a id="${anchor(page)}"></a>\n\n${text}`);
   }
   return parts.join('\n\n---\n\n');

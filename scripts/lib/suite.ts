@@ -6,6 +6,7 @@ import { createServer, type AddressInfo, type Server, type Socket } from 'node:n
 import path from 'node:path';
 import { createInterface } from 'node:readline';
 import { PassThrough } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Report } from '../../test/editor/index.ts';
 import { stageExtension } from './extension.ts';
 import { findEditor, type Editor } from './findEditor.ts';
@@ -66,8 +67,16 @@ async function bundleSuite(files: string[], filter: string, port: number, outfil
   const loaders = files.map((file) => `${JSON.stringify(path.basename(file, '.test.ts'))}: () => import(${JSON.stringify(file)})`);
   const contents = `import { runFiles } from './test/editor/index.ts';
     export const run = () => runFiles({ ${loaders.join(', ')} }, ${JSON.stringify(filter)}, ${port});`;
-  const stdin = { contents, resolveDir: root };
-  await build({ stdin, outfile, bundle: true, platform: 'node', target: 'node22', external: ['vscode'], mainFields: ['module', 'main'], sourcemap: true });
+  await build({
+    stdin: { contents, resolveDir: root },
+    outfile,
+    bundle: true,
+    platform: 'node',
+    target: 'node22',
+    external: ['vscode'],
+    mainFields: ['module', 'main'],
+    sourcemap: true,
+  });
 }
 
 async function inCodeServer(editor: Editor, profile: Profile, window: SuiteWindow, results: () => Promise<void>): Promise<void> {
@@ -94,11 +103,7 @@ async function inDesktop(editor: Editor, profile: Profile, window: SuiteWindow, 
     stdout: new PassThrough().resume(),
   });
   // The editor closes itself after the last test, and holds its profile until then.
-  await Promise.all([exited, reported.catch((error: unknown) => Promise.race([exited, closingTime()]).then(() => Promise.reject(error as Error)))]);
-}
-
-function closingTime(): Promise<unknown> {
-  return once(AbortSignal.timeout(GRACE_MS), 'abort');
+  await Promise.all([exited, reported.finally(() => Promise.race([exited, sleep(GRACE_MS, undefined, { ref: false })]))]);
 }
 
 async function printReports(listener: Server): Promise<void> {
@@ -118,7 +123,8 @@ async function printReports(listener: Server): Promise<void> {
       } else if (report.type === 'note') {
         console.log(report.text);
       } else if (report.type === 'ended') {
-        console.log(`${report.error ? '✗' : '✓'} ${report.name} (${report.ms} ms)${report.error ? `\n${report.error.replace(/^/gm, '    ')}` : ''}`);
+        console.log(`${report.error ? '✗' : '✓'} ${report.name} (${report.ms} ms)`);
+        if (report.error) console.log(report.error.replace(/^/gm, '    '));
         if (report.error) failed++;
         else passed++;
       } else {

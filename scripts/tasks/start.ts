@@ -36,8 +36,11 @@ async function start(): Promise<void> {
   const real = Boolean(process.env.OPENAI_API_KEY);
   const profile = await createProfile(real ? {} : await startDemoModel());
   const folder = await copySample(path.join(profile.dir, 'sample'));
-  const window = { folder, file: path.join(folder, CART), development: await stageExtension(path.join(profile.dir, 'extension')) };
-  const { child, output } = editor.kind === 'desktop' ? startDesktop(editor, profile, window) : await serve(editor, profile, window);
+  const window = { folder, file: path.join(folder, CART) };
+  // code-server gets the extension as an installed one, since a development path would last only as long as the address keeps it.
+  const desktop = editor.kind === 'desktop';
+  const extension = await stageExtension(path.join(profile.dir, desktop ? 'development' : 'extensions', 'subagents'));
+  const { child, output } = desktop ? startDesktop(editor, profile, { ...window, development: extension }) : await serve(editor, profile, window);
   console.log(`
 Model: ${real ? 'OpenAI, with your OPENAI_API_KEY.' : 'demo/scripted, a script that plays the five presets. Set OPENAI_API_KEY for a real model.'}
 

@@ -4,7 +4,10 @@ import { requireSandbox } from '../lib/programs.ts';
 import { fail, root } from '../lib/project.ts';
 import { runSuite } from '../lib/suite.ts';
 
-const find = async (pattern: string): Promise<string[]> => (await Array.fromAsync(glob(pattern, { cwd: root }))).sort().map((file) => path.join(root, file));
+async function find(pattern: string): Promise<string[]> {
+  const files = await Array.fromAsync(glob(pattern, { cwd: root }));
+  return files.sort().map((file) => path.join(root, file));
+}
 
 const filter = process.argv.slice(2).join(' ');
 const all = await find('test/editor/*.test.ts');
