@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { movesOf, pendingSteps, sideOf } from './changes.ts';
+import { movesOf, pendingSteps, sideOf, vacated } from './changes.ts';
 import { type Content, LINK, same } from './content.ts';
 import { readContent, statOf } from './disk.ts';
 import type { Layer, Ledger, Step } from './ledger.ts';
@@ -18,11 +18,11 @@ function pathsOf(steps: Step<unknown>[]): string[] {
 }
 
 async function plan(ledger: Ledger, steps: Step[], user: UserFiles): Promise<{ merged: Merged[]; conflicts: string[] }> {
-  const leaving = new Set(steps.flatMap((step) => step.from ?? (step.after ? [] : step.path)));
+  const look = user.looking(vacated(steps));
   const merged: Merged[] = [];
   const conflicts: string[] = [];
   await overlapped(steps, async (step) => {
-    const result = await mergeStep(await ledger.contents(step), (path) => user.look(path, leaving));
+    const result = await mergeStep(await ledger.contents(step), look);
     // An unsaved buffer can only have its text replaced. It cannot be deleted, renamed or turned into a link.
     const losesBuffer = ({ path, from, after }: Merged): boolean =>
       user.buffers.has(from ?? path) && (from !== undefined || !after || after.mode === LINK);
@@ -44,15 +44,15 @@ async function write(merged: Merged[], user: UserFiles, buffers: Buffers): Promi
     else if (from === undefined) writes.push({ path, before, after, like });
     else writes.push({ path: from, before, like }, { path, after, like });
   });
-  const leaving = new Set(writes.flatMap(({ path, after }) => (after ? [] : path)));
+  const look = user.looking(vacated(merged));
   const ready = async (): Promise<boolean> => {
-    let unmoved = true;
+    const moved: string[] = [];
     await overlapped(writes, async ({ path, before }) => {
-      const now = await (before ? readContent(folder, path) : user.look(path, leaving));
-      if (now === CONFLICT || !same(now, before)) unmoved = false;
+      const now = await (before ? readContent(folder, path) : look(path));
+      if (now === CONFLICT || !same(now, before)) moved.push(path);
     });
     const now = await UserFiles.of(folder, buffers.unsaved(folder));
-    return unmoved && !writes.some(({ path }) => now.buffers.has(path));
+    return moved.length === 0 && !writes.some(({ path }) => now.buffers.has(path));
   };
   return transact(folder, writes, ready, async () => edits.length === 0 || buffers.replace(folder, edits));
 }
@@ -66,7 +66,10 @@ async function deliver(ledger: Ledger, steps: Step[], buffers: Buffers): Promise
     const { merged, conflicts } = await plan(ledger, steps, user);
     if (conflicts.length > 0) return { conflicts, written: [] };
     const written: Step[] = [];
-    await overlapped(merged, async (step) => written.push({ ...step, before: await ledger.keep(step.before), after: await ledger.keep(step.after) }));
+    await overlapped(merged, async (step) => {
+      const [before, after] = [await ledger.keep(step.before), await ledger.keep(step.after)];
+      written.push({ ...step, before, after });
+    });
     if (await write(merged, user, buffers)) return { conflicts, written };
   }
   throw new WorkspaceError('Your files kept changing during the merge, so nothing was changed. Try again in a moment.');

@@ -27,6 +27,11 @@ export function sideOf(step: Step, side: 'before' | 'after'): [string, Entry | n
   return side === 'before' ? [[step.from, step.before], [step.path, null]] : [[step.from, null], [step.path, step.after]];
 }
 
+/** The paths that the steps delete or rename away. */
+export function vacated(steps: Step<unknown>[]): Set<string> {
+  return new Set(steps.flatMap((step) => step.from ?? (step.after ? [] : step.path)));
+}
+
 export function movesOf(steps: Step[]): [string, string][] {
   return steps.flatMap<[string, string]>(({ path, from }) => (from === undefined ? [] : [[path, from]]));
 }

@@ -5,7 +5,7 @@ import { type Content, type Entry, entryOf, LINK, modeOf, PLAIN } from './conten
 import { createContent, HAS_MODES, obstacle, readContent, removeEmptyParents, removeTree, statOf, tolerate } from './disk.ts';
 import { isEnvironment, isGeneratedName } from './ignore-rules.ts';
 import type { Layer, Ledger } from './ledger.ts';
-import { overlapped, paced } from './pace.ts';
+import { batches, overlapped, paced } from './pace.ts';
 import { below, isGitName } from './paths.ts';
 import type { View } from './view.ts';
 
@@ -38,7 +38,8 @@ export class Checkout {
       await removeTree(root);
       await mkdir(root, { recursive: true });
     }
-    for (const path of (await held?.differences(ledger.files)) ?? []) {
+    const stale = (await held?.differences(ledger.files)) ?? [];
+    for (const path of stale) {
       const entry = await ledger.files.get(path);
       const blocker = obstacle(root, path);
       if (entry) wanted.push([path, entry]);
@@ -47,7 +48,7 @@ export class Checkout {
       this.stamps.delete(path);
     }
     await this.create(wanted);
-    if (!held || ledger.files.tree !== held.tree || (await held.differences(ledger.files)).length > 0) {
+    if (stale.length > 0 || ledger.files.tree !== held?.tree) {
       await ledger.save({ checkout: { tree: ledger.files.tree, overlay: [...ledger.files.overlay] } });
     }
     return realpath(root);
@@ -100,20 +101,20 @@ export class Checkout {
 
   /** Links come last, so that nothing is written through one whose name differs from a directory's only in letter case. */
   private async create(files: [string, Entry][]): Promise<void> {
-    const directories = new Map<string, Promise<unknown>>();
+    const directories = new Set<string>();
     const links: [string, Content][] = [];
     const put = async (path: string, content: Content): Promise<void> => {
       const file = join(this.root, path);
       const directory = dirname(file);
-      if (!directories.has(directory)) directories.set(directory, mkdir(directory, { recursive: true }));
-      await directories.get(directory);
+      if (!directories.has(directory)) await mkdir(directory, { recursive: true });
+      directories.add(directory);
+      // Two names that differ only in letter case are one file on some systems.
       await createContent(file, content).catch(tolerate('EEXIST'));
     };
-    await overlapped(files, async ([path, entry]) => {
-      const content = await this.ledger.content(entry);
-      if (content.mode === LINK) links.push([path, content]);
-      else await put(path, content);
-    });
+    for (const batch of batches(files, 64)) {
+      const contents = await Promise.all(batch.map(async ([path, entry]) => [path, await this.ledger.content(entry)] as const));
+      await paced(contents, ([path, content]) => (content.mode === LINK ? links.push([path, content]) : put(path, content)));
+    }
     for (const [path, link] of links) {
       // Where links take a privilege, git too checks them out as plain files.
       if (!obstacle(this.root, path)) await put(path, link).catch(() => put(path, { ...link, mode: PLAIN }));
@@ -125,21 +126,21 @@ export class Checkout {
   private async scan(held: View): Promise<{ present: Set<string>; unreadable: string[] }> {
     const present = new Set<string>();
     const unreadable: string[] = [];
-    const walk = async (directory: string): Promise<void> => {
+    const directories = [''];
+    const visit = async (directory: string): Promise<void> => {
+      if (isGeneratedName(basename(directory)) && !(await held.has(directory))) return;
       const at = join(this.root, directory);
       const entries = await readdir(at, { withFileTypes: true }).catch(tolerate('EACCES', 'EPERM', 'ENOENT', 'ENAMETOOLONG'));
       if (!entries) unreadable.push(below(directory, ''));
       const marked = directory && entries?.some(({ name }) => name === 'pyvenv.cfg' || name === 'conda-meta') && isEnvironment(at);
       if (marked && !(await held.has(directory))) return;
-      const directories: string[] = [];
       await paced(entries ?? [], (entry) => {
         if (isGitName(entry.name)) return;
         if (entry.isDirectory()) directories.push(below(directory, entry.name));
         else if (entry.isFile() || entry.isSymbolicLink()) present.add(below(directory, entry.name));
       });
-      await overlapped(directories, async (path) => (!isGeneratedName(basename(path)) || (await held.has(path))) && walk(path));
     };
-    await walk('');
+    while (directories.length > 0) await overlapped(directories.splice(0), visit);
     return { present, unreadable };
   }
 
@@ -151,15 +152,19 @@ export class Checkout {
     if (kept.length === 0) return kept;
     const rules = new Map<string, Buffer>();
     let rewritten = false;
-    await paced(present, (path) => /(^|\/)\.gitignore$/.test(path) && !hidden.has(path) && this.read(path).then(async (content) => {
-      if (!content || content.mode === LINK) return;
+    for (const path of [...present].filter((file) => file === '.gitignore' || file.endsWith('/.gitignore'))) {
+      const content = hidden.has(path) ? undefined : await this.read(path);
+      if (!content || content.mode === LINK) continue;
       rules.set(path, content.bytes);
       rewritten ||= entryOf(content) !== (await base.get(path));
-    }));
+    }
     if (!rewritten) return kept;
     const mirror = join(directory, 'checkout-rules');
     try {
-      for (const [path, bytes] of rules) await mkdir(dirname(join(mirror, path)), { recursive: true }).then(() => writeFile(join(mirror, path), bytes));
+      for (const [path, bytes] of rules) {
+        await mkdir(dirname(join(mirror, path)), { recursive: true });
+        await writeFile(join(mirror, path), bytes);
+      }
       const ignored = new Set(await store.rules.ignored(mirror, kept));
       return kept.filter((path) => !ignored.has(path));
     } finally {

@@ -45,17 +45,12 @@ export async function collect(git: Git, storage: string, signal: AbortSignal): P
   if (due || !statOf(stamp)) await writeFile(stamp, '');
   if (!due) return;
 
-  const needed = new Map<string, Set<string>>();
   for (const name of await namesIn(folders)) {
     const trees = new Set<string>();
     for (const copy of await namesIn(join(storage, 'copies', name))) {
-      // A damaged record names no snapshot, and must not stop collection for ever.
       const state = await readState(join(storage, 'copies', name, copy)).catch(tolerateDamage);
       for (const tree of [state?.tree, state?.checkout?.tree]) if (tree) trees.add(tree);
     }
-    needed.set(name, trees);
-  }
-  for (const [name, trees] of needed) {
     const store = join(folders, name);
     const lastUse = join(store, 'used');
     if (trees.size === 0 && olderThan(Date.now() - IDLE_PERIODS * COLLECT_AFTER_MS, statOf(lastUse) ? lastUse : store)) {
@@ -66,6 +61,7 @@ export async function collect(git: Git, storage: string, signal: AbortSignal): P
   }
 }
 
+/** One damaged record or store must not stop the collection of the others. */
 function tolerateDamage(error: unknown): undefined {
   if (!(error instanceof WorkspaceError)) throw error;
   return undefined;

@@ -45,7 +45,12 @@ export class Copy implements PrivateCopy {
   private storing: Promise<unknown> = Promise.resolve();
   private destroyed = false;
 
-  constructor(private readonly shared: Shared, private readonly store: Store, private readonly directory: string, private readonly onDestroy?: () => void) {
+  constructor(
+    private readonly shared: Shared,
+    private readonly store: Store,
+    private readonly directory: string,
+    private readonly onDestroy?: () => void,
+  ) {
     this.folder = store.folder;
     this.scratch = join(directory, 'scratch');
   }

@@ -63,10 +63,10 @@ export async function unifiedDiff(path: string, before?: Buffer, after?: Buffer,
     if (group && hunk.start - (group.at(-1)?.end ?? 0) <= 2 * CONTEXT) group.push(hunk);
     else groups.push([hunk]);
   }
-  let cut = false;
+  let omitted = 0;
   const show = (sign: string, part: string[]): void => {
     const room = Math.max(0, MAX_SHOWN_DIFF_LINES - rows.length);
-    cut ||= part.length > room;
+    omitted += Math.max(0, part.length - room);
     rows.push(...part.slice(0, room).map((line) => sign + shown(line)));
   };
   const range = (start: number, count: number): string => `${count ? start + 1 : start},${count}`;
@@ -85,5 +85,5 @@ export async function unifiedDiff(path: string, before?: Buffer, after?: Buffer,
     }
     show(' ', lines.slice(at, end));
   }
-  return `${rows.join('\n')}\n${cut ? '… the rest of the diff is not shown\n' : ''}`;
+  return `${rows.join('\n')}\n${omitted > 0 ? `… and ${omitted} more lines\n` : ''}`;
 }

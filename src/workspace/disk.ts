@@ -1,13 +1,17 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { constants, lstatSync, type Stats } from 'node:fs';
+import { constants, lstatSync, type Stats, unlinkSync, writeFileSync } from 'node:fs';
 import { chmod, open, readdir, readlink, rename, rm, rmdir, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { type Content, EXECUTABLE, LINK, PLAIN } from './content.ts';
 import { MAX_FILE_BYTES } from './limits.ts';
+import { paced } from './pace.ts';
 import { parents } from './paths.ts';
 
 /** Windows has no executable bit and links only by privilege, so there a file's mode is whatever it was before. */
 export const HAS_MODES = process.platform !== 'win32';
+
+/** Below this, writing a file takes less time than handing the job to the thread pool. */
+const SMALL_FILE_BYTES = 64 * 1024;
 
 /** A `catch` handler that turns the given error codes into undefined. */
 export function tolerate(...codes: string[]): (error: unknown) => undefined {
@@ -22,7 +26,8 @@ export function statOf(file: string): Stats | undefined {
   try {
     return lstatSync(file, { throwIfNoEntry: false });
   } catch (error) {
-    return tolerate('ENOTDIR', 'EACCES', 'EPERM', 'ELOOP', 'ENAMETOOLONG')(error);
+    tolerate('ENOTDIR', 'EACCES', 'EPERM', 'ELOOP', 'ENAMETOOLONG')(error);
+    return undefined;
   }
 }
 
@@ -57,8 +62,10 @@ export async function readContent(root: string, path: string): Promise<Content |
 
 /** Fails if anything, even a link, is already there. */
 export async function createContent(file: string, { mode, bytes }: Content): Promise<void> {
+  const options = { flag: 'wx', mode: mode === EXECUTABLE ? 0o777 : 0o666 };
   if (mode === LINK) await symlink(bytes.toString(), file);
-  else await writeFile(file, bytes, { flag: 'wx', mode: mode === EXECUTABLE ? 0o777 : 0o666 });
+  else if (bytes.length < SMALL_FILE_BYTES) writeFileSync(file, bytes, options);
+  else await writeFile(file, bytes, options);
 }
 
 export function temporaryIn(directory: string): string {
@@ -77,13 +84,20 @@ export async function writeWhole(file: string, data: string | Uint8Array): Promi
   }
 }
 
+function tryUnlink(file: string): void {
+  try {
+    unlinkSync(file);
+  } catch {
+    // Left to `rm`, which is much slower but retries and reports.
+  }
+}
+
 /** Like `rm -rf`, but one directory at a time, and also through those that a command made read-only. Follows no link. */
 export async function removeTree(path: string): Promise<void> {
   if (statOf(path)?.isDirectory()) {
     await chmod(path, 0o700).catch(tolerate('ENOENT', 'EPERM'));
-    for (const entry of (await readdir(path, { withFileTypes: true }).catch(tolerate('ENOENT'))) ?? []) {
-      if (entry.isDirectory()) await removeTree(join(path, entry.name));
-    }
+    const entries = (await readdir(path, { withFileTypes: true }).catch(tolerate('ENOENT'))) ?? [];
+    await paced(entries, (entry) => (entry.isDirectory() ? removeTree(join(path, entry.name)) : tryUnlink(join(path, entry.name))));
   }
   await rm(path, { recursive: true, force: true, maxRetries: 3 });
 }

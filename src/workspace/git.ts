@@ -53,6 +53,9 @@ export class Git {
       const parts = (partial + chunk).split('\0');
       partial = parts.pop() ?? '';
       records.push(...parts);
+      // Node would otherwise hand over megabytes in one turn of the event loop.
+      child.stdout.pause();
+      void setImmediate().then(() => child.stdout.resume());
     });
     for (const batch of batches(options.input ?? [], 5000)) {
       child.stdin.write(`${batch.join('\0')}\0`);

@@ -13,18 +13,32 @@ function equal(a: string[], b: string[]): boolean {
   return a.length === b.length && a.every((line, index) => line === b[index]);
 }
 
+/** Among repeated lines, an insertion or a deletion could as well start at any line from `earliest` to `start`. */
+interface Placed extends Hunk {
+  side: number;
+  earliest: number;
+}
+
 /** One form for each change, so that the same change is recognised on both sides whatever else they did. */
-function canonical(base: string[], found: Hunk[]): Hunk[] {
-  return found.flatMap(({ start, end, lines }, index) => {
-    if (end - start === lines.length) return lines.map((line, offset) => ({ start: start + offset, end: start + offset + 1, lines: [line] }));
-    // Among repeated lines an insertion or a deletion can be placed in several ways. Take the last.
+function place(base: string[], found: Hunk[], side: number): Placed[] {
+  return found.flatMap(({ start, end, lines }, index): Placed | Placed[] => {
+    if (end - start === lines.length) {
+      return lines.map((line, offset) => ({ side, earliest: start + offset, start: start + offset, end: start + offset + 1, lines: [line] }));
+    }
+    if (start < end && lines.length > 0) return { side, earliest: start, start, end, lines };
+    const block = start === end ? lines : base.slice(start, end);
     const limit = found[index + 1]?.start ?? base.length;
-    let shift = 0;
-    if (lines.length === 0) while (end + shift < limit && base[start + shift] === base[end + shift]) shift++;
-    if (start === end) while (end + shift < limit && lines[shift % lines.length] === base[end + shift]) shift++;
-    const turn = shift % (lines.length || 1);
-    return { start: start + shift, end: end + shift, lines: [...lines.slice(turn), ...lines.slice(0, turn)] };
+    let [up, down] = [0, 0];
+    while (up < start && base[start - up - 1] === block.at(-1 - (up % block.length))) up++;
+    while (end + down < limit && base[end + down] === block[down % block.length]) down++;
+    const turn = down % block.length;
+    return { side, earliest: start - up, start: start + down, end: end + down, lines: [...lines.slice(turn), ...lines.slice(0, turn)] };
   });
+}
+
+/** Two changes in length that reach the same repeated lines may be one change, described in two ways. */
+function ambiguous(first: Placed, second: Placed): boolean {
+  return second.earliest <= first.end && (first.earliest < first.start || second.earliest < second.start);
 }
 
 /** Hunks that only touch are independent, unless their order is open or one may already hold the other's insertion. */
@@ -38,15 +52,19 @@ function collide(first: Hunk, second: Hunk): boolean {
 /** Unlike git, merges changes to adjacent lines. Undefined on a conflict. */
 async function mergeText(base: string, ours: string, theirs: string): Promise<string | undefined> {
   const lines = splitLines(base);
-  const changes = async (text: string): Promise<(Hunk & { text: string })[]> =>
-    canonical(lines, await hunks(lines, splitLines(text))).map((hunk) => ({ ...hunk, text }));
-  const all = [...(await changes(ours)), ...(await changes(theirs))].sort((a, b) => a.start - b.start || a.end - b.end);
+  const sides = await Promise.all([ours, theirs].map(async (text, side) => place(lines, await hunks(lines, splitLines(text)), side)));
   const parts: string[] = [];
-  let last: (typeof all)[number] | undefined;
-  for (const hunk of all) {
-    if (last && last.text !== hunk.text) {
+  const lastResize: Placed[] = [];
+  let last: Placed | undefined;
+  for (const hunk of sides.flat().sort((a, b) => a.start - b.start || a.end - b.end)) {
+    if (last && last.side !== hunk.side) {
       if (last.start === hunk.start && last.end === hunk.end && equal(last.lines, hunk.lines)) continue;
       if (collide(last, hunk)) return undefined;
+    }
+    if (hunk.end - hunk.start !== hunk.lines.length) {
+      const rival = lastResize[1 - hunk.side];
+      if (rival && ambiguous(rival, hunk)) return undefined;
+      lastResize[hunk.side] = hunk;
     }
     parts.push(lines.slice(last?.end ?? 0, hunk.start).join(''), hunk.lines.join(''));
     last = hunk;

@@ -2,15 +2,20 @@ import { setImmediate } from 'node:timers/promises';
 
 const SLICE_MS = 4;
 
+/** The time that paced loops have in this turn of the event loop. They share it, so many at once stall it no more than one. */
+let slice: { deadline: number; over: Promise<void> } | undefined;
+
+function spent(): boolean {
+  slice ??= { deadline: performance.now() + SLICE_MS, over: setImmediate().then(() => (slice = undefined)) };
+  return performance.now() > slice.deadline;
+}
+
 /** Visits the items in turn, handing the event loop back every few milliseconds. */
 export async function paced<T>(items: Iterable<T>, visit: (item: T) => unknown): Promise<void> {
-  let since = performance.now();
   for (const item of items) {
+    if (spent()) await slice?.over;
     const result = visit(item);
     if (result instanceof Promise) await result;
-    if (performance.now() - since < SLICE_MS) continue;
-    await setImmediate();
-    since = performance.now();
   }
 }
 

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { movesOf, pendingSteps, sideOf } from './changes.ts';
+import { movesOf, pendingSteps, sideOf, vacated } from './changes.ts';
 import { unifiedDiff } from './diff.ts';
 import { statOf } from './disk.ts';
 import type { Layer, Ledger, Step } from './ledger.ts';
@@ -38,7 +38,7 @@ export async function seenBase(ledger: Ledger, tree: string, unsaved: UnsavedBuf
 export async function refresh(ledger: Ledger, unsaved: UnsavedBuffer[], onConflict: 'keep' | 'redo'): Promise<Refreshed & { dropped: string }> {
   const seen = await seenBase(ledger, await ledger.store.snapshot(), unsaved);
   const steps = await pendingSteps(ledger);
-  const leaving = new Set(steps.flatMap((step) => step.from ?? (step.after ? [] : step.path)));
+  const leaving = vacated(steps);
   const look: Look = async (path) => {
     const entry = await seen.get(path);
     if (entry || leaving.has(path)) return ledger.content(entry);

@@ -41,8 +41,9 @@ export async function filesMatching(ledger: Ledger, matcher: Matcher, given = ''
   const { default: picomatch } = await import('picomatch');
   const anywhere = (glob: string): string => (glob.includes('/') ? glob : glob.replace(/^!?/, '$&**/'));
   const pattern = compile(path, (glob) => picomatch.makeRe(anywhere(glob), { dot: true, windows: false }));
+  const fixed = /^([\w.-]+\/)*/.exec(path)?.[0].slice(0, -1);
   const found: [string, Entry][] = [];
-  for (const batch of batches(await files.files(), PATHS_PER_JOB)) {
+  for (const batch of batches(await files.files(fixed), PATHS_PER_JOB)) {
     const matches = await matcher.match(pattern, batch.map(([file]) => file), Infinity, signal);
     const indexes = new Set(matches.map(({ index }) => index));
     found.push(...batch.filter((_, index) => indexes.has(index)));
@@ -62,19 +63,23 @@ export async function search(ledger: Ledger, matcher: Matcher, query: Query, sig
       hits.push({ path: paths[index] ?? '', line, text });
     }
   };
+  const take = ({ path, bytes }: { path: string; bytes: Buffer }): Promise<void> | false => {
+    const text = decode(bytes)?.text ?? '';
+    job.paths.push(path);
+    job.texts.push(text);
+    job.size += text.length;
+    return job.size >= CHARACTERS_PER_JOB && flush();
+  };
+  let arrived: { path: string; bytes: Buffer }[] = [];
   for (const batch of batches(await filesMatching(ledger, matcher, query.glob, signal), FILES_PER_READ)) {
     signal.throwIfAborted();
     if (hits.length >= query.limit) break;
     const readable = batch.filter(([, entry]) => modeOf(entry) !== LINK);
-    const files = await Promise.all(readable.map(async ([path, entry]) => ({ path, ...(await ledger.content(entry)) })));
-    await paced(files, ({ path, bytes }) => {
-      const text = decode(bytes)?.text ?? '';
-      job.paths.push(path);
-      job.texts.push(text);
-      job.size += text.length;
-      return job.size >= CHARACTERS_PER_JOB && flush();
-    });
+    // Git reads this batch while the last one is matched.
+    const reading = Promise.all(readable.map(async ([path, entry]) => ({ path, bytes: (await ledger.content(entry)).bytes })));
+    [arrived] = await Promise.all([reading, paced(arrived, take)]);
   }
+  await paced(arrived, take);
   await flush();
   return hits;
 }

@@ -23,7 +23,7 @@ const SKELETON = {
 
 /** Makes git use a store with no settings but the store's own, so that no filter or hook exists. */
 export function storeEnv(directory: string): Record<string, string> {
-  return { GIT_DIR: directory, GIT_CONFIG_NOSYSTEM: '1', GIT_CONFIG_GLOBAL: join(directory, 'no-config'), HOME: directory, XDG_CONFIG_HOME: directory };
+  return { GIT_DIR: directory, GIT_CONFIG_NOSYSTEM: '1', HOME: directory, XDG_CONFIG_HOME: directory };
 }
 
 /** Keeps a snapshot from being collected. The file's time says when it was last wanted. */
@@ -59,7 +59,8 @@ export class Store {
     if (!this.next) {
       this.next = Promise.all([this.settled, setTimeout(START_DELAY_MS)]).then(() => {
         this.next = undefined;
-        return this.take();
+        // A file that changes while git reads it, or a damaged cache, fails only the first try.
+        return this.take().catch(() => this.take());
       });
       this.settled = this.next.catch(() => undefined);
     }

@@ -15,6 +15,8 @@ export interface Write {
   like?: Stats;
 }
 
+type Check = () => Promise<boolean>;
+
 /** Writes the content in the nearest directory that exists, from where one rename puts it in place. */
 async function stage(folder: string, path: string, content: Content, like: Stats | undefined, staged: Set<string>): Promise<string> {
   const existing = parents(path).findLast((parent) => !obstacle(folder, parent) && statOf(join(folder, parent))?.isDirectory());
@@ -47,7 +49,7 @@ async function place(folder: string, path: string, file: string | undefined): Pr
  * Makes all of the writes in the user's folder or none. Everything is staged first, so a full disk fails before any file changes.
  * `ready` is asked just before the first change and `finish` after the last; if either says no, nothing is changed.
  */
-export async function transact(folder: string, writes: Write[], ready: () => Promise<boolean>, finish: () => Promise<boolean>): Promise<boolean> {
+export async function transact(folder: string, writes: Write[], ready: Check, finish: Check): Promise<boolean> {
   const staged = new Set<string>();
   const files = new Map<Write, string>();
   const done: Write[] = [];

@@ -2,7 +2,7 @@ import { readdir, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Content, PLAIN } from './content.ts';
 import { obstacle, readContent, statOf } from './disk.ts';
-import { CONFLICT } from './merge.ts';
+import { CONFLICT, type Look } from './merge.ts';
 import { below, folded, inside, isGitName } from './paths.ts';
 import type { UnsavedBuffer } from './types.ts';
 
@@ -36,17 +36,18 @@ export class UserFiles {
   }
 
   /** Like `read`, but a conflict where a file could not be written even once those in `leaving` are gone. */
-  async look(path: string, leaving: ReadonlySet<string>): Promise<Content | undefined | typeof CONFLICT> {
-    const blocker = obstacle(this.folder, path);
-    if (blocker) return leaving.has(blocker) ? undefined : CONFLICT;
-    const stats = statOf(join(this.folder, path));
-    if (stats?.isDirectory()) return (await this.empties(path, leaving)) ? undefined : CONFLICT;
-    if (stats && !leaving.has(path)) {
+  looking(leaving: ReadonlySet<string>): Look {
+    const spellings = new Map([...leaving].map((path) => [folded(path), path]));
+    return async (path) => {
+      const blocker = obstacle(this.folder, path);
+      if (blocker) return leaving.has(blocker) ? undefined : CONFLICT;
+      const stats = statOf(join(this.folder, path));
+      if (stats?.isDirectory()) return (await this.empties(path, leaving)) ? undefined : CONFLICT;
       // Where letter case does not count, the old name of a renamed file also answers to the new one.
-      const twin = [...leaving].find((other) => other.length === path.length && folded(other) === folded(path));
-      if (twin && statOf(join(this.folder, twin))?.ino === stats.ino) return undefined;
-    }
-    return (await this.read(path)) ?? (stats && CONFLICT);
+      const twin = leaving.has(path) ? undefined : spellings.get(folded(path));
+      if (stats && twin && statOf(join(this.folder, twin))?.ino === stats.ino) return undefined;
+      return (await this.read(path)) ?? (stats && CONFLICT);
+    };
   }
 
   private async empties(directory: string, leaving: ReadonlySet<string>): Promise<boolean> {

@@ -1,0 +1,174 @@
+import * as fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { PLAIN } from '../../../src/workspace/content.ts';
+import { unifiedDiff } from '../../../src/workspace/diff.ts';
+import { applyEdits, keepEndings } from '../../../src/workspace/edit.ts';
+import { CONFLICT, merge } from '../../../src/workspace/merge.ts';
+import { decode, encode } from '../../../src/workspace/text.ts';
+import { tempFolder, writeFiles } from '../../support/folders.ts';
+import { contentsOf, setup, swap } from './setup.ts';
+
+const seed = 4;
+const CP1252: Record<string, string> = { '€': '\x80', '“': '\x93' };
+const ENCODERS: Record<string, (text: string) => Buffer> = {
+  utf8: (text) => Buffer.from(text),
+  bom: (text) => Buffer.from(`\ufeff${text}`),
+  utf16le: (text) => Buffer.from(`\ufeff${text}`, 'utf16le'),
+  utf16be: (text) => Buffer.from(`\ufeff${text}`, 'utf16le').swap16(),
+  cp1252: (text) => Buffer.from(text.replace(/[€“]/g, (character) => CP1252[character]), 'latin1'),
+};
+const ending = fc.constantFrom('\n', '\r\n');
+const plain = (text: string | Buffer) => ({ mode: PLAIN, bytes: Buffer.from(text) });
+
+async function merged(base: string | Buffer, ours: string | Buffer, theirs: string | Buffer) {
+  const result = await merge(plain(base), plain(ours), plain(theirs));
+  return result === CONFLICT ? result : result?.bytes.toString();
+}
+
+describe('bytes', () => {
+  test('whatever decodes encodes back to the same bytes', () => {
+    const marks = fc.constantFrom([], [0xff, 0xfe], [0xfe, 0xff], [0xef, 0xbb, 0xbf]);
+    fc.assert(
+      fc.property(marks, fc.uint8Array({ min: 1, maxLength: 60, size: 'max' }), (mark, rest) => {
+        const bytes = Buffer.from([...mark, ...rest]);
+        expect(encode(decode(bytes)!)).toEqual(bytes);
+      }),
+      { seed, numRuns: 1000 },
+    );
+  });
+
+  test('an edit changes only the bytes it names, through edit, review, merge and undo', async () => {
+    const { folder, spawn } = setup(tempFolder());
+    const shape = fc.record({
+      encoder: fc.constantFrom(...Object.values(ENCODERS)),
+      endings: fc.array(ending, { minLength: 3, maxLength: 6 }),
+      last: fc.constantFrom('', '\n', '\r\n'),
+      at: fc.nat(1),
+      whole: fc.boolean(),
+    });
+    const cases = (await fc.sample(shape, { seed, numRuns: 80 })).map(({ encoder, endings, last, at, whole }, index) => {
+      const text = `${endings.map((end, line) => `“é€ ${line}${end}`).join('')}end${last}`;
+      const edited = text.replace(`é€ ${at + 1}`, 'ñ€');
+      return { path: `${index}.txt`, encoder, text, edited, at, whole };
+    });
+    const files = (pick: (item: (typeof cases)[number]) => string) =>
+      Object.fromEntries(cases.map((item) => [item.path, item.encoder(pick(item))]));
+    const onDisk = () => Object.fromEntries(Object.entries(contentsOf(folder)).map(([path, text]) => [path, Buffer.from(text, 'latin1')]));
+    writeFiles(folder, files(({ text }) => text));
+    const copy = spawn();
+    for (const { path, encoder, text, edited, at, whole } of cases) {
+      expect(await copy.read(path)).toBe(text);
+      if (whole) await copy.write(path, edited.replaceAll('\r', ''));
+      else await copy.edit(path, swap(`${at}\n“é€ ${at + 1}\n`, `${at}\n“ñ€\n`));
+      expect(await copy.bytes('child', path)).toEqual(encoder(edited));
+    }
+    writeFiles(folder, files(({ text }) => text.replace('end', 'typed')));
+    expect((await copy.apply()).status).toBe('applied');
+    expect(onDisk()).toEqual(files(({ edited }) => edited.replace('end', 'typed')));
+    await copy.undoApply();
+    expect(onDisk()).toEqual(files(({ text }) => text.replace('end', 'typed')));
+  });
+
+  test('any edit gives the intended text and leaves the rest as it was', async () => {
+    const text = (...units: string[]) => fc.string({ unit: fc.constantFrom(...units) });
+    const around = text('a', 'b', '\n', '\r\n');
+    const lf = (value: string) => value.replaceAll('\r\n', '\n');
+    await fc.assert(
+      fc.asyncProperty(around, around, around, around, text('a', 'c', '\n', '$&'), async (head, left, right, tail, next) => {
+        const result = await applyEdits('f', `${head}${left}X${right}${tail}`, swap(lf(`${left}X${right}`), next));
+        expect(lf(result)).toBe(lf(head) + next + lf(tail));
+        expect([result.slice(0, head.length), result.slice(result.length - tail.length)]).toEqual([head, tail]);
+      }),
+      { seed, numRuns: 500 },
+    );
+  });
+
+  test('new lines take the endings around them', async () => {
+    expect(await applyEdits('f', 'a\r\nb', swap('b', 'b\nc'))).toBe('a\r\nb\r\nc');
+    expect(await applyEdits('f', 'a\nb\n', swap('a\r\n', 'x\r\ny\r\n'))).toBe('x\ny\nb\n');
+    expect(await keepEndings('a\r\nb', 'a\nb\nc\n')).toBe('a\r\nb\r\nc\r\n');
+  });
+
+  test('a failed edit says why and changes nothing', async () => {
+    const source = 'function total(items) {\n  return sum(items);\n}\nx\nx\n';
+    const copy = setup(tempFolder({ 'a.js': source, 'old.txt': ENCODERS.cp1252('é'), 'a.bin': new Uint8Array([0, 1]) })).spawn();
+    await expect(copy.edit('a.js', [...swap('total', 'all'), ...swap('\treturn sum(item);', '')])).rejects.toThrow(/edit 2[^]*2: {3}return sum/);
+    await expect(copy.edit('a.js', swap('x\n', ''))).rejects.toThrow('lines 4, 5');
+    await expect(copy.edit('a.js', swap('', 'y'))).rejects.toThrow('is empty');
+    await expect(copy.edit('old.txt', swap('é', '日'))).rejects.toThrow('Windows-1252');
+    await expect(copy.edit('a.bin', swap('a', 'b'))).rejects.toThrow('binary');
+    expect(await copy.changes()).toEqual([]);
+  });
+
+  test('the diff for display is a valid patch', async () => {
+    const { applyPatch } = await import('diff');
+    const file = fc.array(fc.constantFrom('a\n', 'b\n', 'c\n', 'd\n'), { maxLength: 40, size: 'max' }).map((lines) => lines.join(''));
+    await fc.assert(
+      fc.asyncProperty(file, file, async (a, b) => applyPatch(a, await unifiedDiff('f', Buffer.from(a), Buffer.from(b))) === b),
+      { seed, numRuns: 200 },
+    );
+  });
+});
+
+describe('merge', () => {
+  const action = fc.constantFrom('keep', 'keep', 'change', 'delete', 'grow');
+  const act = (what: string, line: number, who: string) =>
+    ({ keep: `${line}\n`, change: `${who} ${line}\n`, delete: '', grow: `${who} ${line}\n${who} more ${line}\n` })[what];
+
+  test('changes to different lines always merge, adjacent or not, in either order', async () => {
+    await fc.assert(
+      fc.asyncProperty(fc.array(fc.tuple(action, fc.constantFrom('user', 'child')), { minLength: 1 }), async (plan) => {
+        const text = (...active: string[]) => plan.map(([what, who], line) => act(active.includes(who) ? what : 'keep', line, who)).join('');
+        expect(await merged(text(), text('user'), text('child'))).toBe(text('user', 'child'));
+        expect(await merged(text(), text('child'), text('user'))).toBe(text('user', 'child'));
+      }),
+      { seed, numRuns: 500 },
+    );
+  });
+
+  test('a clean merge holds each new line once, and no line that either side removed', async () => {
+    const edit = fc.tuple(action, fc.constantFrom('same', 'own'));
+    await fc.assert(
+      fc.asyncProperty(fc.array(fc.tuple(edit, edit), { minLength: 1, maxLength: 6 }), async (plan) => {
+        const base = plan.map((_, line) => `${line}\n`).join('');
+        const [ours, theirs] = [0, 1].map((side) =>
+          plan.map((edits, line) => act(edits[side][0], line, edits[side][1].replace('own', `s${side}`))).join(''),
+        );
+        const result = await merged(base, ours, theirs);
+        if (result === CONFLICT) return;
+        const [old, a, b, all] = [base, ours, theirs, result!].map((text) => text.split('\n').filter(Boolean));
+        const expected = new Set([...a, ...b].filter((line) => !old.includes(line) || (a.includes(line) && b.includes(line))));
+        expect(all.toSorted()).toEqual([...expected].sort());
+      }),
+      { seed, numRuns: 3000 },
+    );
+  });
+
+  test('a change that the user already has is never made twice, even among repeated lines', async () => {
+    const lines = fc.array(fc.constantFrom('x\n', '\n', '}\n'), { maxLength: 4 }).map((chosen) => chosen.join(''));
+    await fc.assert(
+      fc.asyncProperty(lines, lines, lines, fc.boolean(), fc.boolean(), async (head, block, tail, removes, atTop) => {
+        const [base, changed] = removes ? [head + block + tail, head + tail] : [head + tail, head + block + tail];
+        const ours = atTop ? `typed\n${changed}end\n` : `top\n${changed}typed\n`;
+        expect([ours, CONFLICT]).toContain(await merged(`top\n${base}end\n`, ours, `top\n${changed}end\n`));
+      }),
+      { seed, numRuns: 3000 },
+    );
+  });
+
+  test.each([
+    ['the same change beside another', 'a\nb\nc\n', 'a\nB\nC\n', 'a\nB\nc\n', 'a\nB\nC\n'],
+    ['the same insertion among repeats', 'a\nx\nx\nb\n', 'A\nx\nx\nx\nb\n', 'a\nx\nx\nx\nb\n', CONFLICT],
+    ['the same insertion, clear of the rest', 'a\nb\nx\nc\n', 'A\nb\nx\nx\nc\n', 'a\nb\nx\nx\nc\n', 'A\nb\nx\nx\nc\n'],
+    ['the same deletion among repeats', 'a\nx\nx\nb\n', 'A\nx\nb\n', 'a\nx\nb\n', CONFLICT],
+    ['one line changed twice', 'a\n', 'b\n', 'c\n', CONFLICT],
+    ['two insertions in one place', 'a\n', 'a\nb\n', 'a\nc\n', CONFLICT],
+    ['an insertion that the other side already has', 'a\nb\n', 'A\nnew\nb\n', 'a\nnew\nb\n', CONFLICT],
+    ['a line added after one that lost its ending', 'a\nb\n', 'a\nb', 'a\nb\nc\n', CONFLICT],
+    ['a BOM added', 'a\nb\n', '\ufeffa\nb\n', 'é\nb\n', '\ufeffé\nb\n'],
+    ['two encodings', 'a\nb\n', ENCODERS.cp1252('é\nb\n'), 'a\né\n', CONFLICT],
+    ['binary files', '\0\na\nb\n', '\0\nA\nb\n', '\0\na\nB\n', CONFLICT],
+  ])('%s', async (_, base, ours, theirs, expected) => {
+    expect(await merged(base, ours, theirs)).toBe(expected);
+  });
+});
