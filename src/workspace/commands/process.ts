@@ -1,5 +1,6 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
+import { addAbortListener } from 'node:events';
 import { statSync } from 'node:fs';
 import { constants } from 'node:os';
 import { basename, delimiter, extname, isAbsolute, resolve } from 'node:path';
@@ -67,6 +68,12 @@ export function startTree(file: string, args: string[], options: TreeOptions): T
     await exited;
   }
   return { stdin: child.stdin, stdout: child.stdout, stderr: child.stderr, exited, stop };
+}
+
+/** Waits for the tree to end, and stops it if the signal aborts first. */
+export async function exitOf(tree: Tree, signal: AbortSignal): Promise<Exit> {
+  const listener = addAbortListener(signal, () => void tree.stop());
+  return tree.exited.finally(() => listener[Symbol.dispose]());
 }
 
 /** Looks a program up in the absolute entries of PATH, so never in a folder that merely happens to be current. */
