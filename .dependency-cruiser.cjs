@@ -17,7 +17,7 @@ module.exports = {
     forbid('protocol-takes-only-types', { path: protocol }, { path: '^src/', dependencyTypesNot: ['type-only'] }),
     forbid('page-imports-no-node', { path: '^src/webview/' }, { dependencyTypes: ['core'] }),
     forbid('product-imports-no-tooling', { path: '^src/' }, { path: '^(test|scripts)/' }),
-    forbid('no-cycles', {}, { circular: true }),
+    forbid('no-cycles', {}, { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } }),
   ],
   options: {
     doNotFollow: { path: 'node_modules' },

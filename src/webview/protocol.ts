@@ -20,11 +20,12 @@ export type Action =
   | 'resume'
   | 'extendBudget'
   | 'setKey'
-  | 'addProvider'
   | 'review'
   | 'apply'
   | 'discard'
-  | 'undoApply';
+  | 'undoApply'
+  | 'resolveConflict'
+  | 'redo';
 
 export interface Button {
   action: Action;

@@ -1,0 +1,46 @@
+import type { Child } from '../../sessions/child.ts';
+import { inline } from '../../sessions/markdown.ts';
+import { statusOf } from '../../sessions/status.ts';
+import type { App } from '../app.ts';
+import { accepted } from '../command.ts';
+import { deleteChildren } from '../control.ts';
+
+const VERBS = ['spawn', 'list', 'summary', 'cancel', 'delete'];
+
+export function parseVerb(text: string): { name: string; rest: string } | undefined {
+  const match = new RegExp(`^\\s*/(?:subagents(?:\\s+|$)|(?=(?:${VERBS.join('|')})(?:\\s|$)))(\\S*)`, 'i').exec(text);
+  return match ? { name: match[1]?.toLowerCase() ?? '', rest: text.slice(match[0].length).trim() } : undefined;
+}
+
+/** What `@subagents /verb` and `/subagents verb` do, as the user. Resolves to Markdown. `current` is the transcript's child. */
+export async function runVerb(app: App, verb: string, rest: string, current?: Child): Promise<string> {
+  const { user } = app.manager;
+  const children = await user.children();
+  const target = (): Child => {
+    const found = children.filter(({ key, state }) => key === rest || state.label.toLowerCase().includes(rest.toLowerCase()));
+    const child = !rest && current ? current : found.length === 1 ? found[0] : undefined;
+    if (!child) throw new Error(`${found.length ? 'Several children match' : 'No child matches'}. Give a key from the list, or part of one label.`);
+    return child;
+  };
+  switch (verb) {
+    case 'spawn': {
+      const { childSessionKey, model } = accepted(await user.spawn({ task: rest, folder: current?.state.folder }));
+      return `Started \`${childSessionKey}\` on ${inline(model)}. Watch it in the Subagents view.`;
+    }
+    case 'list': {
+      const rows = children.toReversed().map((child) => `| ${[child.state.label, statusOf(child).text, child.state.model, child.key].map(inline).join(' | ')} |`);
+      return rows.length ? ['| Child | Status | Model | Key |', '|---|---|---|---|', ...rows].join('\n') : 'There are no children yet.';
+    }
+    case 'summary':
+      return (await user.summary({ childSessionKey: target().key })).markdown;
+    case 'cancel': {
+      const child = target();
+      await user.cancel({ childSessionKey: child.key });
+      return inline(`${child.state.label}: ${statusOf(child).text}.`);
+    }
+    case 'delete':
+      return (await deleteChildren(app, [target()])) ? 'Deleted.' : 'Nothing was deleted.';
+    default:
+      throw new Error(`Use one of these: ${VERBS.join(', ')}.`);
+  }
+}

@@ -1,0 +1,53 @@
+import * as vscode from 'vscode';
+import { messageOf } from '../runtimes/arguments.ts';
+import type { Receipt } from '../sessions/operations.ts';
+import { plain } from './text.ts';
+
+/** Registers `subagents.<name>`. Whatever goes wrong in it is shown, not thrown. */
+export function command(name: string, run: (...args: never[]) => unknown): vscode.Disposable {
+  return vscode.commands.registerCommand(`subagents.${name}`, (...args: never[]) => reporting(() => run(...args)));
+}
+
+export async function reporting<T>(work: () => T | PromiseLike<T>): Promise<T | undefined> {
+  try {
+    return await work();
+  } catch (error) {
+    void vscode.window.showErrorMessage(plain(messageOf(error), 800));
+    return undefined;
+  }
+}
+
+export async function execute(name: string, ...args: unknown[]): Promise<unknown> {
+  return vscode.commands.executeCommand(`subagents.${name}`, ...args);
+}
+
+export function accepted(receipt: Receipt): Extract<Receipt, { status: 'accepted' }> {
+  if (receipt.status === 'rejected') throw new Error(receipt.message);
+  return receipt;
+}
+
+export async function confirm(question: string, detail: string, yes: string): Promise<boolean> {
+  return (await vscode.window.showWarningMessage(plain(question), { modal: true, detail: plain(detail, 1000) }, yes)) === yes;
+}
+
+/** Offers buttons in a notification without waiting for it, and runs the one that is clicked. */
+export function offer(level: 'info' | 'warning' | 'error', message: string, buttons: Record<string, () => unknown>): void {
+  const { showInformationMessage: info, showWarningMessage: warning, showErrorMessage: error } = vscode.window;
+  void { info, warning, error }[level](plain(message, 800), ...Object.keys(buttons)).then((choice) => choice && reporting(() => buttons[choice]?.()));
+}
+
+export function counted(count: number, one: string, many = `${one}s`): string {
+  return `${count} ${count === 1 ? one : many}`;
+}
+
+/** Calls `work` at most once in `ms`, at the end of that time. No timer runs between calls. */
+export function batched(ms: number, work: () => void): (() => void) & vscode.Disposable {
+  let timer: NodeJS.Timeout | undefined;
+  const request = (): void => {
+    timer ??= setTimeout(() => {
+      timer = undefined;
+      work();
+    }, ms);
+  };
+  return Object.assign(request, { dispose: () => clearTimeout(timer) });
+}

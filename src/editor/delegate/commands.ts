@@ -1,0 +1,87 @@
+import * as vscode from 'vscode';
+import type { Receipt } from '../../sessions/operations.ts';
+import { newId } from '../../sessions/store.ts';
+import type { App } from '../app.ts';
+import { command, execute, offer } from '../command.ts';
+import { workingFolder } from '../folders.ts';
+import { type Draft, FIX } from './draft.ts';
+import { chooseRivals } from './options.ts';
+import { askTask } from './picker.ts';
+import { filesSubject, selectionSubject, type Subject } from './subject.ts';
+
+export function registerDelegation(app: App): vscode.Disposable[] {
+  /** The text of a task that was rejected, for the next picker. */
+  let unsent = '';
+  const newDraft = (role: Draft['role'] = 'child'): Draft => ({ task: unsent, role, models: [], queueMode: 'followup', budget: {} });
+
+  async function delegate(subject: Subject | undefined, draft: Draft): Promise<void> {
+    void app.models.warm();
+    if (subject && (await askTask(app, subject, draft))) await start(subject, draft);
+  }
+
+  async function start(subject: Subject, draft: Draft, group = draft.models.length > 1 ? newId() : undefined): Promise<void> {
+    const { preset, task, role, agent, toolProfile, queueMode, budget, check } = draft;
+    const models = draft.models.length ? draft.models : [undefined];
+    const receipts: Receipt[] = [];
+    for (const model of models) {
+      receipts.push(await app.manager.user.spawn({
+        task: preset?.task ?? task,
+        label: preset && `${preset.label} ${subject.name}`,
+        folder: subject.folder,
+        toolProfile: preset?.edits === false ? 'readonly' : toolProfile,
+        role, agent, queueMode, budget, check, ...model,
+      }, { ...subject.attachment, mustChange: preset?.edits, group }));
+    }
+    const rejected = receipts.find((receipt) => receipt.status === 'rejected');
+    unsent = rejected && !preset ? task : '';
+    if (!rejected) return;
+
+    const rest = { ...draft, models: draft.models.filter((_, index) => receipts[index]?.status === 'rejected') };
+    const provider = (rest.models[0]?.model ?? app.settings(subject.folder).defaultModel).split('/')[0];
+    offer('error', rejected.message, {
+      ...(rejected.reason === 'missing_key' && { 'Set API Key': async () => (await execute('setApiKey', provider)) && start(subject, rest, group) }),
+      ...(['missing_key', 'unknown_model'].includes(rejected.reason)
+        && { 'Add Provider': async () => (await execute('addProvider')) && start(subject, { ...rest, models: [] }, group) }),
+      'Edit Task': () => delegate(subject, rest),
+    });
+  }
+
+  const folderOrSelection = (): Promise<Subject | undefined> | Subject =>
+    (vscode.window.activeTextEditor?.selection.isEmpty === false ? selection() : chooseFolder());
+  return [
+    command('delegateSelection', () => delegate(selection(), newDraft())),
+    command('delegateFiles', (uri?: vscode.Uri, all?: vscode.Uri[]) => uri && delegate(filesSubject(all?.length ? all : [uri]), newDraft())),
+    command('delegateProblem', async (uri: vscode.Uri, range: vscode.Range) =>
+      start(selectionSubject(await vscode.workspace.openTextDocument(uri), range), { ...newDraft(), preset: FIX })),
+    command('spawn', async () => delegate(await chooseFolder(), newDraft())),
+    command('planAndDelegate', async () => delegate(await folderOrSelection(), newDraft('lead'))),
+    command('compareModels', async () => {
+      const [subject, draft] = [await folderOrSelection(), newDraft()];
+      if (subject && (await chooseRivals(app, draft))) await delegate(subject, draft);
+    }),
+    vscode.languages.registerCodeActionsProvider([{ scheme: 'file' }, { scheme: 'untitled' }], { provideCodeActions: quickFix }, {
+      providedCodeActionKinds: [vscode.CodeActionKind.QuickFix],
+    }),
+  ];
+}
+
+function selection(): Subject {
+  workingFolder();
+  const editor = vscode.window.activeTextEditor;
+  if (!editor) throw new Error('Nothing is selected. Select some code first, or use "Subagents: Spawn" for a task without any.');
+  return selectionSubject(editor.document, editor.selection);
+}
+
+async function chooseFolder(): Promise<Subject | undefined> {
+  const usual = workingFolder();
+  const folder = vscode.workspace.workspaceFolders?.length === 1 ? usual : (await vscode.window.showWorkspaceFolderPick())?.uri.fsPath;
+  return folder === undefined ? undefined : { folder, attachment: {} };
+}
+
+function quickFix({ uri }: vscode.TextDocument, _range: vscode.Range, context: vscode.CodeActionContext): vscode.CodeAction[] {
+  const diagnostics = context.diagnostics.filter(({ severity }) => severity <= vscode.DiagnosticSeverity.Warning);
+  if (!diagnostics.length) return [];
+  const range = diagnostics.map((one) => one.range).reduce((all, one) => all.union(one));
+  const title = 'Fix with Subagent';
+  return [{ title, kind: vscode.CodeActionKind.QuickFix, diagnostics, command: { title, command: 'subagents.delegateProblem', arguments: [uri, range] } }];
+}

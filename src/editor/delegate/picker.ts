@@ -1,0 +1,76 @@
+import * as vscode from 'vscode';
+import { readNamedAgents } from '../../sessions/namedAgents.ts';
+import { evidentCheck } from '../../workspace/commands/evidentCheck.ts';
+import type { App } from '../app.ts';
+import { pickModel } from '../providers/index.ts';
+import { plain } from '../text.ts';
+import { type Draft, type Preset, PRESETS } from './draft.ts';
+import { type Choice, chooseAgent, chooseRivals, editOptions } from './options.ts';
+import type { Subject } from './subject.ts';
+
+type Item = Choice | (vscode.QuickPickItem & { preset?: Preset });
+
+/** Asks for the task, with the model in view and everything else one step away. False if the user backs out. */
+export async function askTask(app: App, { folder, name }: Subject, draft: Draft): Promise<boolean> {
+  const { context, models } = app;
+  const [agents, evident] = await Promise.all([readNamedAgents(folder), evidentCheck(folder)]);
+  const offered = `offeredCheck:${folder}`;
+  const title = draft.role === 'lead' ? 'Plan and Delegate' : plain(name ? `Delegate ${name}` : 'New Subagent');
+
+  for (;;) {
+    const settings = app.settings(folder);
+    const names = draft.models.map(({ model, effort }) => (effort ? `${model} (${effort})` : model));
+    const chooseModel = async (): Promise<unknown> => {
+      if (draft.models.length > 1) return chooseRivals(app, draft);
+      const choice = await pickModel(context, models, { title: 'Model for This Child', current: draft.models[0]?.model ?? settings.defaultModel });
+      return choice && (draft.models = [choice]);
+    };
+    const useCheck = async (): Promise<void> =>
+      vscode.workspace.getConfiguration('subagents', vscode.Uri.file(folder)).update('check', evident, vscode.ConfigurationTarget.WorkspaceFolder);
+    const check = draft.check ?? settings.check;
+    const hasAgents = agents.agents.length + agents.problems.length + Object.keys(settings.acpAgents).length > 0;
+    const choices: (Choice | false)[] = [
+      { label: '$(hubot) Model', description: plain(names.join(', ') || settings.defaultModel), edit: chooseModel },
+      hasAgents && { label: '$(account) Agent', description: plain(draft.agent ?? 'none'), edit: () => chooseAgent(app, folder, draft, agents) },
+      {
+        label: '$(settings) Options',
+        description: plain(`${draft.toolProfile ?? 'full'} tools · ${draft.queueMode} · ${check ? `check: ${check}` : 'no check'} · budget`),
+        edit: () => editOptions(app, folder, draft, evident),
+      },
+      evident !== undefined && !check && !context.workspaceState.get(offered)
+        && { label: `$(beaker) Check results with "${plain(evident)}"`, description: 'Saves subagents.check for this folder', edit: useCheck },
+    ];
+    const presets = name && draft.role === 'child' ? PRESETS : [];
+    const picked = await show(title, draft, [
+      ...presets.map((preset) => ({ label: `$(${preset.icon}) ${preset.label}`, description: preset.edits ? undefined : 'readonly', preset })),
+      { label: '', kind: vscode.QuickPickItemKind.Separator },
+      ...choices.filter((choice) => choice !== false).map((choice) => ({ ...choice, alwaysShow: true })),
+    ]);
+    if (!picked) return false;
+    if (!('edit' in picked)) {
+      draft.preset = picked.preset;
+      if (evident) await context.workspaceState.update(offered, true);
+      return true;
+    }
+    await picked.edit();
+  }
+}
+
+/** The first row never changes while the user types, so Enter cannot land on a row that was about to be replaced. */
+async function show(title: string, draft: Draft, items: Item[]): Promise<Item | undefined> {
+  const start: Item = { label: '$(play) Start', description: 'the task typed above', alwaysShow: true };
+  const picker = vscode.window.createQuickPick<Item>();
+  Object.assign(picker, { title, value: draft.task, placeholder: 'Type a task, or pick one', items: [start, ...items], ignoreFocusOut: true });
+  const { promise, resolve } = Promise.withResolvers<Item | undefined>();
+  picker.onDidAccept(() => {
+    const [picked = start] = picker.selectedItems;
+    if (picked === start && !picker.value.trim()) picker.placeholder = 'The task is empty. Type what the child should do, or pick a task below.';
+    else resolve(picked);
+  });
+  picker.onDidHide(() => resolve(undefined));
+  picker.show();
+  const picked = await promise;
+  draft.task = picker.value;
+  picker.dispose();
+  return picked;
+}

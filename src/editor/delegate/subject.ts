@@ -1,0 +1,61 @@
+import { posix } from 'node:path';
+import * as vscode from 'vscode';
+import type { Attachment } from '../../sessions/admission.ts';
+import { fenced } from '../../sessions/markdown.ts';
+import { counted } from '../command.ts';
+import { folderOf, pathIn, workingFolder } from '../folders.ts';
+
+const AROUND_LINES = 25;
+const AROUND_CHARS = 2_000;
+const QUOTED_CHARS = 100_000;
+const DIAGNOSTICS = 20;
+
+/** What a task is about: a selection, some files, or just a folder. */
+export interface Subject {
+  folder: string;
+  /** Short, for the picker's title and the row's label. Absent for a whole folder. */
+  name?: string;
+  attachment: Attachment;
+}
+
+export function selectionSubject(document: vscode.TextDocument, selection: vscode.Range): Subject {
+  const folder = workingFolder(folderOf(document.uri));
+  const path = pathIn(folder, document.uri);
+  const first = selection.start.line;
+  const last = selection.end.line - Number(selection.end.character === 0 && selection.end.line > first);
+  const lines = new vscode.Range(first, 0, last, document.lineAt(last).text.length);
+  const text = (from: number, to: number): string => document.getText(new vscode.Range(Math.max(from, 0), 0, to, 0)).replaceAll('\r\n', '\n');
+  const quote = (title: string, code: string): string | false => code.trim() !== '' && `${title}:\n${fenced(code, document.languageId)}`;
+
+  const span = first === last ? `${first + 1}` : `${first + 1}-${last + 1}`;
+  const name = `${posix.basename(document.uri.path)}:${span}`;
+  const selected = text(first, last + 1);
+  const exact = document.getText(selection);
+  const context = [
+    path ? `File: ${path}, ${first === last ? 'line' : 'lines'} ${span} selected.` : `From ${name}, which is outside the project and cannot be edited.`,
+    quote('Before the selection', text(first - AROUND_LINES, first).slice(-AROUND_CHARS).toWellFormed()),
+    selected.length <= QUOTED_CHARS ? quote('Selected', selected) : 'The selected lines are too long to quote, so read them.',
+    selection.isSingleLine && exact.trim() !== selected.trim() && quote('Exactly this part of the line', exact.slice(0, QUOTED_CHARS).toWellFormed()),
+    quote('After the selection', text(last + 1, last + 1 + AROUND_LINES).slice(0, AROUND_CHARS).toWellFormed()),
+    diagnosticsIn(document.uri, lines),
+  ].filter(Boolean).join('\n\n');
+  return { folder, name, attachment: path ? { context, selected: [path], origin: { path, startLine: first + 1, endLine: last + 1 } } : { context } };
+}
+
+export function filesSubject(uris: vscode.Uri[]): Subject {
+  const folder = workingFolder(folderOf(uris[0]));
+  const paths = uris.map((uri) => pathIn(folder, uri)).filter((path) => path !== undefined);
+  if (paths.length < uris.length) throw new Error('A child works in one open folder. Choose files from just one.');
+  const selected = paths.filter(Boolean);
+  const [only] = selected;
+  if (!only) return { folder, attachment: {} };
+  const name = selected.length === 1 ? posix.basename(only) : counted(selected.length, 'file');
+  return { folder, name, attachment: { selected, context: `Selected files or folders:\n${selected.join('\n')}` } };
+}
+
+function diagnosticsIn(uri: vscode.Uri, range: vscode.Range): string | false {
+  const found = vscode.languages.getDiagnostics(uri).filter((one) => one.range.intersection(range)).sort((a, b) => a.severity - b.severity);
+  const lines = found.slice(0, DIAGNOSTICS).map(({ range: { start }, severity, message, source }) =>
+    `- line ${start.line + 1}, ${vscode.DiagnosticSeverity[severity].toLowerCase()}${source ? ` (${source})` : ''}: ${message.slice(0, 500)}`);
+  return lines.length > 0 && `The editor reports:\n${lines.join('\n')}`;
+}

@@ -1,0 +1,93 @@
+import * as vscode from 'vscode';
+import type { Child } from '../sessions/child.ts';
+import { resume } from '../sessions/lifecycle.ts';
+import { overlapsOf } from '../sessions/review.ts';
+import { lastOutcome } from '../sessions/state.ts';
+import { type Phase, statusOf } from '../sessions/status.ts';
+import type { App } from './app.ts';
+import { batched, counted, execute, offer, reporting } from './command.ts';
+import { isWatched } from './transcript/panels.ts';
+
+const MERGE_MS = 700;
+const OFFERED = 'offeredResume';
+const WORDS: Partial<Record<Phase, string>> = { ready: 'ready', done: 'done', failed: 'failed', overBudget: 'over budget', approval: 'waiting for approval' };
+
+export function registerNotifications(app: App): vscode.Disposable[] {
+  const { bus } = app.manager;
+  const due = new Set<Child>();
+  const announce = batched(MERGE_MS, () => {
+    tell(app, [...due].filter((child) => isWorthTelling(app, child)));
+    due.clear();
+  });
+  const recover = batched(MERGE_MS, () => offerResume(app));
+  let log: vscode.LogOutputChannel | undefined;
+
+  bus.on('event', (child, { type }) => {
+    if (type !== 'ended' && type !== 'asked') return;
+    due.add(child);
+    announce();
+  });
+  bus.on('loaded', (child) => statusOf(child).phase === 'interrupted' && recover());
+  const problems: string[] = [];
+  const complain = batched(MERGE_MS, () => {
+    const [first, ...more] = problems.splice(0);
+    offer('error', `${first}${more.length ? ` (and ${counted(more.length, 'more problem')})` : ''}`, { 'Show Log': () => log?.show() });
+  });
+  bus.on('problem', (message) => {
+    (log ??= vscode.window.createOutputChannel('Subagents', { log: true })).error(message);
+    problems.push(message);
+    complain();
+  });
+  return [announce, recover, complain, { dispose: () => log?.dispose() }];
+}
+
+/** A lead that is listening speaks for its children, except where only the user can answer. */
+function isWorthTelling(app: App, child: Child): boolean {
+  const { phase } = statusOf(child);
+  const { notifications } = app.settings();
+  const parent = app.manager.store.find(child.state.parentKey)?.state;
+  const reason = lastOutcome(child.state)?.reason;
+  if (reason === 'storage' && phase === 'failed') return !child.deleted;
+  if (child.deleted || !WORDS[phase] || notifications === 'off' || isWatched(child)) return false;
+  if (phase === 'approval') return true;
+  if (reason === 'handoff' || (parent?.role === 'lead' && !parent.dormant)) return false;
+  return notifications === 'all' || phase === 'failed' || phase === 'overBudget';
+}
+
+function tell({ manager: { store } }: App, children: Child[]): void {
+  const [child] = children;
+  if (!child) return;
+  const phases = children.map((one) => statusOf(one).phase);
+  const level = phases.some((phase) => phase === 'failed' || phase === 'overBudget') ? 'error' : phases.includes('approval') ? 'warning' : 'info';
+  const silence = { Silence: () => vscode.commands.executeCommand('workbench.action.openSettings', 'subagents.notifications') };
+  if (children.length > 1) {
+    const counts = Object.entries(Object.groupBy(phases, (phase) => WORDS[phase] ?? phase)).map(([word, all]) => `${all?.length} ${word}`);
+    offer(level, `Subagents: ${counts.join(', ')}.`, { Show: () => execute('sessions.focus'), ...silence });
+    return;
+  }
+  const { key, state } = child;
+  const { phase, text } = statusOf(child);
+  const open = { Open: () => execute('openTranscript', key) };
+  if (phase === 'approval') {
+    offer(level, `${state.label}: ${text} for ${state.approvals[0]?.subject}`, { 'Answer…': () => execute('answer', key), ...open });
+  } else if (phase === 'ready') {
+    const overlap = overlapsOf(child, store)[0];
+    const warning = overlap ? ` "${overlap.other.state.label}" also changes ${overlap.paths[0]}.` : '';
+    offer(level, `${state.label}: ${text}, ${counted(state.changes.length, 'file')} changed.${warning}`, { Review: () => execute('review', key), ...open });
+  } else {
+    offer(level, `${state.label}: ${text}. ${lastOutcome(state)?.text.slice(0, 300)}`, open);
+  }
+}
+
+/** Each interruption is offered once. Afterwards its row still has Resume. */
+function offerResume({ manager, context }: App): void {
+  const interrupted = (): Child[] => manager.store.all().filter((child) => statusOf(child).phase === 'interrupted');
+  const ids = interrupted().map(({ state }) => state.runs.at(-1)?.runId);
+  const offered = context.workspaceState.get<unknown[]>(OFFERED, []);
+  if (ids.every((id) => offered.includes(id))) return;
+  void context.workspaceState.update(OFFERED, ids);
+  offer('warning', `${counted(ids.length, 'child was', 'children were')} interrupted when the editor closed. Nothing is lost.`, {
+    'Resume All': () => Promise.all(interrupted().map((child) => reporting(() => resume(manager, child)))),
+    Show: () => execute('sessions.focus'),
+  });
+}

@@ -1,0 +1,52 @@
+import * as vscode from 'vscode';
+import { fenced } from '../../sessions/markdown.ts';
+import type { App } from '../app.ts';
+import { accepted } from '../command.ts';
+import { parseSide } from './files.ts';
+
+let controller: vscode.CommentController | undefined;
+/** The threads in each child's review. */
+const threads = new Map<string, vscode.CommentThread[]>();
+
+/** Made on the first review, since the editor adds its Comments panel as soon as there is one. */
+export function enableComments({ context }: App): vscode.CommentController {
+  if (controller) return controller;
+  controller = vscode.comments.createCommentController('subagents', 'Subagents');
+  controller.options = { prompt: 'Tell the child what to change here', placeHolder: 'Goes to the child as a follow-up' };
+  controller.commentingRangeProvider = {
+    provideCommentingRanges: ({ uri, lineCount }) => (['base', 'child'].includes(parseSide(uri)?.side ?? '') ? [new vscode.Range(0, 0, lineCount - 1, 0)] : []),
+  };
+  context.subscriptions.push(controller);
+  return controller;
+}
+
+export function mark(app: App, uri: vscode.Uri, line: number, note: string): void {
+  const thread = enableComments(app).createCommentThread(uri, new vscode.Range(line, 0, line, 0), []);
+  settle(thread, 'Subagents', `Worth a look: ${note}.`);
+}
+
+export function clearComments(key: string): void {
+  for (const thread of threads.get(key) ?? []) thread.dispose();
+  threads.delete(key);
+}
+
+export async function sendComment({ manager }: App, { thread, text }: vscode.CommentReply): Promise<void> {
+  const where = parseSide(thread.uri);
+  if (!where) return;
+  const document = await vscode.workspace.openTextDocument(thread.uri);
+  const { start, end } = thread.range ?? new vscode.Range(0, 0, 0, 0);
+  const code = document.getText(new vscode.Range(start.line, 0, end.line + 1, 0));
+  const context = `This is a review comment on ${where.path}:${start.line + 1}, ${where.side === 'base' ? 'before your change' : 'in your version'}:\n${fenced(code)}`;
+  // The comment shows first, so that a rejection does not lose it.
+  settle(thread, 'You', text);
+  accepted(await manager.user.send({ childSessionKey: where.key, message: text }, { context }));
+  thread.label = 'Sent to the child';
+}
+
+/** A string body is shown as plain text. */
+function settle(thread: vscode.CommentThread, name: string, body: string): void {
+  const key = parseSide(thread.uri)?.key ?? '';
+  thread.comments = [{ author: { name }, body, mode: vscode.CommentMode.Preview }];
+  Object.assign(thread, { canReply: false, label: 'Review', collapsibleState: vscode.CommentThreadCollapsibleState.Expanded });
+  threads.set(key, [...(threads.get(key) ?? []), thread]);
+}

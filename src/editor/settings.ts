@@ -1,0 +1,34 @@
+import * as vscode from 'vscode';
+import { readSettings, type Settings } from '../sessions/settings.ts';
+import { plain } from './text.ts';
+
+/** The settings of each folder, parsed once for each change. A wrong one is reported once. */
+export class SettingsCache {
+  private readonly parsed = new Map<string | undefined, Settings>();
+  private readonly reported = new Set<string>();
+
+  read(folder?: string): Settings {
+    const known = this.parsed.get(folder);
+    if (known) return known;
+    const configuration = vscode.workspace.getConfiguration('subagents', folder === undefined ? null : vscode.Uri.file(folder));
+    const { settings, problems } = readSettings((key) => {
+      const values = configuration.inspect(key);
+      return { user: values?.globalValue, repository: values?.workspaceFolderValue ?? values?.workspaceValue };
+    });
+    this.parsed.set(folder, settings);
+    void this.report(problems.filter((problem) => !this.reported.has(problem)));
+    return settings;
+  }
+
+  clear(): void {
+    this.parsed.clear();
+  }
+
+  private async report(problems: string[]): Promise<void> {
+    if (!problems.length) return;
+    for (const problem of problems) this.reported.add(problem);
+    if (await vscode.window.showWarningMessage(plain(problems.join(' '), 800), 'Open Settings')) {
+      await vscode.commands.executeCommand('workbench.action.openSettings', 'subagents');
+    }
+  }
+}

@@ -1,0 +1,72 @@
+import * as vscode from 'vscode';
+import { spendOf } from '../../sessions/budget.ts';
+import type { Child } from '../../sessions/child.ts';
+import { overlapsOf } from '../../sessions/review.ts';
+import { lastOutcome } from '../../sessions/state.ts';
+import { budgetUse, cost, duration, statusOf, workedMs } from '../../sessions/status.ts';
+import type { Store } from '../../sessions/store.ts';
+import { abilitiesOf } from '../abilities.ts';
+import { counted } from '../command.ts';
+import { LOOKS } from '../looks.ts';
+import { plain } from '../text.ts';
+
+const COLOURS = { neutral: undefined, good: 'testing.iconPassed', warning: 'list.warningForeground', bad: 'list.errorForeground' };
+const { Expanded, None } = vscode.TreeItemCollapsibleState;
+
+/** Model, queue mode, and each budget against its limit. */
+export function factsOf(child: Child, store: Store): string[] {
+  const { model, effort, queueMode, role } = child.state;
+  const use = budgetUse(child, spendOf(child, store));
+  return role === 'chat' ? [use.maxTotalTokens, use.maxCostUsd] : [effort ? `${model} (${effort})` : model, queueMode, ...Object.values(use)];
+}
+
+export function childRow(child: Child, store: Store): vscode.TreeItem {
+  const { state } = child;
+  const { phase, text } = statusOf(child);
+  const { icon, tone } = LOOKS[phase];
+  const status = !child.active && overlapsOf(child, store).length ? `${text}, overlaps` : text;
+  const label = plain(state.group ? state.model : state.label);
+  const description = plain([status, ...(state.group ? comparedFacts(child) : factsOf(child, store))].join(' · '));
+  const colour = COLOURS[tone];
+  return {
+    id: child.key,
+    label,
+    description,
+    iconPath: new vscode.ThemeIcon(icon, colour === undefined ? undefined : new vscode.ThemeColor(colour)),
+    contextValue: [`is-${phase}`, ...abilitiesOf(child, store)].join(' '),
+    collapsibleState: store.childrenOf(child).length ? Expanded : None,
+    accessibilityInformation: { label: `${label}, ${description}` },
+    command: state.role === 'chat' ? undefined : { title: 'Open Transcript', command: 'subagents.openTranscript', arguments: [child.key] },
+  };
+}
+
+function comparedFacts(child: Child): string[] {
+  const { changes, spend } = child.state;
+  const lines = (side: 'added' | 'removed'): number => changes.reduce((sum, change) => sum + change[side], 0);
+  return [`+${lines('added')} −${lines('removed')}`, duration(workedMs(child)), cost(spend)];
+}
+
+export function groupRow(id: string, members: Child[]): vscode.TreeItem {
+  const working = members.filter(({ active }) => active).length;
+  const reviewable = members.some(({ state, active }) => state.changes.length && !active);
+  return {
+    id,
+    label: plain(members[0]?.state.label ?? ''),
+    description: counted(members.length, 'model') + (working ? `, ${working} working` : ''),
+    iconPath: new vscode.ThemeIcon('git-compare'),
+    contextValue: ['delete', working ? 'cancel' : '', reviewable ? 'review discard' : ''].join(' '),
+    collapsibleState: Expanded,
+  };
+}
+
+/** A plain string: the editor renders nothing in it. */
+export function tooltipOf(child: Child, store: Store): string {
+  const outcome = child.active ? undefined : lastOutcome(child.state);
+  return [
+    child.state.label,
+    statusOf(child).text,
+    factsOf(child, store).join(' · '),
+    outcome && `\n${outcome.text.slice(0, 600)}`,
+    ...overlapsOf(child, store).slice(0, 5).map(({ other, paths }) => `"${other.state.label}" also changes ${paths.slice(0, 5).join(', ')}.`),
+  ].filter(Boolean).join('\n');
+}

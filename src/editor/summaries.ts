@@ -1,0 +1,31 @@
+import * as vscode from 'vscode';
+import type { Child } from '../sessions/child.ts';
+import { exportTranscript } from '../sessions/summary.ts';
+import type { App } from './app.ts';
+
+const SCHEME = 'subagent-summary';
+const texts = new Map<string, string>();
+const changed = new vscode.EventEmitter<vscode.Uri>();
+
+export function registerSummaries(): vscode.Disposable[] {
+  return [vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
+    onDidChange: changed.event,
+    provideTextDocumentContent: ({ path }) => texts.get(path) ?? 'Run "Subagents: Summarize" again to see this summary.',
+  })];
+}
+
+export async function showMarkdown(name: string, markdown: string): Promise<void> {
+  const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${name}.md` });
+  texts.set(uri.path, markdown);
+  changed.fire(uri);
+  await vscode.commands.executeCommand('markdown.showPreview', uri);
+}
+
+export async function openSummary({ manager }: App, child: Child): Promise<void> {
+  await showMarkdown(`${child.key}/Summary`, (await manager.user.summary({ childSessionKey: child.key })).markdown);
+}
+
+/** Opens as a new document, so the user chooses whether and where it is saved. */
+export async function saveTranscript({ manager }: App, child: Child): Promise<void> {
+  await vscode.window.showTextDocument(await vscode.workspace.openTextDocument({ language: 'markdown', content: exportTranscript(child, manager.store) }));
+}

@@ -1,0 +1,130 @@
+import type { ToolCall } from '../../models/types.ts';
+import type { Logged } from '../../sessions/events.ts';
+import { REASONS } from '../../sessions/reasons.ts';
+import type { Entry } from '../../webview/protocol.ts';
+
+type Draft = Entry extends infer One ? (One extends Entry ? Omit<One, 'id'> : never) : never;
+type Of<Type extends Logged['type']> = Extract<Logged, { type: Type }>;
+
+const SUBJECT_CHARS = 2_000;
+const REVIEWS = { applied: 'Applied', merged: 'Merged by hand:', conflict: 'Nothing was applied. Your edits conflict in', discarded: 'Discarded', undone: 'Took back' };
+
+/** The fold of a log into what the transcript shows. Queued messages stay at the end until their turn. */
+export class Entries {
+  private readonly settled: Draft[] = [];
+  private readonly waiting = new Map<string, Draft>();
+  private readonly openCalls = new Map<string, number>();
+  /** The first entry that changed since `take`. */
+  private from = 0;
+
+  get total(): number {
+    return this.settled.length + this.waiting.size;
+  }
+
+  /** The entries that changed since the last call. */
+  take(): Entry[] {
+    const { from } = this;
+    this.from = this.settled.length;
+    return [...this.settled.slice(from), ...this.waiting.values()].map((entry, index) => ({ ...entry, id: from + index }));
+  }
+
+  advance(event: Logged): void {
+    switch (event.type) {
+      case 'queued':
+        if (event.text) this.waiting.set(event.runId, { kind: 'user', text: event.text, context: event.context, queued: true });
+        break;
+      case 'started':
+      case 'joined':
+        this.settle(event.runId);
+        break;
+      case 'reply':
+        if (event.text || event.reasoning) this.settled.push({ kind: 'assistant', text: event.text, reasoning: event.reasoning });
+        for (const call of event.calls) if (call.name !== 'finish') this.openCalls.set(call.id, this.settled.push(toolEntry(call)) - 1);
+        break;
+      case 'result':
+        this.answer(event);
+        break;
+      case 'fault':
+        this.broken(event.partial);
+        if (event.retryAt) this.note(`${REASONS[event.reason].title}, so trying again: ${event.text}`, 'warning');
+        break;
+      case 'checked':
+        this.settled.push({
+          kind: 'tool', name: 'check', subject: event.command + (event.baseline ? ' (without the child\'s changes)' : ''),
+          output: event.output, failed: event.passed ? undefined : true,
+        });
+        break;
+      case 'ended':
+        this.end(event);
+        break;
+      default:
+        this.note(noticeOf(event), event.type === 'notice' ? 'warning' : 'info');
+    }
+  }
+
+  private settle(runId: string): void {
+    const entry = this.waiting.get(runId);
+    this.waiting.delete(runId);
+    if (entry?.kind === 'user') this.settled.push({ ...entry, queued: false });
+  }
+
+  private answer({ callId, text, failed, diff }: Pick<Of<'result'>, 'callId' | 'text' | 'failed' | 'diff'>): void {
+    const index = this.openCalls.get(callId);
+    this.openCalls.delete(callId);
+    if (index === undefined) {
+      if (failed) this.note(text, 'warning');
+      return;
+    }
+    Object.assign(this.settled[index] ?? {}, { output: text, failed, diff });
+    this.from = Math.min(this.from, index);
+  }
+
+  private end({ runId, outcome: { status, reason, text }, partial }: Of<'ended'>): void {
+    this.settle(runId);
+    this.broken(partial);
+    for (const callId of this.openCalls.keys()) this.answer({ callId, text: 'Interrupted.', failed: true });
+    const last = this.settled.at(-1);
+    const shown = status === 'ok' && last?.kind === 'assistant' && last.text.endsWith(text);
+    this.settled.push({ kind: 'outcome', status, title: REASONS[reason].title, text: shown ? '' : text });
+  }
+
+  private broken(text: string | undefined): void {
+    if (text) this.settled.push({ kind: 'assistant', text, broken: true });
+  }
+
+  private note(text: string | undefined, tone: 'info' | 'warning'): void {
+    if (text) this.settled.push({ kind: 'notice', tone, text });
+  }
+}
+
+function noticeOf(event: Logged): string | undefined {
+  switch (event.type) {
+    case 'message':
+      return event.shown;
+    case 'notice':
+      return event.text;
+    case 'shrunk':
+      return 'The context was full, so earlier tool output was shortened.';
+    case 'tuned':
+      return event.tuning.budget ? 'The budget was changed.' : `Changed to ${event.tuning.model ?? event.tuning.queueMode}.`;
+    case 'answered':
+      return { once: 'You allowed it once.', always: 'You allowed it for this child.', no: 'You denied it.' }[event.answer];
+    case 'reviewed':
+      return event.files.length ? `${REVIEWS[event.action]} ${event.files.slice(0, 20).join(', ')}${event.files.length > 20 ? '…' : '.'}` : undefined;
+    default:
+      return undefined;
+  }
+}
+
+function toolEntry({ name, arguments: json }: ToolCall): Draft {
+  let given: Record<string, unknown>;
+  try {
+    given = { ...(JSON.parse(json) as object) };
+  } catch {
+    given = { command: json };
+  }
+  const text = (key: string): string | undefined => (typeof given[key] === 'string' ? given[key] : undefined);
+  const moved = text('from') && `${text('from')} → ${text('to')}`;
+  const subject = moved ?? ['path', 'command', 'pattern', 'glob', 'label', 'task', 'message', 'childSessionKey', 'title'].map(text).find(Boolean) ?? '';
+  return { kind: 'tool', name, subject: subject.slice(0, SUBJECT_CHARS), path: text('path') };
+}

@@ -1,0 +1,65 @@
+import type { Child } from '../../sessions/child.ts';
+import type { Reason } from '../../sessions/outcome.ts';
+import { REASONS } from '../../sessions/reasons.ts';
+import { markedChanges } from '../../sessions/review.ts';
+import { lastOutcome } from '../../sessions/state.ts';
+import { statusOf } from '../../sessions/status.ts';
+import type { Store } from '../../sessions/store.ts';
+import type { Action, Button, Header } from '../../webview/protocol.ts';
+import { ABILITIES } from '../abilities.ts';
+import { LOOKS } from '../looks.ts';
+import { factsOf } from '../sidebar/rows.ts';
+
+const LABELS: Record<Action, string> = {
+  cancel: 'Cancel',
+  retry: 'Retry',
+  retryOnModel: 'Retry on Another Model…',
+  resume: 'Resume',
+  extendBudget: 'Extend Budget…',
+  setKey: 'Set API Key…',
+  review: 'Review',
+  apply: 'Apply',
+  discard: 'Discard',
+  undoApply: 'Undo Apply',
+  resolveConflict: 'Merge…',
+  redo: 'Redo on My Code',
+};
+
+const REMEDIES: Partial<Record<Reason, Action[]>> = {
+  auth: ['setKey', 'retry', 'retryOnModel'],
+  not_entitled: ['retryOnModel', 'retry'],
+  no_tool_support: ['retryOnModel'],
+  context_overflow: ['retryOnModel'],
+  budget: ['extendBudget'],
+  turn_timeout: ['extendBudget'],
+  interrupted: ['resume'],
+};
+
+const PLACEHOLDERS = { followup: 'Send a follow-up for after this turn', steer: 'Steer the running turn', interrupt: 'Interrupt with a new message' };
+
+export function headerOf(child: Child, store: Store): Header {
+  const { state } = child;
+  const { phase, text } = statusOf(child);
+  // A screen reader announces each new status, so its countdown goes with the facts.
+  const [status = text, ...ticking] = text.split(/,? (?=(?:in|quiet for) \d)/);
+  const buttons = (actions: Action[]): Button[] => actions
+    .filter((action) => action === 'setKey' || ABILITIES[action](child, store))
+    .map((action) => ({ action, label: LABELS[action] }));
+  const outcome = lastOutcome(state);
+  const failed = outcome && !child.active && (outcome.status === 'error' || outcome.status === 'timeout');
+  const reviewing: Action[] = phase === 'conflict' ? ['resolveConflict', 'redo', 'review', 'discard'] : ['review', 'apply', 'discard'];
+  return {
+    childSessionKey: child.key,
+    label: state.label,
+    status,
+    ...LOOKS[phase],
+    facts: [...ticking, ...factsOf(child, store)],
+    error: failed
+      ? { ...REASONS[outcome.reason], text: outcome.text, buttons: buttons(REMEDIES[outcome.reason] ?? ['retry', 'retryOnModel']) }
+      : undefined,
+    approvals: state.approvals,
+    changes: markedChanges(child, store),
+    buttons: buttons([...reviewing, 'undoApply', ...(failed ? [] : ['resume', 'retry'] as const), 'cancel']),
+    placeholder: child.active ? PLACEHOLDERS[state.queueMode] : 'Send a follow-up, or type / for commands',
+  };
+}

@@ -1,0 +1,117 @@
+import { randomUUID } from 'node:crypto';
+import * as vscode from 'vscode';
+import type { Child } from '../../sessions/child.ts';
+import type { Logged } from '../../sessions/events.ts';
+import { markSeen } from '../../sessions/lifecycle.ts';
+import type { FromPage, ToPage } from '../../webview/protocol.ts';
+import type { App } from '../app.ts';
+import { batched, reporting } from '../command.ts';
+import { plain } from '../text.ts';
+import { Entries } from './entries.ts';
+import { headerOf } from './header.ts';
+import { serve } from './requests.ts';
+
+const VIEW_TYPE = 'subagents.transcript';
+const FRAME_MS = 50;
+const FIRST_ENTRIES = 60;
+const CHUNK_ENTRIES = 500;
+
+const panels = new Map<string, vscode.WebviewPanel>();
+
+export function isWatched(child: Child): boolean {
+  return panels.get(child.key)?.visible === true && vscode.window.state.focused;
+}
+
+export function registerTranscripts(app: App): vscode.Disposable[] {
+  return [vscode.window.registerWebviewPanelSerializer(VIEW_TYPE, {
+    async deserializeWebviewPanel(panel, state?: { childSessionKey?: string }) {
+      await app.manager.ready;
+      const child = app.manager.store.find(state?.childSessionKey);
+      if (child && !panels.has(child.key)) attach(app, child, panel);
+      else panel.dispose();
+    },
+  })];
+}
+
+/** Transcripts share one column, beside the user's code. */
+export function openTranscript(app: App, child: Child): void {
+  const open = panels.get(child.key);
+  if (open) {
+    open.reveal();
+    return;
+  }
+  const column = [...panels.values()].find(({ viewColumn }) => viewColumn)?.viewColumn
+    ?? (vscode.window.tabGroups.activeTabGroup.tabs.length ? vscode.ViewColumn.Beside : vscode.ViewColumn.Active);
+  attach(app, child, vscode.window.createWebviewPanel(VIEW_TYPE, plain(child.state.label, 32), column, { enableFindWidget: true }));
+}
+
+function attach(app: App, child: Child, panel: vscode.WebviewPanel): void {
+  const { bus, store } = app.manager;
+  const post = (message: ToPage): void => void panel.webview.postMessage(message);
+  /** Set while the page is loaded. A hidden page is thrown away, and says `ready` again when it is back. */
+  let entries: Entries | undefined;
+  let sentHeader = '';
+
+  function flush(): void {
+    if (!entries) return;
+    const header = headerOf(child, store);
+    const json = JSON.stringify(header);
+    const { text = '', reasoning = '', output = '' } = child.live ?? {};
+    const earlier = entries.take();
+    const newest = earlier.splice(-FIRST_ENTRIES);
+    post({ type: 'update', header: json === sentHeader ? undefined : header, entries: newest, total: entries.total, live: { text, reasoning, output } });
+    sentHeader = json;
+    while (earlier.length) post({ type: 'update', entries: earlier.splice(-CHUNK_ENTRIES) });
+    // Being marked as seen is a nicety: another window or a full disk may refuse it.
+    if (panel.visible) markSeen(child).catch(() => undefined);
+  }
+  function load(): void {
+    entries = new Entries();
+    for (const event of child.events()) entries.advance(event);
+    sentHeader = '';
+    flush();
+  }
+
+  const soon = batched(FRAME_MS, flush);
+  const onEvent = (source: Child, event: Logged): void => {
+    if (source === child) entries?.advance(event);
+    // A parent's buttons and every child's overlap marks depend on other children.
+    if (event.type === 'ended' || event.type === 'reviewed') soon();
+  };
+  const onChange = (source: Child): void => {
+    if (source === child && child.deleted) panel.dispose();
+    else if (source === child) soon();
+  };
+  const onLoaded = (source: Child): void => {
+    if (source === child && entries) load();
+  };
+  bus.on('event', onEvent).on('change', onChange).on('loaded', onLoaded);
+  panels.set(child.key, panel);
+  panel.onDidChangeViewState(() => {
+    if (!panel.visible) entries = undefined;
+  });
+  panel.onDidDispose(() => {
+    bus.off('event', onEvent).off('change', onChange).off('loaded', onLoaded);
+    panels.delete(child.key);
+    soon.dispose();
+    entries = undefined;
+  });
+  panel.webview.onDidReceiveMessage((request: FromPage) => reporting(async () => {
+    const reply = request.type === 'ready' ? void load() : await serve(app, child, request);
+    if (reply && entries) post(reply);
+  }));
+  showPage(panel, app.context.extensionUri);
+}
+
+function showPage(panel: vscode.WebviewPanel, extension: vscode.Uri): void {
+  const { webview } = panel;
+  const dist = vscode.Uri.joinPath(extension, 'dist');
+  const url = (name: string): string => webview.asWebviewUri(vscode.Uri.joinPath(dist, name)).toString();
+  const nonce = randomUUID();
+  const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src ${webview.cspSource}; font-src ${webview.cspSource}`;
+  panel.iconPath = vscode.Uri.joinPath(extension, 'media', 'icon.png');
+  webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [dist] };
+  webview.html = `<!DOCTYPE html><html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="${policy}"><link rel="stylesheet" href="${url('webview.css')}"></head>
+<body><div id="root"></div><script nonce="${nonce}" src="${url('webview.js')}"></script></body></html>`;
+}
