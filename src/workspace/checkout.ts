@@ -1,6 +1,6 @@
 import type { Stats } from 'node:fs';
 import { mkdir, readdir, realpath, writeFile } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, relative, sep } from 'node:path';
 import { type Content, type Entry, entryOf, LINK, modeOf, PLAIN } from './content.ts';
 import { createContent, HAS_MODES, obstacle, readContent, removeEmptyParents, removeTree, statOf, tolerate } from './disk.ts';
 import { isEnvironment, isGeneratedName } from './ignore-rules.ts';
@@ -15,17 +15,28 @@ function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string | undefined {
   return Date.now() - ctimeMs > grain ? [ino, size, mtimeMs, ctimeMs].join() : undefined;
 }
 
+/** The folder's path from its repository's name down, so that relative paths to what lies around it can be made to work. */
+function placeOf(folder: string): string {
+  let top = folder;
+  while (!statOf(join(top, '.git')) && dirname(top) !== top) top = dirname(top);
+  return (dirname(top) === top ? basename(folder) : relative(dirname(top), folder).replaceAll(sep, '/')) || 'folder';
+}
+
 /**
  * A copy's files as a real directory. Commands may leave anything in it, so git never runs there
  * and every read and write checks the way to its file first.
  */
 export class Checkout {
+  private readonly top: string;
+  private readonly place: string;
   private readonly root: string;
   /** Files known to be as the ledger says, for as long as their stamp is the same. */
   private readonly stamps = new Map<string, string | undefined>();
 
   constructor(private readonly ledger: Ledger) {
-    this.root = join(ledger.directory, 'checkout', basename(ledger.store.folder) || 'folder');
+    this.top = join(ledger.directory, 'checkout');
+    this.place = ledger.state.checkout?.place ?? placeOf(ledger.store.folder);
+    this.root = join(this.top, this.place);
   }
 
   /** Writes only what the copy changed since the last time, so all else in the directory is left alone. */
@@ -35,7 +46,7 @@ export class Checkout {
     const wanted: [string, Entry][] = held ? [] : await ledger.files.files();
     if (!held) {
       if (ledger.state.checkout) await ledger.save({ checkout: undefined });
-      await removeTree(root);
+      await removeTree(join(this.top, obstacle(this.top, this.place) ?? this.place));
       await mkdir(root, { recursive: true });
     }
     const stale = (await held?.differences(ledger.files)) ?? [];
@@ -49,7 +60,7 @@ export class Checkout {
     }
     await this.create(wanted);
     if (stale.length > 0 || ledger.files.tree !== held?.tree) {
-      await ledger.save({ checkout: { tree: ledger.files.tree, overlay: [...ledger.files.overlay] } });
+      await ledger.save({ checkout: { place: this.place, tree: ledger.files.tree, overlay: [...ledger.files.overlay] } });
     }
     return realpath(root);
   }
@@ -79,14 +90,15 @@ export class Checkout {
     });
     if (changes.length > 0) {
       const overlay = [...held.with(changes).overlay];
-      await ledger.commit(ledger.base, ledger.files.with(changes), { checkout: { tree: held.tree, overlay } });
+      await ledger.commit(ledger.base, ledger.files.with(changes), { checkout: { place: this.place, tree: held.tree, overlay } });
     }
     await paced(stamps, ([path, stamp]) => this.stamps.set(path, stamp));
   }
 
   private held(): View | undefined {
     const { checkout } = this.ledger.state;
-    return checkout && statOf(this.root)?.isDirectory() ? this.ledger.view(checkout.tree, checkout.overlay) : undefined;
+    const intact = !obstacle(this.top, this.place) && statOf(this.root)?.isDirectory();
+    return checkout && intact ? this.ledger.view(checkout.tree, checkout.overlay) : undefined;
   }
 
   private stamp(path: string): string | undefined {

@@ -30,8 +30,8 @@ export interface State {
   moves: [to: string, from: string][];
   /** The last apply: the child's changes, and what they did to the user's files. */
   undo?: { pending: Step[]; written: Step[] };
-  /** What the checkout held when it was last synced or captured. */
-  checkout?: { tree: string; overlay: Layer };
+  /** Where the checkout is, and what it held when it was last synced or captured. */
+  checkout?: { place: string; tree: string; overlay: Layer };
 }
 
 export async function readState(directory: string): Promise<State | undefined> {

@@ -81,6 +81,12 @@ test('survives a restart, and release frees it without losing changes', async ()
   expect(contentsOf(await copy.checkout())).toEqual({ a: '3', b: '2' });
 });
 
+test('a subfolder keeps its depth in the repository', async () => {
+  const repo = tempRepo({ 'packages/app/a': '1' });
+  const root = await setup(join(repo, 'packages/app')).spawn().checkout();
+  expect(contentsOf(join(root, '../..'))).toEqual({ 'packages/app/a': '1' });
+});
+
 test("a baseline has the base and none of the child's changes", async () => {
   const { folder, buffers, spawn } = setup(tempFolder({ a: '1' }));
   buffers.type(folder, 'a', 'typed');
