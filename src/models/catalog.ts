@@ -12,6 +12,9 @@ export interface Facts {
 }
 
 const gptEfforts = ['none', 'low', 'medium', 'high', 'xhigh'];
+export const commonEfforts = ['low', 'medium', 'high'];
+/** Their members take the common efforts, including those that are newer than the table. */
+const reasoningFamilies = /^(openai|azure)\/(gpt-[5-9]|o[34])(?!.*(chat|pro|search|research))/;
 const rate = (input: number, cached: number, output: number): Price => ({ input, cached, output });
 
 /** List prices from models.dev, as of 1 July 2026. */
@@ -43,7 +46,8 @@ const table: Record<string, Facts> = {
 
 /** The table applies to a provider at a vendor's address or under its preset's name. The user's prices come first. */
 export function factsOf({ name, baseUrl, prices = {} }: Provider, id: string): Facts {
-  const known = table[`${vendorAt(baseUrl)?.name ?? name}/${id}`] ?? {};
+  const model = `${vendorAt(baseUrl)?.name ?? name}/${id}`;
+  const known = table[model] ?? (reasoningFamilies.test(model) ? { efforts: commonEfforts } : {});
   return Object.hasOwn(prices, id) ? { ...known, price: prices[id] } : known;
 }
 

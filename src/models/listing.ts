@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { factsOf, type Facts } from './catalog.ts';
+import { commonEfforts, factsOf, type Facts } from './catalog.ts';
 import { Failure, parseJson } from './errors.ts';
 import { readBody, send } from './http.ts';
 import { vendorAt } from './presets.ts';
@@ -54,7 +54,7 @@ function describe(provider: Provider, entry: z.infer<typeof entrySchema>): Model
     model: `${provider.name}/${id}`,
     contextWindow: entry.context_length ?? entry.max_model_len ?? entry.max_input_tokens ?? entry.meta?.n_ctx ?? known.contextWindow,
     price: known.price ?? (pricing && { input: pricing.prompt, cached: pricing.input_cache_read, output: pricing.completion }),
-    efforts: known.efforts ?? (parameters?.includes('reasoning') ? ['low', 'medium', 'high'] : undefined),
+    efforts: known.efforts ?? (parameters?.includes('reasoning') ? commonEfforts : undefined),
     shutdownDate: entry.shutdown_date,
   };
 }

@@ -50,7 +50,7 @@ export async function testModel(models: Models, name: string, signal: AbortSigna
   });
   if (result.kind === 'fault') return failed(result.reason, result.text.replace(/\nThe next try .*$/, ''));
   if (result.calls.some((call) => call.name === 'ping' && isRecord(parseJson(call.arguments)))) {
-    return { ok: true, text: `${model} works: it made a tool call in ${((performance.now() - started) / 1000).toFixed(1)} s.` };
+    return { ok: true, text: `${model} works: it made a tool call in ${Math.round(performance.now() - started).toLocaleString('en')} ms.` };
   }
   return failed(
     'no_tool_support',

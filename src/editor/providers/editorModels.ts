@@ -70,7 +70,7 @@ function failureOf(error: unknown): Failure {
   const text = chain.map(({ message }) => message).find((message) => typeof message === 'string' && message) as string | undefined;
   const words = text ?? "The editor's model failed and gave no reason.";
   const known = chain.flatMap(({ name, code }) => reasons.get(name) ?? reasons.get(code) ?? [])[0];
-  return new Failure(known ?? reasonInWords(words) ?? 'provider_error', known === 'auth' ? `${words} ${consentAdvice}` : words);
+  return new Failure(known ?? reasonInWords(words) ?? 'provider_error', known === 'auth' ? `${words}\n${consentAdvice}` : words);
 }
 
 async function ask(request: ModelRequest, draft: Draft, token: vscode.CancellationToken): Promise<void> {
