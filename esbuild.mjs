@@ -19,7 +19,6 @@ export async function bundle({ outdir = path.join(root, 'dist'), development = f
       entryPoints: { extension: 'src/extension.ts' },
       platform: 'node',
       target: 'node22',
-      external: ['vscode'],
       mainFields: ['module', 'main'],
       format: 'esm',
       splitting: true,
@@ -27,7 +26,7 @@ export async function bundle({ outdir = path.join(root, 'dist'), development = f
       outExtension: { '.js': '.cjs' },
       sourcemap: development && 'inline',
       write: false,
-      plugins: [writeAsCommonJs(development)],
+      plugins: [shareVscode(), writeAsCommonJs(development)],
     },
     {
       ...shared,
@@ -53,6 +52,22 @@ export async function bundle({ outdir = path.join(root, 'dist'), development = f
     .flatMap(({ metafile }) => Object.values(metafile.outputs))
     .flatMap(({ inputs }) => Object.keys(inputs).filter((file) => inputs[file].bytesInOutput > 0))
     .map((file) => path.resolve(root, file));
+}
+
+/**
+ * For each file with `import * as vscode`, esbuild copies the module's own properties, of which there are hundreds.
+ * An object that inherits them all leaves nothing to copy.
+ */
+function shareVscode() {
+  return {
+    name: 'share-vscode',
+    setup(build) {
+      build.onResolve({ filter: /^vscode$/ }, ({ namespace }) =>
+        namespace === 'shared' ? { external: true } : { path: 'vscode', namespace: 'shared' },
+      );
+      build.onLoad({ filter: /^vscode$/, namespace: 'shared' }, () => ({ contents: 'module.exports = Object.create(require("vscode"));' }));
+    },
+  };
 }
 
 /**
