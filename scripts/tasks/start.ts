@@ -15,7 +15,9 @@ import { fail } from '../lib/project.ts';
 import { copySample } from '../lib/sample.ts';
 
 async function startDemoModel(): Promise<Settings> {
-  const { baseUrl } = await startScriptedModel((request) => ({ ...demoReply(request), chunkSize: 6, delayMs: 45 }), { record: false });
+  // It counts no tokens, so it reports none, and the extension estimates them.
+  const delivery = { chunkSize: 6, delayMs: 45, usage: null };
+  const { baseUrl } = await startScriptedModel((request) => ({ ...demoReply(request), ...delivery }), { record: false });
   return { 'subagents.providers': { demo: { baseUrl, api: 'chat' } }, 'subagents.defaultModel': 'demo/scripted' };
 }
 
