@@ -9,6 +9,7 @@ import type { Locks } from './locks.ts';
 import type { Log } from './log.ts';
 import { decide, interruption, Stop } from './outcome.ts';
 import { Refusal } from './refusal.ts';
+import { checked } from './shape.ts';
 import { advance, type ChildState, fold, openRuns, runInFlight } from './state.ts';
 
 export interface Surroundings {
@@ -25,7 +26,8 @@ export class Child {
   scheduled = false;
   /** Another window holds it. */
   elsewhere = false;
-  deleting = false;
+  /** How many deletions are under way. */
+  deleting = 0;
   deleted = false;
   /** The outside agent that carries out its runs, once started. */
   runtime?: Runtime;
@@ -42,8 +44,9 @@ export class Child {
     const events = first.map((event) => ({ ...event, at: Date.now() }));
     const child = new Child(fold(events), log, around);
     const { key, folder, role } = child.state;
-    around.locks.create(key);
+    // The lock is what makes another window look, so the log has to be there by then.
     log.append(events);
+    around.locks.create(key);
     child.claim = Promise.resolve();
     child.loaded = { history: new History(events), copy: role === 'chat' ? undefined : around.host.workspace.create(key, folder, selected) };
     for (const event of events) around.bus.emit('event', child, event);
@@ -87,19 +90,18 @@ export class Child {
   /** Writes first, and tells readers only then. A failed write throws and changes nothing. */
   append(event: ChildEvent): void {
     const logged = { ...event, at: Date.now() };
-    try {
-      this.log.append([...this.backlog, logged]);
-    } catch (error) {
-      throw new Stop('storage', `Could not save the child's history: ${messageOf(error)}`);
-    }
-    this.backlog = [];
+    this.write(logged);
     this.accept(logged);
   }
 
-  /** For a failure that has to be told although the disk will not take it. It is written with the next event that fits. */
+  /** For what has to be told even if the disk will not take it. It is then written with the next event that fits. */
   appendLater(event: ChildEvent): void {
     const logged = { ...event, at: Date.now() };
-    this.backlog.push(logged);
+    try {
+      this.write(logged);
+    } catch {
+      this.backlog.push(logged);
+    }
     this.accept(logged);
   }
 
@@ -120,10 +122,10 @@ export class Child {
   reload(): void {
     if (!this.log.isStale()) return;
     const { events, size } = this.log.read();
-    this.state = fold(events);
+    this.state = checked(fold(events), this.key);
     this.log.size = size;
     this.backlog = [];
-    this.loaded = {};
+    this.abandon();
     this.around.bus.emit('loaded', this);
     this.around.bus.emit('news', this);
   }
@@ -136,6 +138,12 @@ export class Child {
     await copy?.release();
   }
 
+  /** Lets go of all that another window has made stale, leaving the disk alone. */
+  abandon(): void {
+    this.runtime?.release().catch(() => undefined);
+    this.drop();
+  }
+
   drop(): void {
     this.runtime = undefined;
     this.loaded = {};
@@ -144,6 +152,15 @@ export class Child {
   /** Whether there is anything for `release` to free. */
   get resident(): boolean {
     return Boolean(this.loaded.history ?? this.loaded.copy ?? this.runtime);
+  }
+
+  private write(event: Logged): void {
+    try {
+      this.log.append([...this.backlog, event]);
+    } catch (error) {
+      throw new Stop('storage', `Could not save the child's history: ${messageOf(error)}`);
+    }
+    this.backlog = [];
   }
 
   private accept(event: Logged): void {
@@ -157,6 +174,8 @@ export class Child {
   private async take(): Promise<void> {
     this.elsewhere = !(await this.around.locks.take(this.key));
     if (this.elsewhere) throw new Refusal('other_window', 'Another window is working with this child. Use that window, or wait until it is done.');
+    this.deleted ||= !this.log.exists();
+    if (this.deleted) return;
     this.reload();
     await this.recover();
   }
@@ -167,7 +186,7 @@ export class Child {
     if (!run) return;
     const changes = await this.copy.capture().then(() => this.copy.changes()).catch(() => this.state.changes);
     const outcome = decide({ ending: interruption(), changedFiles: changes.map((change) => change.path) });
-    this.append({ type: 'ended', runId: run.runId, outcome, changes, ms: 0 });
+    this.appendLater({ type: 'ended', runId: run.runId, outcome, changes, ms: 0 });
     await this.release();
   }
 

@@ -1,3 +1,4 @@
+import { parse } from '../runtimes/arguments.ts';
 import type { Child } from './child.ts';
 import type { Core } from './core.ts';
 import type { Answer, Tuning } from './events.ts';
@@ -6,6 +7,7 @@ import { newsOf, unheard } from './news.ts';
 import { Stop } from './outcome.ts';
 import { Refusal } from './refusal.ts';
 import type { Submission } from './scheduler.ts';
+import { budget } from './schemas.ts';
 import { lastOutcome, openRuns } from './state.ts';
 
 /** Resolves to the new run's id. */
@@ -20,11 +22,14 @@ export function resume({ scheduler }: Core, child: Child): Promise<void> {
     const { state } = child;
     const kept = openRuns(state);
     if (child.active) throw new Refusal('busy', 'It is already working.');
-    if (state.last && lastOutcome(state)?.status !== 'ok' && !kept.some(({ kind }) => kind === 'resume')) {
+    const last = lastOutcome(state);
+    // A message that was sent after a failure has taken the place of a retry.
+    const unfinished = kept.length ? last?.reason === 'interrupted' && !kept.some(({ kind }) => kind === 'resume') : last?.status !== 'ok';
+    if (state.last && unfinished) {
       const unsent = child.history.unsent(state.last.runId);
       scheduler.submit(child, { kind: unsent || !state.turns ? 'message' : 'resume', text: unsent ?? '' });
     } else if (kept.length) {
-      scheduler.admit(state.folder);
+      scheduler.admit(state.folder, child);
       scheduler.start(child);
     } else {
       throw new Refusal('not_allowed', 'Its last turn succeeded, so there is nothing to retry. Send a follow-up instead.');
@@ -36,11 +41,8 @@ export function resume({ scheduler }: Core, child: Child): Promise<void> {
 export async function cancel(core: Core, child: Child): Promise<void> {
   await child.use(async () => {
     const stopped = core.scheduler.stop(child, new Stop('cancelled', 'Cancelled before it finished.'));
-    try {
-      child.append({ type: 'cancelled' });
-    } finally {
-      await stopped;
-    }
+    child.appendLater({ type: 'cancelled' });
+    await stopped;
   });
   await Promise.all(core.store.childrenOf(child).filter(({ state }) => openRuns(state).length).map((own) => cancel(core, own)));
 }
@@ -55,30 +57,31 @@ export async function remove(core: Core, child: Child, spareChanges: boolean): P
   };
   await child.use(async () => {
     await guard();
-    child.deleting = true;
+    child.deleting++;
     try {
       if (openRuns(child.state).length || child.state.role !== 'child') await cancel(core, child);
       await scheduler.exclusive(child, async () => {
-        if (child.deleted) return;
         await guard();
         const parent = store.find(child.state.parentKey);
         const erase = async (): Promise<void> => {
           await store.remove(child);
-          if (parent) parent.append({ type: 'inherited', spend: child.state.spend, news: unheard(parent, newsOf(child)) });
+          if (parent && !parent.deleted) parent.appendLater({ type: 'inherited', spend: child.state.spend, news: unheard(parent, newsOf(child)) });
         };
         await (parent ? parent.use(erase) : erase());
         audit.record('delete', child.state);
       });
     } finally {
-      child.deleting = false;
+      child.deleting--;
     }
   });
-  for (const own of store.childrenOf(child)) if (!own.state.changes.length) await remove(core, own, true);
+  for (const own of store.childrenOf(child)) if (!own.deleting && !own.deleted && !own.state.changes.length) await remove(core, own, true);
 }
 
 export async function tune({ host }: Core, child: Child, tuning: Partial<Tuning>): Promise<void> {
   if (tuning.model && child.state.acpAgent) throw new Refusal('not_allowed', 'An outside agent keeps its model. Start a new child instead.');
-  const resolved = tuning.model ? { ...tuning, model: await resolveModel(host.models, tuning.model) } : tuning;
+  if (tuning.budget) parse(budget, tuning.budget);
+  const given = Object.fromEntries(Object.entries<unknown>(tuning).filter(([, value]) => value !== undefined));
+  const resolved = tuning.model === undefined ? given : { ...given, model: await resolveModel(host.models, tuning.model) };
   await child.use(() => child.append({ type: 'tuned', tuning: resolved }));
 }
 

@@ -1,4 +1,4 @@
-import { closeSync, existsSync, openSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import type { Logged } from './events.ts';
 
 /** One child's JSON Lines file. Writes are synchronous, so an event is with the system before anyone hears of it. */
@@ -38,7 +38,8 @@ export class Log {
     try {
       writeFileSync((this.fd ??= openSync(this.file, 'a', 0o600)), text);
     } catch (error) {
-      this.size = statSync(this.file, { throwIfNoEntry: false })?.size ?? 0;
+      // What did fit must not count after a reload, since the caller is told that nothing was written.
+      if (this.fd !== undefined) truncateSync(this.file, this.size);
       throw error;
     }
     this.torn = false;

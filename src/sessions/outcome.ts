@@ -50,7 +50,9 @@ export function decide(evidence: Evidence): Outcome {
   const { changedFiles, check, runningChildren = [] } = evidence;
   const [reason, said] = judge(evidence);
   const status = statusOf(reason);
-  const running = status !== 'ok' && runningChildren.length ? `\n\nChildren still running: ${runningChildren.join(', ')}.` : '';
+  // A cancel or a reload stops the children too.
+  const outlived = status !== 'ok' && reason !== 'cancelled' && reason !== 'interrupted';
+  const running = outlived && runningChildren.length ? `\n\nChildren still running: ${runningChildren.join(', ')}.` : '';
   const outcome: Outcome = { status, reason, text: (said.trim() || `The run ended with no explanation (${reason}).`) + running, changedFiles };
   if (check) outcome.check = { command: check.command, passed: check.passed, ...(check.failedBefore && { failedBefore: true }) };
   return outcome;

@@ -29,6 +29,7 @@ export function undoApply(core: Core, child: Child): Promise<ApplyResult> {
 /** With `merged`, the user has taken these files over by hand, so they count as applied. */
 export function discardChanges(core: Core, child: Child, files?: string[], merged = false): Promise<void> {
   return review(core, child, async (record) => {
+    if (!child.state.changes.length) return;
     await child.copy.discard(files);
     await record({ action: merged ? 'merged' : 'discarded', files: files ?? child.state.changes.map((change) => change.path) });
   });

@@ -51,7 +51,7 @@ function stopOf(error: unknown): Stop {
 async function begin(core: Core, turn: ActiveTurn, run: RunState): Promise<Pick<Evidence, 'ending' | 'check'>> {
   const { child } = turn;
   await turn.proceed(false);
-  const followsUp = child.state.runs.some(({ began }) => began);
+  const stoppedMidway = run.kind === 'resume' && turn.history().at(-1)?.role !== 'user';
   const news = newsFor(child, core.store);
   child.live = turn.live;
   turn.live.touch();
@@ -63,8 +63,8 @@ async function begin(core: Core, turn: ActiveTurn, run: RunState): Promise<Pick<
   }
   turn.record({ type: 'started', runId: run.runId });
   if (run.kind === 'report' && !news.length) return { ending: { kind: 'silence' } };
-  if (followsUp) await catchUp(turn, run);
-  if (turn.history().at(-1)?.role !== 'user') turn.record({ type: 'message', text: 'Your turn stopped before the task was done. Go on from there.' });
+  if (run !== child.state.runs[0]) await catchUp(turn, run);
+  if (stoppedMidway) turn.record({ type: 'message', text: 'Your turn stopped before the task was done. Go on from there.' });
   return workAndCheck(turn, () => work(core, turn));
 }
 

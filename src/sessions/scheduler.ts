@@ -34,6 +34,7 @@ export class Scheduler {
     const { enabled, maxActiveSessions } = this.host.settings(this.host.folder(folder));
     if (this.closed) throw new Refusal('disabled', 'The editor is closing.');
     if (!enabled) throw new Refusal('disabled', 'Subagents is turned off. Turn on the setting subagents.enabled.');
+    if (child?.deleting) throw new Refusal('unknown_child', `${child.key} is being deleted.`);
     if (!child?.active && [...this.lanes.keys()].filter(({ active }) => active).length >= maxActiveSessions) {
       throw new Refusal('too_many_sessions', `${maxActiveSessions} children are already active. Wait for one, or raise subagents.maxActiveSessions.`);
     }
@@ -47,7 +48,6 @@ export class Scheduler {
     const steer = mode === 'steer' && child.active && !submission.redo;
 
     this.admit(state.folder, child);
-    if (child.deleting) throw new Refusal('unknown_child', `${child.key} is being deleted.`);
     if (waiting.length >= QUEUE_LENGTH) throw new Refusal('queue_full', `${QUEUE_LENGTH} messages are already waiting. Wait for them, or cancel.`);
     const turnsAhead = waiting.filter((run) => !run.steer && run.kind !== 'resume').length + 1;
     const spent = overrun(child, this.store, state.turns + (steer || submission.kind === 'resume' ? 0 : turnsAhead));
@@ -56,7 +56,7 @@ export class Scheduler {
     const runId = nextRunId(child.key, state.runs);
     child.append({ type: 'queued', runId, ...submission, steer: steer || undefined });
     this.start(child);
-    if (mode === 'interrupt') this.abort(child, new Stop('superseded', 'A newer message took its place.'), runId);
+    if (mode === 'interrupt') void this.abort(child, new Stop('superseded', 'A newer message took its place.'), runId);
     return runId;
   }
 
@@ -79,7 +79,7 @@ export class Scheduler {
   /** Ends every open run, and resolves once their work has stopped. The caller holds the child. */
   async stop(child: Child, why: Stop): Promise<void> {
     this.start(child);
-    await Promise.all(this.abort(child, why));
+    await this.abort(child, why);
   }
 
   /** Holds the child and runs `work` when nothing else of it is running. */
@@ -88,7 +88,8 @@ export class Scheduler {
       const lane = this.laneOf(child);
       lane.jobs++;
       try {
-        return await lane.queue.add(work);
+        // What went before may have deleted the child, which `use` looks at again.
+        return await lane.queue.add(() => child.use(work));
       } finally {
         if (--lane.jobs === 0 && !lane.runs.size) this.lanes.delete(child);
         if (!this.lanes.size) this.host.workspace.rest();
@@ -99,15 +100,14 @@ export class Scheduler {
   /** Interrupts what is running. What is queued stays in the log for the next start. */
   async close(): Promise<void> {
     this.closed = true;
-    await Promise.all([...this.lanes.keys()].flatMap((child) => this.abort(child, interruption())));
+    await Promise.all([...this.lanes.keys()].map((child) => this.abort(child, interruption())));
     await Promise.all([...this.lanes.values()].map(({ queue }) => queue.onIdle()));
   }
 
-  private abort(child: Child, why: Stop, spared?: string): Promise<void>[] {
-    return [...(this.lanes.get(child)?.runs ?? [])].filter(([runId]) => runId !== spared).map(([, { controller, done }]) => {
-      controller.abort(why);
-      return done;
-    });
+  private async abort(child: Child, why: Stop, spared?: string): Promise<void> {
+    const runs = [...(this.lanes.get(child)?.runs ?? [])].flatMap(([runId, run]) => (runId === spared ? [] : run));
+    for (const { controller } of runs) controller.abort(why);
+    await Promise.all(runs.map(({ done }) => done));
   }
 
   private laneOf(child: Child): Lane {

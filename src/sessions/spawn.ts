@@ -6,17 +6,16 @@ import type { Core } from './core.ts';
 import { Refusal } from './refusal.ts';
 import type { SpawnRequest } from './schemas.ts';
 import { nextRunId, runInFlight } from './state.ts';
-
-const CHAT = 'chat';
+import { newId } from './store.ts';
 
 /** Starts a child, or finds the one that the same request has already started. Throws a `Refusal` otherwise. */
 export async function spawn(core: Core, request: SpawnRequest, attachment: Attachment, parent?: Child): Promise<Child> {
   const { host, store, scheduler } = core;
-  const fingerprint = parent?.state.role === 'lead' ? hash('sha1', `${parent.state.turns} ${request.task}`) : undefined;
+  const fingerprint = parent?.state.role === 'lead' ? hash('sha1', [parent.state.turns, request.model, request.agent, request.task].join('\0')) : undefined;
   const resumed = parent && runInFlight(parent.state)?.kind === 'resume';
   const twin = (): Child | undefined => (request.idempotencyKey || resumed ? store.all() : []).find(({ state }) =>
     state.parentKey === parent?.key
-    && (request.idempotencyKey ? state.idempotencyKey === request.idempotencyKey : state.fingerprint === fingerprint));
+    && ((request.idempotencyKey && state.idempotencyKey === request.idempotencyKey) || (resumed && state.fingerprint === fingerprint)));
 
   const earlier = twin();
   if (earlier) return earlier;
@@ -37,13 +36,15 @@ export async function spawn(core: Core, request: SpawnRequest, attachment: Attac
 }
 
 /** The one parent that all of the editor's chats share. */
-export async function chatParent({ host, store }: Core): Promise<Child> {
-  const known = store.find(CHAT);
+export async function chatParent({ host, store, ready }: Core): Promise<Child> {
+  await ready;
+  const known = store.all().find(({ state }) => state.role === 'chat');
   if (known) return known;
   const folder = host.folder();
   const { defaultModel: model, budget } = host.settings(folder);
   const chat = store.create({
-    key: CHAT, traceId: newTraceId(), label: 'Editor chat', folder, role: 'chat', profile: 'full', tools: [], checks: [], model, queueMode: 'followup', budget,
+    key: `chat-${newId()}`, traceId: newTraceId(), label: 'Editor chat', folder, role: 'chat',
+    profile: 'full', tools: [], checks: [], model, queueMode: 'followup', budget,
   }, '', []);
   return chat.use(() => chat);
 }

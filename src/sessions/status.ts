@@ -4,6 +4,7 @@ import type { Live } from './live.ts';
 import type { Outcome } from './outcome.ts';
 import { REASONS } from './reasons.ts';
 import { type ChildState, lastOutcome, openRuns } from './state.ts';
+import { canChangeFiles } from './toolPolicy.ts';
 
 export type Phase =
   | 'queued' | 'running' | 'stuck' | 'approval' | 'elsewhere' | 'interrupted'
@@ -32,11 +33,11 @@ export function statusOf(child: Child): Status {
   return outcome.status === 'ok' ? successStatus(state, outcome) : failureStatus(state, outcome);
 }
 
-function successStatus({ changes, review, profile, role }: ChildState, outcome: Outcome): Status {
+function successStatus({ changes, review, tools }: ChildState, outcome: Outcome): Status {
   const checked = outcome.check ? ', checked' : ', not checked';
   if (changes.length) return { phase: 'ready', text: `Ready${checked}` };
   if (review) return review.action === 'discarded' ? { phase: 'discarded', text: 'Discarded' } : { phase: 'applied', text: `Applied${checked}` };
-  const unchanged = role === 'child' && profile !== 'readonly' ? ', no changes' : '';
+  const unchanged = canChangeFiles(tools) ? ', no changes' : '';
   return { phase: 'done', text: REASONS[outcome.reason].title + unchanged + (outcome.check ? checked : '') };
 }
 

@@ -1,24 +1,30 @@
-import { randomBytes } from 'node:crypto';
-import { rmSync } from 'node:fs';
+import { hash, randomBytes } from 'node:crypto';
+import { existsSync, rmSync } from 'node:fs';
 import { mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
+import PQueue from 'p-queue';
 import { messageOf } from '../runtimes/arguments.ts';
 import { Child, type Surroundings } from './child.ts';
 import { type ChildEvent, FORMAT, type Identity, type Tuning } from './events.ts';
 import type { Bus, Host } from './host.ts';
-import { Locks } from './locks.ts';
+import { Locks, PRESENCE } from './locks.ts';
 import { Log } from './log.ts';
 import { Refusal } from './refusal.ts';
+import { checked } from './shape.ts';
 import { type ChildState, fold, runInFlight } from './state.ts';
 
 const EXTENSION = '.jsonl';
 const SLICE_MS = 8;
 
 /** Folded states, each good only while its log has that size. Losing the file costs time and nothing else. */
-interface Index {
-  format: number;
-  children: Record<string, { size: number; state: ChildState } | undefined>;
+type Index = Record<string, { size: number; state: ChildState } | undefined>;
+
+/** Raise it whenever `ChildState` or its fold changes, so that states cached by an older release are folded again. */
+const INDEX_VERSION = 1;
+
+function digestOf(json: string): string {
+  return hash('sha1', `${INDEX_VERSION} ${json}`);
 }
 
 export function newId(): string {
@@ -32,12 +38,18 @@ export class Store {
   private readonly logs: string;
   private readonly indexFile: string;
   private indexed = true;
+  private saving = Promise.resolve();
+  private readonly syncs = new PQueue();
 
   constructor(private readonly host: Host, private readonly bus: Bus) {
     this.logs = join(host.storeDir, 'children');
     this.indexFile = join(host.storeDir, 'index.json');
-    this.around = { host, bus, locks: new Locks(join(host.storeDir, 'locks'), (key) => void this.sync(key)) };
+    this.around = { host, bus, locks: new Locks(join(host.storeDir, 'locks'), (key) => void this.syncs.add(() => this.sync(key))) };
     bus.on('change', () => (this.indexed = false));
+    // Taking a child can be the first sign that another window deleted it.
+    bus.on('idle', (child) => {
+      if (child.deleted && this.find(child.key)) this.forget(child);
+    });
   }
 
   all(): Child[] {
@@ -75,7 +87,7 @@ export class Store {
     const unsettled = [...this.around.locks.foreignKeys(), ...found.filter(({ state }) => runInFlight(state)).map(({ key }) => key)];
     await Promise.all([...new Set(unsettled)].map((key) => this.sync(key)));
     for (const child of this.children.values()) this.bus.emit('loaded', child);
-    void this.saveIndex();
+    this.saving = this.saveIndex();
   }
 
   /** The child and its first events are written together, or not at all. */
@@ -97,19 +109,24 @@ export class Store {
   async remove(child: Child): Promise<void> {
     await child.runtime?.release();
     await child.copy.destroy();
+    // The index quotes the child's answers.
+    await this.saving;
+    rmSync(this.indexFile, { force: true });
     child.log.close();
     rmSync(child.log.file, { force: true });
     this.forget(child);
   }
 
   async close(): Promise<void> {
+    this.syncs.pause();
+    await Promise.all([this.syncs.onPendingZero(), this.saving]);
     await this.saveIndex();
     this.around.locks.close();
   }
 
   private forget(child: Child): void {
     child.deleted = true;
-    child.drop();
+    child.abandon();
     this.children.delete(child.key);
     this.bus.emit('news', child);
     child.changed();
@@ -120,14 +137,14 @@ export class Store {
   }
 
   /** A damaged child is reported and left on disk. */
-  private open(key: string, cached?: Index['children'][string]): Child | undefined {
+  private open(key: string, cached?: Index[string]): Child | undefined {
     const log = this.logOf(key, cached?.size);
     try {
       if (cached && !log.isStale()) return new Child(cached.state, log, this.around);
       const { events, size } = log.read();
       log.size = size;
       this.indexed = false;
-      return size ? new Child(fold(events), log, this.around) : undefined;
+      return size ? new Child(checked(fold(events), key), log, this.around) : undefined;
     } catch (error) {
       if (log.exists()) this.bus.emit('problem', `Could not open the child stored in ${log.file}: ${messageOf(error)}. The others are unharmed.`);
       return undefined;
@@ -138,30 +155,50 @@ export class Store {
   private async sync(key: string): Promise<void> {
     try {
       const elsewhere = await this.around.locks.heldElsewhere(key);
-      const child = this.find(key) ?? this.open(key);
-      if (!child || child.held) return;
-      if (!child.log.exists()) return this.forget(child);
-      this.children.set(key, child);
-      child.elsewhere = elsewhere;
-      child.reload();
-      if (!elsewhere && runInFlight(child.state)) await child.use(() => this.bus.emit('loaded', child));
-      child.changed();
+      if (key !== PRESENCE) await this.catchUp(key, elsewhere);
+      else if (!elsewhere) await this.adoptLeftovers();
     } catch (error) {
       if (!(error instanceof Refusal)) this.bus.emit('problem', `Could not recover ${key}: ${messageOf(error)}`);
     }
   }
 
-  private async readIndex(): Promise<Index['children']> {
-    const index = await readFile(this.indexFile, 'utf8').then((text) => JSON.parse(text) as Index | null).catch(() => null);
-    return index?.format === FORMAT ? index.children : {};
+  private async catchUp(key: string, elsewhere: boolean): Promise<void> {
+    const child = this.find(key) ?? this.open(key);
+    if (!child || child.held) return;
+    if (!child.log.exists()) {
+      this.forget(child);
+      return;
+    }
+    this.children.set(key, child);
+    child.elsewhere = elsewhere;
+    child.reload();
+    if (!elsewhere && runInFlight(child.state)) await child.use(() => this.bus.emit('loaded', child));
+    child.changed();
+  }
+
+  /** A window that died has not freed its idle children. Using one makes it ours to evict. */
+  private async adoptLeftovers(): Promise<void> {
+    const left = this.all().filter(({ key, state }) => existsSync(this.host.workspace.open(key, state.folder).scratch));
+    await Promise.allSettled(left.map((child) => child.use(() => child.copy)));
+  }
+
+  private async readIndex(): Promise<Index> {
+    try {
+      const { digest, children } = JSON.parse(await readFile(this.indexFile, 'utf8')) as { digest: string; children: Index };
+      return digest === digestOf(JSON.stringify(children)) ? children : {};
+    } catch {
+      return {};
+    }
   }
 
   private async saveIndex(): Promise<void> {
     if (this.indexed) return;
     this.indexed = true;
     const sound = this.all().filter((child) => !child.unsaved);
-    const index: Index = { format: FORMAT, children: Object.fromEntries(sound.map(({ key, log, state }) => [key, { size: log.size, state }])) };
+    const children = JSON.stringify(Object.fromEntries(sound.map(({ key, log, state }) => [key, { size: log.size, state }])) satisfies Index);
     const draft = `${this.indexFile}.${newId()}`;
-    await writeFile(draft, JSON.stringify(index)).then(() => rename(draft, this.indexFile)).catch(() => rmSync(draft, { force: true }));
+    await writeFile(draft, `{"digest":"${digestOf(children)}","children":${children}}`, { mode: 0o600 })
+      .then(() => rename(draft, this.indexFile))
+      .catch(() => rmSync(draft, { force: true }));
   }
 }

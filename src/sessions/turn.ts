@@ -76,6 +76,8 @@ export class ActiveTurn implements Turn {
   progress(progress: Progress): void {
     if (this.signal.aborted) return;
     this.live.show(progress);
+    // An outside agent may go on talking while it waits for the user, and that wait is still no silence.
+    if (this.asides) this.live.touch({ kind: 'aside' });
     this.child.changed();
   }
 
@@ -134,7 +136,7 @@ export class ActiveTurn implements Turn {
     } finally {
       if (--this.asides === 0) {
         await this.proceed(true);
-        this.live.touch(activity.kind === 'aside' ? { kind: 'model' } : activity);
+        if (!this.asides) this.live.touch(activity.kind === 'aside' ? { kind: 'model' } : activity);
       }
     }
   }

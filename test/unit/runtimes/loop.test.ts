@@ -1,0 +1,179 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { tempFolder } from '../../support/folders.ts';
+import { call, calls, DONE, edit, finish, inOrder, key, said, setup, write } from '../../support/manager.ts';
+
+const OVERFLOW = { status: 400, body: { error: { code: 'context_length_exceeded', message: 'Too big.' } } };
+const read = (path: string, range = {}) => call('read_file', { path, ...range });
+const lines = (count: number) => Array.from({ length: count }, (_, index) => `line ${index + 1}\n`).join('');
+
+/** What the model is told in answer to these calls. */
+async function results(files: Record<string, string> | undefined, ...made: ReturnType<typeof call>[]) {
+  const w = await setup(inOrder(calls(...made), DONE), { files });
+  const { outcome } = await w.run('Task');
+  return { told: said(w.requests[1]!, 'tool'), outcome };
+}
+
+describe('finishing', () => {
+  test('blocked is an error in the child\'s words', async () => {
+    const w = await setup(() => calls(finish('The API is missing.', 'blocked')));
+    expect((await w.run('Task')).outcome).toEqual({ status: 'error', reason: 'blocked', text: 'The API is missing.', changedFiles: [] });
+  });
+
+  test('finish is refused when an edit beside it failed, and the recovery fails nothing', async () => {
+    const w = await setup(inOrder(calls(finish('Too early.'), edit('absent', 'two')), calls(edit('one', 'two'), finish('Fixed.'))));
+    expect((await w.run('Task')).outcome).toEqual({ status: 'ok', reason: 'answered', text: 'Fixed.', changedFiles: ['a.txt'] });
+    expect(said(w.requests[1]!, 'tool')).toEqual([expect.stringMatching(/^Error: /), expect.stringContaining('Not finished')]);
+  });
+
+  test.for([
+    [true, { status: 'ok', text: 'All of it.' }],
+    [false, { status: 'error', reason: 'unknown_finish' }],
+  ] as const)('a model that cannot prove its ending is asked once for finish (obeys: %s)', async ([obeys, outcome]) => {
+    const w = await setup(() => DONE);
+    const asked: string[] = [];
+    w.place.editor = {
+      list: async () => [{ model: 'vscode/scripted' }],
+      stream: async ({ messages }, draft) => {
+        asked.push(messages.at(-1)!.text);
+        if (obeys && asked.length > 1) draft.calls.push({ id: 'c', name: 'finish', arguments: JSON.stringify(finish('All of it.').args) });
+        else draft.text = 'Some of';
+      },
+    };
+    await w.restart();
+    expect((await w.run('Task', { model: 'vscode/scripted' })).outcome).toMatchObject(outcome);
+    expect(asked).toEqual(['Task', expect.stringContaining('call finish')]);
+  });
+
+  test('a child that repeats one call with one result is warned, then stopped', async () => {
+    const w = await setup(() => calls(read('a.txt')));
+    expect((await w.run('Task')).outcome).toMatchObject({ status: 'error', reason: 'repeating', text: expect.stringContaining('read_file') });
+    expect(w.requests).toHaveLength(5);
+    expect(said(w.requests[3]!).at(-1)).toContain('repeating');
+  });
+
+  test('the same call between real steps is no repetition', async () => {
+    const steps = Array.from({ length: 6 }, (_, index) => [calls(read('a.txt')), calls(write('b.txt', `${index}`))]);
+    const w = await setup(inOrder(...steps.flat(), DONE));
+    expect((await w.run('Task')).outcome.status).toBe('ok');
+  });
+});
+
+describe('bad calls', () => {
+  test('each gets an error that names the cause, and fails nothing', async () => {
+    const cases = [
+      [call('read_file', '{"path": "a.t'), 'not valid JSON'],
+      [call('read_file', '[]'), 'expected object'],
+      [call('read_file', { path: 7 }), 'path: '],
+      [call('edit_file', { path: 'a.txt', edits: [] }), 'edits: '],
+      [call('search', { pattern: '(' }), 'regular expression'],
+      [call('finish', { status: 'done', summary: ' ' }), 'summary: it is empty'],
+    ] as const;
+    const { told, outcome } = await results(undefined, call('constructor'), ...cases.map(([made]) => made));
+    expect(told).toEqual(['no tool named "constructor"', ...cases.map(([, cause]) => cause)].map((cause) => expect.stringContaining(cause)));
+    expect(outcome).toMatchObject({ status: 'ok', changedFiles: [] });
+  });
+
+  test('null and missing arguments count as left out', async () => {
+    expect((await results(undefined, call('list_files', ''), read('a.txt', { startLine: null }))).told).toEqual(['a.txt', 'one\n']);
+  });
+
+  test('no path leaves the copy', async () => {
+    const outside = tempFolder({ 'private.txt': 'private' });
+    const { told, outcome } = await results(
+      undefined,
+      read(join(outside, 'private.txt')), read('../private.txt'), write(join(outside, 'new.txt'), 'x'), call('move_file', { from: 'a.txt', to: '../a.txt' }),
+    );
+    expect(told).toEqual(Array(4).fill(expect.stringContaining('outside the folder')));
+    expect([outcome.changedFiles, existsSync(join(outside, 'new.txt'))]).toEqual([[], false]);
+  });
+
+  test('a reply with too many calls gets an answer to each', async () => {
+    const { told } = await results(undefined, ...Array.from({ length: 130 }, () => read('a.txt')));
+    expect(told.slice(127)).toEqual(['one\n', ...Array(2).fill(expect.stringContaining('at most 128 calls'))]);
+  });
+});
+
+describe('tools', () => {
+  test('calls take effect in order, and the changed files come from the diff', async () => {
+    const { told, outcome } = await results(
+      { 'a.txt': 'one\n', 'b.txt': 'b\n', 'c.txt': 'c\n' },
+      read('a.txt'), edit('one', 'two'), read('a.txt'), edit('two', 'one'),
+      call('move_file', { from: 'b.txt', to: 'd/b.txt' }), call('delete_file', { path: 'c.txt' }), write('e.txt', 'e\n'),
+    );
+    expect([told[0], told[2]]).toEqual(['one\n', 'two\n']);
+    expect(outcome.changedFiles.sort()).toEqual(['b.txt', 'c.txt', 'd/b.txt', 'e.txt']);
+  });
+
+  test('read_file is bounded and says where the rest is', async () => {
+    const { told } = await results(
+      { 'long.txt': lines(20_000), 'min.js': 'x'.repeat(1_000_000), 'empty.txt': '' },
+      read('long.txt'), read('min.js'), read('long.txt', { startLine: 2, endLine: 3 }), read('long.txt', { startLine: 20_001 }), read('empty.txt'),
+    );
+    expect(told[0]).toMatch(/^line 1\n[^]{39000,40100}\nline (\d+)\n\[Lines 1-\1 of 20000\. Use startLine/);
+    expect(told.slice(1)).toEqual([
+      `${'x'.repeat(2000)}[… 998000 more characters]`,
+      'line 2\nline 3\n[Lines 2-3 of 20000. Use startLine for others.]',
+      '[No such lines: the file has 20000.]',
+      '[The file is empty.]',
+    ]);
+  });
+
+  test('search and list_files are bounded and say how to narrow', async () => {
+    const many = Object.fromEntries(Array.from({ length: 310 }, (_, index) => [`src/${index % 2 ? 'a' : 'b'}/${index}.txt`, 'x']));
+    const { told } = await results(
+      { ...many, 'long.txt': lines(500) },
+      call('search', { pattern: '^line' }), call('search', { pattern: 'absent' }), call('list_files'), call('list_files', { glob: '**/7.txt' }),
+    );
+    expect(told[0]!.split('\n').slice(99)).toEqual(['long.txt:100: line 100', '[More matches. Narrow the pattern or give a glob.]']);
+    expect(told.slice(1)).toEqual([
+      'No matches.',
+      'long.txt\nsrc/a/ (155 files)\nsrc/b/ (155 files)\n[311 files in all. Give a narrower glob to see more.]',
+      'src/a/7.txt',
+    ]);
+  });
+});
+
+describe.for(['responses', 'chat'])('requests on %s', (api) => {
+  const model = `${api}/scripted`;
+
+  test.for(['child', 'lead'])('the first of a %s is under 6 KB', async (role) => {
+    const w = await setup(() => DONE);
+    await w.run('Task', { model, role });
+    expect(w.requests[0]!.bytes).toBeLessThan(6000);
+  });
+
+  test('each starts with the one before it, byte for byte, across turns and a restart', async () => {
+    const w = await setup(inOrder({ reasoning: 'Hm.', ...calls(read('a.txt')) }, calls(edit('one', 'two'), finish()), DONE));
+    const child = await w.run('Task', { model });
+    await w.outcome(await w.send(child, 'More'));
+    await w.restart();
+    await w.outcome(await w.send(child, 'Yet more'));
+    const parts = w.requests.map(({ body: { input, messages, ...rest } }) => JSON.stringify([rest, input ?? messages]).slice(0, -2));
+    expect(parts).toHaveLength(4);
+    for (const [index, part] of parts.slice(1).entries()) expect(part.slice(0, parts[index]!.length)).toBe(parts[index]);
+  });
+});
+
+describe('context overflow', () => {
+  const files = { a: lines(900), b: lines(901), c: lines(902) };
+
+  test('old tool output is shrunk first, and stays so', async () => {
+    const w = await setup(inOrder(calls(read('a'), read('b'), read('c')), OVERFLOW, DONE), { files });
+    const child = await w.run('Task');
+    await w.restart();
+    await w.outcome(await w.send(child, 'More'));
+    expect(child.outcome.status).toBe('ok');
+    for (const request of w.requests.slice(2)) expect(said(request, 'tool')).toEqual([expect.stringContaining('[Cut to fit'), files.b, files.c]);
+  });
+
+  test('it fails once shrinking cannot help', async () => {
+    const w = await setup(inOrder(calls(read('a'), read('b'), read('c')), OVERFLOW), { files });
+    const child = await w.run('Task');
+    expect(child.outcome).toMatchObject({ status: 'error', reason: 'context_overflow', text: expect.stringContaining('Too big.') });
+    const sizes = w.requests.slice(1).map(({ bytes }) => bytes);
+    expect(sizes).toEqual([...new Set(sizes)].sort((a, b) => b - a));
+    expect((await w.api.summary(key(child))).markdown).toContain('context_overflow');
+  });
+});
