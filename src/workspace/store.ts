@@ -6,7 +6,7 @@ import { directoryName, fits, HAS_MODES, obstacle, removeTree, statOf, temporary
 import type { Git } from './git.ts';
 import { IgnoreRules } from './ignore-rules.ts';
 import { Objects } from './objects.ts';
-import { paced } from './pace.ts';
+import { batches, paced } from './pace.ts';
 import { inside } from './paths.ts';
 import { WorkspaceError } from './types.ts';
 
@@ -14,6 +14,8 @@ import { WorkspaceError } from './types.ts';
 const START_DELAY_MS = 5;
 /** The coarsest timestamps that a file system keeps. */
 const CLOCK_GRAIN_MS = 2000;
+const BULK_FILES = 500;
+const FILES_PER_PACK = 10_000;
 
 const SKELETON = {
   HEAD: 'ref: refs/heads/none\n',
@@ -120,8 +122,20 @@ export class Store {
       if (stats && fits(stats) && (stats.isSymbolicLink() || readable(join(root, path)))) added.push(path);
     });
     if (removed.length > 0) await run(['update-index', '--force-remove', '-z', '--stdin'], removed);
-    if (added.length > 0) await run(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], added);
+    const bulk = added.length >= BULK_FILES && (await this.shouldPack());
+    const settings = bulk ? ['-c', 'core.bigFileThreshold=1'] : [];
+    // Git's time to fill one pack grows with the square of its files.
+    for (const batch of batches(added, bulk ? FILES_PER_PACK : Infinity)) {
+      await run([...settings, 'update-index', '--add', '--remove', '--replace', '-z', '--stdin'], batch);
+    }
     return (await run(['write-tree'])).join('').trim();
+  }
+
+  /** Whether to stream files into packs. Borrowed packs have most of them already, and an older git may make a pack for each. */
+  private async shouldPack(): Promise<boolean> {
+    if ((await readdir(join(this.directory, 'objects', 'pack'))).some((name) => name.endsWith('.keep'))) return false;
+    const [major = 0, minor = 0] = (await this.git.run(this.directory, ['version'])).join('').match(/\d+/g)?.map(Number) ?? [];
+    return major > 2 || minor >= 39;
   }
 
   /** Built aside and renamed, so that a store is either whole or absent. */

@@ -27,6 +27,12 @@ test("a copy outlives the user's whole repository, a rest and a restart", async 
   expect([await revived.read('a'), await revived.read('b')]).toEqual(['child', '2']);
 });
 
+test('a first snapshot of many files keeps their raw bytes', async () => {
+  const files = Object.fromEntries(Array.from({ length: 600 }, (_, index) => [`${index}.txt`, `${index}\r\n`]));
+  const folder = tempFolder({ ...files, '.gitattributes': '* text=auto', empty: '' });
+  expect(contentsOf(await setup(folder).spawn().checkout())).toEqual(contentsOf(folder));
+});
+
 test('a copy that was never stored takes its snapshot at first use', async () => {
   const { folder, workspace } = setup(tempFolder({ a: '1' }));
   expect(await workspace.open('killed', folder).read('a')).toBe('1');
