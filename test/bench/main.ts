@@ -1,0 +1,25 @@
+// npm run bench -- [overhead] [load] [features] [--repository FOLDER]... [--profile FILE]
+import { cpus } from 'node:os';
+import path from 'node:path';
+import { parseArgs } from 'node:util';
+import { scratchFolder } from '../../scripts/lib/cleanup.ts';
+import { packageExtension } from '../../scripts/lib/extension.ts';
+import { root } from '../../scripts/lib/project.ts';
+import { features } from './features.ts';
+import { load } from './load.ts';
+import { overhead } from './overhead.ts';
+
+const parts = { overhead, load, features };
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { repository: { type: 'string', multiple: true, default: [root] }, profile: { type: 'string' } },
+});
+const unknown = positionals.find((name) => !(name in parts));
+if (unknown) throw new Error(`There is no part "${unknown}". The parts are: ${Object.keys(parts).join(', ')}.`);
+
+if (!process.env.SUBAGENTS_VSIX) await packageExtension((process.env.SUBAGENTS_VSIX = path.join(scratchFolder().dir, 'subagents.vsix')));
+console.log(`The model is scripted. ${cpus().length} × ${cpus()[0].model}, ${process.platform}, Node ${process.version}. Median (lowest–highest).`);
+for (const name of positionals.length ? positionals : Object.keys(parts)) {
+  await parts[name]({ ...values, profile: values.profile && path.resolve(values.profile) });
+}
+process.exit(0);

@@ -1,0 +1,92 @@
+// Runs beside Subagents in the extension host, and lets a script outside call its API and measure the host.
+const { createHook } = require('node:async_hooks');
+const fs = require('node:fs');
+const { createServer } = require('node:http');
+const { Session } = require('node:inspector/promises');
+const { monitorEventLoopDelay } = require('node:perf_hooks');
+const { json } = require('node:stream/consumers');
+const { setTimeout: sleep } = require('node:timers/promises');
+const { setFlagsFromString } = require('node:v8');
+const { runInNewContext } = require('node:vm');
+const vscode = require('vscode');
+
+const now = () => Number(process.hrtime.bigint()) / 1e6;
+const subagents = () => vscode.extensions.getExtension('subagents.subagents');
+let activation;
+let watch;
+let profiler;
+
+async function timed(work) {
+  const at = now();
+  const result = await work();
+  return { at, ms: now() - at, result };
+}
+
+/** The editor activates Subagents only after this extension, so it can be done here, in a quiet host. */
+async function measureActivation() {
+  await sleep(5000);
+  let transcriptsRead = 0;
+  const { readFileSync } = fs;
+  fs.readFileSync = (file, ...rest) => {
+    if (String(file).endsWith('.jsonl')) transcriptsRead++;
+    return readFileSync(file, ...rest);
+  };
+  const timers = [];
+  const hook = createHook({ init: (_id, type, _trigger, timer) => type === 'Timeout' && timers.push({ timer, origin: new Error() }) }).enable();
+  const wasActive = subagents().isActive;
+  const before = performance.eventLoopUtilization();
+  const children = (await (await subagents().activate()).list()).length;
+  await sleep(1500);
+  const busyMs = performance.eventLoopUtilization(before).active;
+  hook.disable();
+  fs.readFileSync = readFileSync;
+  const idleTimers = timers.filter(({ timer, origin }) => !timer._destroyed && origin.stack.includes(subagents().extensionPath)).length;
+  return { busyMs, children, transcriptsRead, idleTimers, wasActive };
+}
+
+const calls = {
+  api: async (name, request) => {
+    const api = await subagents().activate();
+    return timed(() => api[name](request));
+  },
+  command: (id, ...args) => timed(async () => void (await vscode.commands.executeCommand(id, ...args))),
+  activation: () => activation,
+  about: () => ({ pid: process.pid, editor: vscode.version, node: process.version }),
+  memory() {
+    setFlagsFromString('--expose-gc');
+    runInNewContext('gc')();
+    return { ...process.memoryUsage(), resources: process.getActiveResourcesInfo() };
+  },
+  startWatching() {
+    const delay = monitorEventLoopDelay({ resolution: 1 });
+    const rss = process.memoryUsage.rss();
+    watch = { delay, rss, peak: rss, sampler: setInterval(() => (watch.peak = Math.max(watch.peak, process.memoryUsage.rss())), 20) };
+    delay.enable();
+  },
+  stopWatching() {
+    const { delay, rss, peak, sampler } = watch;
+    clearInterval(sampler);
+    delay.disable();
+    return { p99Ms: delay.percentile(99) / 1e6, longestMs: delay.max / 1e6, addedMb: (Math.max(peak, process.memoryUsage.rss()) - rss) / 2 ** 20 };
+  },
+  async startProfile() {
+    (profiler = new Session()).connect();
+    await profiler.post('Profiler.enable');
+    await profiler.post('Profiler.setSamplingInterval', { interval: 200 });
+    await profiler.post('Profiler.start');
+  },
+  async stopProfile(file) {
+    fs.writeFileSync(file, JSON.stringify((await profiler.post('Profiler.stop')).profile));
+    profiler.disconnect();
+  },
+};
+
+exports.activate = async () => {
+  const address = process.env.SUBAGENTS_PROBE;
+  if (fs.existsSync(`${address}.activation`)) activation = await measureActivation();
+  const server = createServer(async (request, response) => {
+    const [name, ...args] = await json(request);
+    const reply = await (async () => ({ value: await calls[name](...args) }))().catch((error) => ({ error: error.message }));
+    response.end(JSON.stringify(reply));
+  }).listen(0, '127.0.0.1', () => fs.writeFileSync(address, `${process.pid} ${server.address().port}`));
+};
