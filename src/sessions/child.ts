@@ -141,6 +141,7 @@ export class Child {
   /** Lets go of all that another window has made stale, leaving the disk alone. */
   abandon(): void {
     this.runtime?.release().catch(() => undefined);
+    this.loaded.copy?.forget();
     this.drop();
   }
 
@@ -176,6 +177,8 @@ export class Child {
     if (this.elsewhere) throw new Refusal('other_window', 'Another window is working with this child. Use that window, or wait until it is done.');
     this.deleted ||= !this.log.exists();
     if (this.deleted) return;
+    // Another window can free the checkout without writing to the log.
+    this.loaded.copy?.forget();
     this.reload();
     await this.recover();
   }

@@ -151,6 +151,14 @@ export class Copy implements PrivateCopy {
     });
   }
 
+  forget(): void {
+    void this.queue.add(async () => {
+      const state = this.loaded && (await readState(this.directory).catch(() => undefined));
+      // An unchanged record keeps what is known about the checkout, which is costly to find out again.
+      if (JSON.stringify(state) !== JSON.stringify(this.loaded?.ledger.state)) this.loaded = undefined;
+    });
+  }
+
   async release(): Promise<void> {
     await this.enqueue(async () => {
       this.loaded = undefined;

@@ -88,6 +88,8 @@ export interface PrivateCopy {
   /** A directory for this copy's other private files, outside the checkout. `release` and `destroy` remove it. */
   readonly scratch: string;
 
+  /** Another window may have changed the copy, so later operations go by what is on disk. */
+  forget(): void;
   /** Frees memory, processes and the checkout. Changes stay, and the copy can be used again. */
   release(): Promise<void>;
   destroy(): Promise<void>;
