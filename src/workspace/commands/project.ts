@@ -1,6 +1,6 @@
 import { mkdir, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { basename, dirname, join, relative } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { statOf } from '../disk.ts';
 import type { PrivateCopy } from '../types.ts';
 import { contains, upwards } from './files.ts';
@@ -28,11 +28,11 @@ export async function locate(copy: PrivateCopy): Promise<Project> {
 }
 
 /**
- * Where a path under the root belongs in or beside the checkout. The checkout's parents are its own as far as they bear the names
- * of the folder's. What lies higher still goes into the topmost of them, where a search upwards for packages finds it.
+ * Where a path under the root belongs in or beside the checkout. The checkout has parents of its own, up to the one beside `scratch`.
+ * Where they are fewer than the folder's, what lies higher goes into the topmost, where a search upwards for packages finds it.
  */
-export function beside({ folder, root, checkout }: Project, path: string): string {
+export function beside({ folder, root, checkout, scratch }: Project, path: string): string {
   let [real, own] = [folder, checkout];
-  while (real !== root && basename(real) === basename(own)) [real, own] = [dirname(real), dirname(own)];
+  while (!contains(real, path) && !contains(dirname(own), scratch)) [real, own] = [dirname(real), dirname(own)];
   return join(own, relative(contains(real, path) ? real : root, path));
 }

@@ -37,7 +37,8 @@ export async function layOut(copy: PrivateCopy, project: Project, overlays: bool
   const { root, folder, scratch } = project;
   const mounted = overlays && !statOf(join(scratch, 'cloned.json'));
   const surroundings = join(scratch, 'surroundings');
-  const place = (path: string): string => (mounted && !contains(folder, path) ? join(surroundings, relative(root, path)) : beside(project, path));
+  const place = (path: string): string =>
+    mounted && !contains(folder, path) ? join(surroundings, relative(root, path)) : beside(project, path);
 
   await includeFiles(copy, project, context);
   const manifests = await once(join(scratch, mounted ? 'mounted.json' : 'cloned.json'), root, async () => {

@@ -15,7 +15,8 @@ processes() {
     grep -lsF "$1=1" /proc/[0-9]*/environ | awk -F/ '{ print "marked", $3 }'
     cat /proc/[0-9]*/stat | awk '{ pid = $1; sub(/.*\) /, ""); print pid, $1, $2, $3 }'
   else
-    ps -AEww -o pid= -o state= -o ppid= -o pgid= -o command= | awk -v mark="$1" 'index($0, mark "=1") { print "marked", $1 } { print $1, $2, $3, $4 }'
+    ps -AEww -o pid= -o state= -o ppid= -o pgid= -o command= |
+      awk -v mark="$1" 'index($0, mark "=1") { print "marked", $1 } { print $1, $2, $3, $4 }'
   fi
 }
 round=0

@@ -36,6 +36,9 @@ export function runCommand(copy: PrivateCopy, request: CommandRequest, context: 
 
 async function run(copy: PrivateCopy, request: CommandRequest, context: CommandContext): Promise<CommandResult> {
   context.signal.throwIfAborted();
+  if (process.platform === 'win32' && request.command.trim().includes('\n')) {
+    throw new WorkspaceError('cmd.exe would run only the first line. Join the lines with &&, or put them in a script file.');
+  }
   await mkdir(copy.scratch, { recursive: true });
   const found = await findSandbox(copy.scratch);
   const permission = permissionFor(request, found);

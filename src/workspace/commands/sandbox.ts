@@ -23,7 +23,8 @@ export async function findSandbox(scratch: string): Promise<Sandbox | Unavailabl
 /** All that is personal is hidden, and then only the project and its toolchains are shown: no list of credential files is complete. */
 export async function fileRules({ root, scratch }: Project, layout: Layout): Promise<Rule[]> {
   const editorData = /^(.+)\/User\/(global|workspace)Storage\//.exec(scratch)?.[1];
-  const personal = [await realpath(homedir()).catch(homedir), tmpdir(), root, ...(editorData ? [editorData] : [])].filter((path) => path !== '/');
+  const home = await realpath(homedir()).catch(homedir);
+  const personal = [home, tmpdir(), root, ...(editorData ? [editorData] : [])].filter((path) => path !== '/');
   const toolchains = await Promise.all((await toolchainRules(layout.env, layout.binaries)).map(async (rule) => {
     const path = await realpath(rule.path).catch(() => rule.path);
     const overreaches = [...personal, scratch].some((folder) => contains(path, folder));

@@ -1,7 +1,8 @@
+import { realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, delimiter, dirname, isAbsolute, join } from 'node:path';
 import { statOf } from '../disk.ts';
-import { readText } from './files.ts';
+import { contains, entries, readText } from './files.ts';
 import type { Rule } from './rules.ts';
 
 /** In the home folder, and beyond what PATH leads to: version managers and shared environments. */
@@ -29,7 +30,9 @@ const CACHE_VARIABLES = { CARGO_HOME: ['git', 'registry'], GOCACHE: [''], GOMODC
 /** What a build needs from outside the system's folders. `binaries` are further folders of programs, like PATH's. */
 export async function toolchainRules(env: Record<string, string>, binaries: string[]): Promise<Rule[]> {
   const home = homedir();
-  const installations = [...(env.PATH ?? '').split(delimiter), ...binaries].filter(isAbsolute).map(installation);
+  const folders = [...new Set([...(env.PATH ?? '').split(delimiter), ...binaries])].filter(isAbsolute);
+  const linked = await Promise.all(folders.filter((folder) => contains(home, folder) && installation(folder) === folder).map(linkedPrograms));
+  const installations = [...folders.map(installation), ...linked.flat()];
   const programs = [...PROGRAMS.map((path) => join(home, path)), ...PROGRAM_VARIABLES.map((name) => env[name] ?? ''), ...installations];
   const caches = [
     ...CACHES.map((path) => join(home, path)),
@@ -55,5 +58,15 @@ function installation(folder: string): string {
   const prefix = dirname(folder);
   if (basename(folder) !== 'bin' || prefix === homedir() || basename(prefix) === '.local') return folder;
   const has = (name: string): boolean => statOf(join(prefix, name)) !== undefined;
-  return !has('.git') && ['lib', 'libexec', 'pkg/tool'].some(has) ? prefix : folder;
+  return !has('.git') && ['conda-meta', 'lib', 'libexec', 'pkg/tool'].some(has) ? prefix : folder;
+}
+
+/** A folder such as ~/.local/bin holds links to programs that are installed elsewhere. */
+async function linkedPrograms(folder: string): Promise<string[]> {
+  const links = (await entries(folder)).filter((entry) => entry.isSymbolicLink());
+  const targets = await Promise.all(links.map(({ name }) => realpath(join(folder, name)).catch(() => '')));
+  return targets.filter((target) => statOf(target)?.isFile()).map((target) => {
+    const installed = installation(dirname(target));
+    return installed === dirname(target) ? target : installed;
+  });
 }
