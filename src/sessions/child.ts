@@ -72,7 +72,11 @@ export class Child {
   }
 
   get copy(): PrivateCopy {
-    return (this.loaded.copy ??= this.around.host.workspace.open(this.key, this.state.folder));
+    if (!this.loaded.copy) {
+      this.loaded.copy = this.around.host.workspace.open(this.key, this.state.folder);
+      this.loaded.copy.forget();
+    }
+    return this.loaded.copy;
   }
 
   /** Holds the child for the length of `work`. Calls start their work in the order in which they were made. */
@@ -141,7 +145,6 @@ export class Child {
   /** Lets go of all that another window has made stale, leaving the disk alone. */
   abandon(): void {
     this.runtime?.release().catch(() => undefined);
-    this.loaded.copy?.forget();
     this.drop();
   }
 

@@ -38,7 +38,7 @@ function find(folder: string, directory: string): { path: string; real: string; 
     if (!real.startsWith(root) || inside.includes('.git') || isSecret(inside.join('/')) || !stats.isFile()) return undefined;
     return { path: posix.join(directory, name), real, size: stats.size };
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
+    if (['ENOENT', 'ENOTDIR', 'ELOOP'].includes((error as NodeJS.ErrnoException).code ?? '')) return undefined;
     throw error;
   }
 }

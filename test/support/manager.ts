@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { expect, onTestFinished, vi } from 'vitest';
 import type { Attachment } from '../../src/sessions/admission.ts';
 import type { Child } from '../../src/sessions/child.ts';
+import type { Answer } from '../../src/sessions/events.ts';
+import { answer } from '../../src/sessions/lifecycle.ts';
 import type { Manager } from '../../src/sessions/manager.ts';
 import type { Receipt } from '../../src/sessions/operations.ts';
 import { statusOf } from '../../src/sessions/status.ts';
@@ -125,6 +127,12 @@ export class Window {
   disk(path: string) {
     return readFileSync(join(this.place.folder, path), 'utf8');
   }
+}
+
+/** Gives this answer to every request for approval, until the window restarts. */
+export function answering(w: Window, given: Answer) {
+  w.manager.bus.on('event', (child, event) => event.type === 'asked' && void answer(child, event.approval.id, given));
+  return w;
 }
 
 export function jsonLines(file: string) {

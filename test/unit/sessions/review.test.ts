@@ -1,0 +1,77 @@
+import { describe, expect, test } from 'vitest';
+import { applyChanges, clashesOf, discardChanges, markedChanges, undoApply } from '../../../src/sessions/review.ts';
+import { writeFiles } from '../../support/folders.ts';
+import { accepted, byTask, call, calls, DONE, edit, finish, HANG, inOrder, key, said, setup, write } from '../../support/manager.ts';
+
+const files = { 'a.txt': 'one\n\n\n\nfive\n', 'a.test.js': 'old\n' };
+const read = calls(call('read_file', { path: 'a.txt' }));
+
+test('chosen files are applied, undone and discarded', async () => {
+  const w = await setup(() => calls(edit('one', 'two'), write('b.txt', 'b\n'), finish()));
+  const receipt = await w.run('Task');
+  const child = w.child(receipt);
+  const pending = () => child.state.changes.map(({ path }) => path);
+  expect(await applyChanges(w.manager, child, ['a.txt'])).toEqual({ status: 'applied', files: ['a.txt'] });
+  expect([w.disk('a.txt'), pending(), child.state.canUndo]).toEqual(['two\n', ['b.txt'], true]);
+  await undoApply(w.manager, child);
+  expect([w.disk('a.txt'), pending(), child.state.canUndo]).toEqual(['one\n', ['a.txt', 'b.txt'], false]);
+  await discardChanges(w.manager, child);
+  expect([w.status(receipt).text, await w.api.apply(key(receipt))]).toEqual(['Discarded', { status: 'nothing', files: [] }]);
+  expect(await w.outcome(receipt)).toEqual(receipt.outcome);
+});
+
+test('nothing is applied twice, or called discarded once applied', async () => {
+  const w = await setup(() => calls(edit('one', 'one more'), finish()));
+  const child = await w.run('Task');
+  expect(await Promise.all([w.api.apply(key(child)), w.api.apply(key(child))])).toMatchObject([{ status: 'applied' }, { status: 'nothing' }]);
+  await discardChanges(w.manager, w.child(child));
+  expect([w.status(child).phase, w.disk('a.txt')]).toEqual(['applied', 'one more\n']);
+});
+
+test('a child that is still working cannot be applied', async () => {
+  const w = await setup(() => HANG);
+  await expect(w.api.apply(key(await w.spawn('Task')))).rejects.toThrow('still working');
+});
+
+describe('a follow-up', () => {
+  test('first merges the user\'s edits, saved or not, and says what moved', async () => {
+    const w = await setup(inOrder(calls(edit('one', 'two'), finish()), read, DONE), { files });
+    const child = await w.run('Task');
+    w.buffers.type(w.place.folder, 'a.txt', 'one\n\n\n\nsix\n');
+    writeFiles(w.place.folder, { 'b.txt': 'b\n' });
+    expect((await w.outcome(await w.send(child, 'Again'))).changedFiles).toEqual(['a.txt']);
+    expect(said(w.requests[2]!).at(-1)).toContain('latest version of a.txt, b.txt');
+    expect(said(w.requests[2]!, 'tool').at(-1)).toBe('two\n\n\n\nsix\n');
+  });
+
+  test('redoes a conflict on the user\'s code', async () => {
+    const w = await setup(inOrder(calls(edit('one', 'two'), finish()), DONE, calls(edit('mine', 'mine two'), finish())));
+    const child = await w.run('Task');
+    writeFiles(w.place.folder, { 'a.txt': 'mine\n' });
+    await w.outcome(await w.send(child, 'Plain'));
+    expect(said(w.requests[1]!).at(-1)).toContain('keeps your version');
+    expect(await w.api.apply(key(child))).toEqual({ status: 'conflict', files: ['a.txt'] });
+    expect([w.disk('a.txt'), w.status(child).text]).toEqual(['mine\n', 'Conflict']);
+
+    await w.outcome(accepted(await w.api.send({ ...key(child), message: 'Redo' }, { redo: true })));
+    expect(said(w.requests[2]!).at(-1)).toContain('-one\n+two');
+    await w.api.apply(key(child));
+    expect(w.disk('a.txt')).toBe('mine two\n');
+  });
+});
+
+test('the review marks tests, strays and overlaps, and tells overlaps that will conflict', async () => {
+  const w = await setup(byTask({
+    Top: calls(edit('one', 'two'), edit('old', 'new', 'a.test.js'), finish()),
+    Bottom: calls(edit('five', 'six'), finish()),
+    '*': calls(edit('one', 'three'), finish()),
+  }), { files });
+  const top = w.child(await w.run('Top', {}, { origin: { path: 'a.txt', startLine: 1, endLine: 1 }, group: 'comparison' }));
+  await w.run('Rival', {}, { group: 'comparison' });
+  await w.run('Bottom');
+  await w.run('Same line');
+  expect(markedChanges(top, w.manager.store).map(({ note }) => note)).toEqual([
+    'changes an existing test; outside the delegated file', 'also changed by "Bottom"',
+  ]);
+  expect((await clashesOf(top, w.manager.store)).map(({ other }) => other.state.label)).toEqual(['Same line']);
+});
