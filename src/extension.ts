@@ -1,4 +1,5 @@
 import type * as vscode from 'vscode';
+import type * as z from 'zod/mini';
 import { registerActions } from './editor/actions.ts';
 import { createApp } from './editor/app.ts';
 import { registerChat } from './editor/chat/chat.ts';
@@ -6,17 +7,24 @@ import { registerDelegation } from './editor/delegate/commands.ts';
 import { Lenses } from './editor/lenses.ts';
 import { registerNotifications } from './editor/notifications.ts';
 import { registerProviderCommands } from './editor/providers/index.ts';
-import { whileFilesSettle } from './editor/review/apply.ts';
+import { applyAndShow } from './editor/review/apply.ts';
 import { registerReview } from './editor/review/review.ts';
 import { registerSidebar } from './editor/sidebar/sidebar.ts';
 import { registerSummaries } from './editor/summaries.ts';
 import { registerTranscripts } from './editor/transcript/panels.ts';
 import type { Manager } from './sessions/manager.ts';
 import type { Operations } from './sessions/operations.ts';
+import type { apply, OPERATIONS, userSpawn } from './sessions/schemas.ts';
+
+type Operation<Name extends keyof Operations, Schema> = (request: z.input<Schema>) => ReturnType<Operations[Name]>;
 
 export type SubagentsApi = {
-  [Name in 'spawn' | 'send' | 'wait' | 'summary' | 'cancel' | 'delete' | 'apply']: (request: unknown) => ReturnType<Operations[Name]>;
-} & Pick<Operations, 'list'>;
+  [Name in 'send' | 'wait' | 'summary' | 'cancel' | 'delete']: Operation<Name, (typeof OPERATIONS)[Name]['schema']>;
+} & {
+  spawn: Operation<'spawn', typeof userSpawn>;
+  apply: Operation<'apply', typeof apply>;
+  list: Operations['list'];
+};
 
 let running: Manager | undefined;
 
@@ -44,7 +52,7 @@ export function activate(context: vscode.ExtensionContext): SubagentsApi {
     summary: (request) => user.summary(request),
     cancel: (request) => user.cancel(request),
     delete: (request) => user.delete(request),
-    apply: (request) => whileFilesSettle(() => user.apply(request)),
+    apply: (request) => applyAndShow(app, request),
   };
 }
 

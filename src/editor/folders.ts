@@ -20,10 +20,11 @@ export function folderOf(uri: vscode.Uri | undefined): string | undefined {
   return uri?.scheme === 'file' ? vscode.workspace.getWorkspaceFolder(uri)?.uri.fsPath : undefined;
 }
 
-/** A document's path in a copy of `folder`, if it has one. An untitled buffer goes by its name. */
+/** A document's path in a copy of `folder`, if it has one. An untitled buffer goes by its name, or by the file that it will become. */
 export function pathIn(folder: string, uri: vscode.Uri): string | undefined {
-  if (uri.scheme === 'untitled') return posix.basename(uri.path);
-  const path = uri.scheme === 'file' ? relative(folder, uri.fsPath) : '..';
+  if (uri.scheme === 'untitled' && !uri.path.startsWith('/')) return posix.basename(uri.path);
+  const file = uri.scheme === 'untitled' ? vscode.Uri.file(uri.path) : uri;
+  const path = file.scheme === 'file' ? relative(folder, file.fsPath) : '..';
   return isAbsolute(path) || path.split(sep)[0] === '..' ? undefined : path.replaceAll(sep, '/');
 }
 

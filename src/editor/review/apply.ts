@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import * as vscode from 'vscode';
 import type { Child } from '../../sessions/child.ts';
 import { clashesOf, discardChanges, markedChanges, undoApply } from '../../sessions/review.ts';
@@ -5,21 +6,30 @@ import type { ApplyResult } from '../../workspace/types.ts';
 import { withChanges } from '../abilities.ts';
 import type { App } from '../app.ts';
 import { confirm, counted, execute, offer } from '../command.ts';
+import { pathIn } from '../folders.ts';
 import { plain } from '../text.ts';
+import { completeMerge } from './conflicts.ts';
 
 const RELOAD_MS = 2000;
 
-/** The editor learns of a written file from its watcher. This waits until the open ones show what is on disk. */
-export async function whileFilesSettle(write: () => Promise<ApplyResult>): Promise<ApplyResult> {
-  const before = vscode.workspace.textDocuments.filter(({ isDirty, uri }) => !isDirty && uri.scheme === 'file').map((document) => ({ document, version: document.version }));
+/** The operation, which resolves once open documents show what it wrote. Its argument is not validated yet. */
+export function applyAndShow({ manager }: App, request?: { childSessionKey: string; files?: string[] }): Promise<ApplyResult> {
+  return whileFilesSettle(manager.store.find(request?.childSessionKey), () => manager.user.apply(request));
+}
+
+/** The editor learns of a written file from its watcher, which may be late or off. */
+async function whileFilesSettle(child: Child | undefined, write: () => Promise<ApplyResult>): Promise<ApplyResult> {
+  const clean = vscode.workspace.textDocuments.filter(({ isDirty, uri }) => !isDirty && uri.scheme === 'file');
+  const versions = clean.map(({ version }) => version);
   const result = await write();
-  const written = result.status === 'applied' ? before.filter(({ document }) => result.files.some((path) => document.uri.path.endsWith(`/${path}`))) : [];
-  await Promise.all(written.map(async ({ document, version }) => {
+  if (!child || result.status !== 'applied') return result;
+  await Promise.all(clean.map(async (document, index) => {
+    if (!result.files.includes(pathIn(child.state.folder, document.uri) ?? '')) return;
+    if (document.version !== versions[index] || document.isClosed || !existsSync(document.uri.fsPath)) return;
     const { promise, resolve } = Promise.withResolvers();
     const listener = vscode.workspace.onDidChangeTextDocument((event) => event.document === document && resolve(true));
     const timer = setTimeout(resolve, RELOAD_MS);
-    const exists = await vscode.workspace.fs.stat(document.uri).then(() => true, () => false);
-    if (exists && document.version === version) await promise;
+    await promise;
     clearTimeout(timer);
     listener.dispose();
   }));
@@ -28,7 +38,10 @@ export async function whileFilesSettle(write: () => Promise<ApplyResult>): Promi
 
 /** Applies children one after another. A conflict holds back that child alone. */
 export async function apply(app: App, targets: Child[], files?: unknown): Promise<void> {
-  const { store, user } = app.manager;
+  const { store } = app.manager;
+  if (await completeMerge(targets)) return;
+  const busy = targets.find(({ active, state }) => active && state.changes.length);
+  if (busy) throw new Error(`"${busy.state.label}" is still working, so nothing was applied. Wait for it, or cancel it to keep what it has done.`);
   const found = targets.flatMap((child) => withChanges(child, store));
   const children = found.length ? await oneOfRivals(found) : targets;
   const applied: { child: Child; files: string[] }[] = [];
@@ -36,7 +49,7 @@ export async function apply(app: App, targets: Child[], files?: unknown): Promis
     const [clash] = await clashesOf(child, store);
     const warning = clash && `"${clash.other.state.label}" changes the same lines of ${clash.path}. Once this one is applied, that one may conflict.`;
     if (warning && !(await confirm(`Apply "${child.state.label}"?`, warning, 'Apply'))) continue;
-    const result = await whileFilesSettle(() => user.apply({ childSessionKey: child.key, files: Array.isArray(files) ? files : undefined }));
+    const result = await applyAndShow(app, { childSessionKey: child.key, files: Array.isArray(files) ? files : undefined });
     if (result.status === 'applied') applied.push({ child, files: result.files });
     if (result.status === 'nothing') offer('info', `${child.state.label}: there is nothing to apply.`, {});
     if (result.status === 'conflict') {
@@ -48,9 +61,10 @@ export async function apply(app: App, targets: Child[], files?: unknown): Promis
   }
   const [first] = applied;
   if (!first) return;
-  const rivals = store.all().filter((other) => other !== first.child && other.state.group && other.state.group === first.child.state.group);
+  const { group } = first.child.state;
+  const rivals = store.all().filter((other) => group && other.state.group === group && other !== first.child && (other.active || other.state.changes.length));
   offer('info', `Applied ${counted(new Set(applied.flatMap((one) => one.files)).size, 'file')}.`, {
-    ...(rivals.length > 0 && { 'Discard the Others': () => Promise.all(rivals.map((rival) => drop(app, rival))) }),
+    ...(rivals.length > 0 && { 'Discard the Others': () => Promise.all(rivals.filter(({ deleted }) => !deleted).map((rival) => drop(app, rival))) }),
     async Undo() {
       for (const { child } of applied.toReversed()) await undo(app, child);
     },
@@ -72,7 +86,7 @@ export async function applyFiles(app: App, child: Child): Promise<void> {
 }
 
 export async function undo({ manager }: App, child: Child): Promise<void> {
-  const { status, files } = await whileFilesSettle(() => undoApply(manager, child));
+  const { status, files } = await whileFilesSettle(child, () => undoApply(manager, child));
   if (status === 'conflict') throw new Error(`Nothing was undone, because you have since edited the same lines in ${files.join(', ')}.`);
   if (status === 'nothing') offer('info', 'There is no apply to undo.', {});
 }

@@ -5,8 +5,7 @@ import { accepted } from '../command.ts';
 import { parseSide } from './files.ts';
 
 let controller: vscode.CommentController | undefined;
-/** The threads in each child's review. */
-const threads = new Map<string, vscode.CommentThread[]>();
+const threads = new Set<vscode.CommentThread>();
 
 /** Made on the first review, since the editor adds its Comments panel as soon as there is one. */
 export function enableComments({ context }: App): vscode.CommentController {
@@ -22,12 +21,15 @@ export function enableComments({ context }: App): vscode.CommentController {
 
 export function mark(app: App, uri: vscode.Uri, line: number, note: string): void {
   const thread = enableComments(app).createCommentThread(uri, new vscode.Range(line, 0, line, 0), []);
-  settle(thread, 'Subagents', `Worth a look: ${note}.`);
+  settle(thread, 'Subagents', `Worth a look: ${note}.`, 'Note');
 }
 
-export function clearComments(key: string): void {
-  for (const thread of threads.get(key) ?? []) thread.dispose();
-  threads.delete(key);
+export function clearComments(key: string, author?: 'Subagents'): void {
+  for (const thread of threads) {
+    if (parseSide(thread.uri)?.key !== key || (author && thread.comments[0]?.author.name !== author)) continue;
+    thread.dispose();
+    threads.delete(thread);
+  }
 }
 
 export async function sendComment({ manager }: App, { thread, text }: vscode.CommentReply): Promise<void> {
@@ -38,15 +40,14 @@ export async function sendComment({ manager }: App, { thread, text }: vscode.Com
   const code = document.getText(new vscode.Range(start.line, 0, end.line + 1, 0));
   const context = `This is a review comment on ${where.path}:${start.line + 1}, ${where.side === 'base' ? 'before your change' : 'in your version'}:\n${fenced(code)}`;
   // The comment shows first, so that a rejection does not lose it.
-  settle(thread, 'You', text);
+  settle(thread, 'You', text, 'Not sent');
   accepted(await manager.user.send({ childSessionKey: where.key, message: text }, { context }));
   thread.label = 'Sent to the child';
 }
 
 /** A string body is shown as plain text. */
-function settle(thread: vscode.CommentThread, name: string, body: string): void {
-  const key = parseSide(thread.uri)?.key ?? '';
+function settle(thread: vscode.CommentThread, name: string, body: string, label: string): void {
   thread.comments = [{ author: { name }, body, mode: vscode.CommentMode.Preview }];
-  Object.assign(thread, { canReply: false, label: 'Review', collapsibleState: vscode.CommentThreadCollapsibleState.Expanded });
-  threads.set(key, [...(threads.get(key) ?? []), thread]);
+  Object.assign(thread, { canReply: false, label, collapsibleState: vscode.CommentThreadCollapsibleState.Expanded });
+  threads.add(thread);
 }

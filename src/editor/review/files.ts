@@ -1,51 +1,89 @@
+import { mkdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import * as vscode from 'vscode';
 import type { Child } from '../../sessions/child.ts';
-import type { Store } from '../../sessions/store.ts';
+import type { Manager } from '../../sessions/manager.ts';
+import { tolerate } from '../../workspace/disk.ts';
 
-export const SCHEME = 'subagent';
+const SCHEME = 'subagent';
 
-/** `result` is the scratch file that the merge view writes to. The other sides are read-only. */
+/** `result` is the draft that the merge view writes to. The other sides are read-only. */
 export type Side = 'base' | 'child' | 'user' | 'result';
 
+/** The editor keeps what it has read from an address, so other contents need another `version`. */
+export interface Address {
+  key: string;
+  side: Side;
+  path: string;
+  version: string;
+}
+
+const changed = new vscode.EventEmitter<vscode.FileChangeEvent[]>();
 let serial = Date.now();
 
-/** Each call gives a new address, since the editor keeps what it has read from an old one. */
-export function sideUri(child: Child, side: Side, path: string): vscode.Uri {
-  return vscode.Uri.from({ scheme: SCHEME, path: `/${path}`, query: JSON.stringify({ key: child.key, side, serial: serial++ }) });
+export function sideUri({ key }: Child, side: Side, path: string, version = String(serial++)): vscode.Uri {
+  return vscode.Uri.from({ scheme: SCHEME, path: `/${path}`, query: JSON.stringify({ key, side, version }) });
 }
 
-export function parseSide(uri: vscode.Uri): { key: string; side: Side; path: string } | undefined {
-  return uri.scheme === SCHEME && uri.query ? { ...(JSON.parse(uri.query) as { key: string; side: Side }), path: uri.path.slice(1) } : undefined;
+export function parseSide(uri: unknown): Address | undefined {
+  if (!(uri instanceof vscode.Uri) || uri.scheme !== SCHEME || !uri.query) return undefined;
+  return { ...(JSON.parse(uri.query) as Omit<Address, 'path'>), path: uri.path.slice(1) };
 }
 
-/** What the merge view has saved, by address. */
-export const mergeResults = new Map<string, { bytes: Uint8Array; mtime: number }>();
+/** The side that a tab shows in the given field of its input. */
+export function sideIn(tab: vscode.Tab | undefined, field: 'modified' | 'uri' | 'result'): Address | undefined {
+  return parseSide((tab?.input as Record<string, unknown> | undefined)?.[field]);
+}
+
+/** Has the editor read these sides again. */
+export function reread(uris: vscode.Uri[]): void {
+  serial++;
+  changed.fire(uris.map((uri) => ({ type: vscode.FileChangeType.Changed, uri })));
+}
+
+/** Drafts are on disk, so that a half-finished merge outlives its tab and a reload. */
+export function draftFile({ host }: Manager, { key, version }: Pick<Address, 'key' | 'version'>): string {
+  return join(host.storeDir, 'merges', key, version);
+}
+
+export async function writeDraft(file: string, bytes: Uint8Array): Promise<void> {
+  await mkdir(dirname(file), { recursive: true });
+  await writeFile(file, bytes);
+}
+
+export async function readDraft(file: string): Promise<Uint8Array | undefined> {
+  return readFile(file).catch(tolerate('ENOENT'));
+}
+
+export function dropDrafts(manager: Manager, key: string): Promise<void> {
+  return rm(draftFile(manager, { key, version: '' }), { recursive: true, force: true });
+}
 
 /** Serves the sides of a child's files as bytes, so that the editor decodes them as it does the user's own. */
-export function registerFiles(store: Store, ready: Promise<void>): vscode.Disposable {
-  async function readFile(uri: vscode.Uri): Promise<Uint8Array> {
-    await ready;
-    const { key, side, path } = parseSide(uri) ?? {};
-    const bytes = side === 'result' ? mergeResults.get(uri.toString())?.bytes : side && path && (await store.find(key)?.copy.bytes(side, path));
+export function registerFiles(manager: Manager): vscode.Disposable {
+  async function find(uri: vscode.Uri): Promise<{ bytes: Uint8Array; draft?: string }> {
+    await manager.ready;
+    const address = parseSide(uri);
+    const child = manager.store.find(address?.key);
+    if (!address || !child || !/^\w+$/.test(address.version)) throw vscode.FileSystemError.FileNotFound(uri);
+    const draft = draftFile(manager, address);
+    const bytes = await (address.side === 'result' ? readDraft(draft) : child.copy.bytes(address.side, address.path));
     if (!bytes) throw vscode.FileSystemError.FileNotFound(uri);
-    return bytes;
+    return address.side === 'result' ? { bytes, draft } : { bytes };
   }
   const refuse = (uri: vscode.Uri): never => {
     throw vscode.FileSystemError.NoPermissions(uri);
   };
   return vscode.workspace.registerFileSystemProvider(SCHEME, {
-    onDidChangeFile: () => vscode.Disposable.from(),
+    onDidChangeFile: changed.event,
     watch: () => vscode.Disposable.from(),
     async stat(uri) {
-      const result = mergeResults.get(uri.toString());
-      const { length: size } = await readFile(uri);
-      return { type: vscode.FileType.File, ctime: 0, mtime: result?.mtime ?? 0, size, permissions: result ? undefined : vscode.FilePermission.Readonly };
+      const { bytes, draft } = await find(uri);
+      const file = { type: vscode.FileType.File, ctime: 0, size: bytes.length };
+      return draft ? { ...file, mtime: (await stat(draft)).mtimeMs } : { ...file, mtime: serial, permissions: vscode.FilePermission.Readonly };
     },
-    readFile,
-    writeFile(uri, bytes) {
-      if (!mergeResults.has(uri.toString())) refuse(uri);
-      mergeResults.set(uri.toString(), { bytes, mtime: Date.now() });
-    },
+    readFile: async (uri) => (await find(uri)).bytes,
+    writeFile: async (uri, bytes) => writeDraft((await find(uri)).draft ?? refuse(uri), bytes),
     readDirectory: () => [],
     createDirectory: refuse,
     delete: refuse,
