@@ -20,7 +20,7 @@ export async function includeFiles(copy: PrivateCopy, project: Project, context:
   const patterns = await readText(join(base, '.worktreeinclude'));
 
   const secrets = await once(join(scratch, 'included.json'), patterns, async () => {
-    const named = (await import('ignore')).default().add(patterns);
+    const named = (await import('ignore')).default().add(patterns.split(/[\r\n]+/));
     const known = new Set([...(await copy.list()), ...(await copy.changes()).map(({ path, from }) => from ?? path)]);
     const [plain, secret]: [string[], string[]] = [[], []];
     await walk(folder, async (path, entry) => {

@@ -141,6 +141,7 @@ describe.skipIf(windows)('.worktreeinclude', () => {
 
   test.each([
     ['plain', lines],
+    ['with CR alone', lines.replaceAll('\n', '\r')],
     ['with CRLF, a BOM, capitals and trailing spaces', `\uFEFF${lines.toUpperCase().replaceAll('\n', ' \r\n')}`],
     ['by PowerShell', Buffer.from(`\uFEFF${lines.replaceAll('\n', '\r\n')}`, 'utf16le')],
   ])('brings in the ignored files that it names, saved %s', async (_, include) => {
