@@ -47,7 +47,7 @@ async function runChecks(turn: ActiveTurn, commands: string[]): Promise<Verdict>
 async function runCheck(turn: ActiveTurn, command: string, baseline?: PrivateCopy): Promise<Verdict> {
   turn.live.touch({ kind: 'check' });
   turn.child.changed();
-  const result = await turn.command({ command, timeoutSeconds: TIMEOUT_SECONDS }, baseline);
+  const result = await turn.command({ command, timeoutSeconds: TIMEOUT_SECONDS, pristine: true }, baseline);
   const verdict = { command, passed: result.exitCode === 0, output: commandReport(result) };
   turn.record({ type: 'checked', ...verdict, baseline: baseline && true });
   return { ...verdict, denied: result.ending === 'denied' };

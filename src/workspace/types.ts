@@ -100,6 +100,8 @@ export interface CommandRequest {
   timeoutSeconds: number;
   /** More than the sandbox gives: the network (files stay sandboxed), or no sandbox at all. */
   access?: 'network' | 'unsandboxed';
+  /** For a check. Edits to dependencies are in no diff, so they are dropped first, unless the diff itself asks for other packages. */
+  pristine?: boolean;
 }
 
 /** Something that only the user can allow. */

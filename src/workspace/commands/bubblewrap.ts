@@ -3,9 +3,9 @@ import { mkdir, mkdtemp, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { directoryName, removeTree } from '../disk.ts';
+import { removeTree } from '../disk.ts';
 import { contains, readText } from './files.ts';
-import { governing, resolveRules, type Confinement, type Resolved, type Rule, type Sandbox, type Unavailable } from './rules.ts';
+import { governing, layerOf, resolveRules, type Confinement, type Resolved, type Rule, type Sandbox, type Unavailable } from './rules.ts';
 import { privateCaches } from './toolchains.ts';
 
 /**
@@ -55,7 +55,7 @@ async function wrap(program: string, overlays: boolean, confinement: Confinement
   for (const [index, rule] of resolved.entries()) {
     // Programs expect a home that they can write to. This one lasts for one command.
     if (rule.access === 'hidden' && rule.path === home) mounts.push('--tmpfs', home);
-    else mounts.push(...(await mount(rule, governing(resolved.slice(0, index), rule.path), overlays && join(scratch, 'layers'))));
+    else mounts.push(...(await mount(rule, governing(resolved.slice(0, index), rule.path), overlays && scratch)));
   }
   // An earlier command could have left a link in its /tmp where a mount point is about to be made.
   const points = resolved.flatMap(({ name, path, access }) => (access !== 'hidden' || path === home ? [name, path] : []));
@@ -67,18 +67,18 @@ async function wrap(program: string, overlays: boolean, confinement: Confinement
   ];
 }
 
-async function mount({ path, access, source, isFolder }: Resolved, outer: Resolved | undefined, layers: string | false): Promise<string[]> {
+async function mount({ path, access, source, isFolder }: Resolved, outer: Resolved | undefined, scratch: string | false): Promise<string[]> {
   // What the outer rule already makes of the host's own file at this path.
   const already = !outer || outer.source ? 'hidden' : outer.access;
   if (!source && (access === already || (access === 'read' && already !== 'hidden'))) return [];
   if (access === 'hidden') return isFolder ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path];
-  if (access === 'cache' && layers && isFolder) return overlay(source ?? path, path, layers);
+  if (access === 'cache' && scratch && isFolder) return overlay(source ?? path, path, scratch);
   return [access === 'write' ? '--bind' : '--ro-bind', source ?? path, path];
 }
 
 /** Writes land in a private layer that lasts from one command to the next. */
-async function overlay(source: string, path: string, layers: string): Promise<string[]> {
-  const layer = join(layers, directoryName(path));
+async function overlay(source: string, path: string, scratch: string): Promise<string[]> {
+  const layer = layerOf(scratch, path);
   const [upper, work] = [join(layer, 'upper'), join(layer, 'work')];
   await Promise.all([mkdir(upper, { recursive: true }), mkdir(work, { recursive: true })]);
   return ['--overlay-src', source, '--overlay', upper, work, path];

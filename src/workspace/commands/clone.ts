@@ -4,19 +4,20 @@ import { text } from 'node:stream/consumers';
 import { directoryName, removeTree, statOf } from '../disk.ts';
 import { WorkspaceError } from '../types.ts';
 import { packageFolders, type Dependency } from './dependencies.ts';
-import { entries, once } from './files.ts';
+import { entries, once, walk } from './files.ts';
 import { exitOf, startTree } from './process.ts';
 import { beside, type Project } from './project.ts';
 import { repoint } from './repoint.ts';
 
 /** What npm, pnpm and Yarn rewrite on each install. Python's tools put the version in a folder's name instead. */
 const INSTALL_RECORDS = ['.package-lock.json', '.modules.yaml', '.yarn-integrity', '.yarn-state.yml'];
+const CACHE = /^(\.cache|\.tmp|\.vite.*|__pycache__)$/;
 
 /** Gives the checkout its own clone of a dependency folder, and a new one after the user has installed something. */
-export async function cloneDependency(project: Project, dependency: Dependency, signal: AbortSignal): Promise<void> {
+export async function cloneDependency(project: Project, dependency: Dependency, pristine: boolean, signal: AbortSignal): Promise<void> {
   const target = beside(project, dependency.path);
   const record = join(project.scratch, `clone-${directoryName(target)}.json`);
-  if (!statOf(target)) await removeTree(record);
+  if (!statOf(target) || (pristine && (await editedSince(target, statOf(record)?.mtimeMs ?? 0)))) await removeTree(record);
   await once(record, await installed(dependency), async () => {
     // Made out of the way: half an environment would not be known for one, and would be captured as the child's work.
     const clone = join(project.scratch, 'cloning');
@@ -26,6 +27,16 @@ export async function cloneDependency(project: Project, dependency: Dependency, 
     await removeTree(target);
     await rename(clone, target);
   });
+}
+
+/** Looking is far cheaper than cloning again. */
+async function editedSince(folder: string, time: number): Promise<boolean> {
+  let edited = false;
+  await walk(folder, (path, entry) => {
+    edited ||= !entry.isDirectory() && (statOf(path)?.ctimeMs ?? 0) > time;
+    return !edited && !CACHE.test(entry.name);
+  });
+  return edited;
 }
 
 async function installed(dependency: Dependency): Promise<string> {

@@ -1,6 +1,6 @@
 import { mkdir } from 'node:fs/promises';
 import { delimiter, dirname, join, relative } from 'node:path';
-import { obstacle, statOf } from '../disk.ts';
+import { obstacle, removeTree, statOf } from '../disk.ts';
 import type { CommandContext, PrivateCopy } from '../types.ts';
 import { cloneDependency } from './clone.ts';
 import { findDependencies, MANIFEST, SCRIPTS, type Dependency } from './dependencies.ts';
@@ -9,7 +9,7 @@ import { contains, once, readText } from './files.ts';
 import { includeFiles } from './include.ts';
 import { beside, locate, type Project } from './project.ts';
 import { repointer } from './repoint.ts';
-import type { Rule } from './rules.ts';
+import { layerOf, type Rule } from './rules.ts';
 import { copySurroundings, relativeName } from './surroundings.ts';
 
 export type ProvisionContext = Omit<CommandContext, 'onOutput'>;
@@ -25,7 +25,7 @@ export interface Layout {
 
 /** The checkout, with its own clones of the dependencies, for a program that runs there without a sandbox. */
 export async function provision(copy: PrivateCopy, context: ProvisionContext): Promise<string> {
-  return (await layOut(copy, await locate(copy), false, context)).cwd;
+  return (await layOut(copy, await locate(copy), {}, context)).cwd;
 }
 
 /**
@@ -33,7 +33,9 @@ export async function provision(copy: PrivateCopy, context: ProvisionContext): P
  * recorded path leads to the child's code as it is. Without, they are cloned and re-pointed. A copy that has clones keeps to them,
  * since they hold whatever was installed there.
  */
-export async function layOut(copy: PrivateCopy, project: Project, overlays: boolean, context: ProvisionContext): Promise<Layout> {
+export async function layOut(
+  copy: PrivateCopy, project: Project, { overlays = false, pristine = false }, context: ProvisionContext,
+): Promise<Layout> {
   const { root, folder, scratch } = project;
   const mounted = overlays && !statOf(join(scratch, 'cloned.json'));
   const surroundings = join(scratch, 'surroundings');
@@ -48,8 +50,9 @@ export async function layOut(copy: PrivateCopy, project: Project, overlays: bool
   const dependencies = (await findDependencies(project, await copy.list(), manifests))
     .filter(({ path }) => hasRoom(place(contains(folder, path) ? folder : root), place(path)));
   for (const dependency of dependencies) {
+    if (mounted && pristine) await removeTree(layerOf(scratch, dependency.path));
     if (mounted) await mkdir(place(dependency.path), { recursive: true });
-    else await cloneDependency(project, dependency, context.signal);
+    else await cloneDependency(project, dependency, pristine, context.signal);
   }
 
   const seen = (path: string): string => (mounted ? path : place(path));

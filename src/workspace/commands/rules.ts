@@ -1,5 +1,6 @@
 import { realpath, stat } from 'node:fs/promises';
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
+import { directoryName } from '../disk.ts';
 import { contains } from './files.ts';
 
 /** What a command may do with a path and all below it, unless a rule for a deeper path, or a later one for the same, says otherwise. */
@@ -52,6 +53,11 @@ export async function resolveRules(rules: Rule[]): Promise<Resolved[]> {
     }
   }));
   return resolved.flat().sort((a, b) => a.path.length - b.path.length);
+}
+
+/** Where private writes over `path` are kept. */
+export function layerOf(scratch: string, path: string): string {
+  return join(scratch, 'layers', directoryName(path));
 }
 
 export function governing(rules: Resolved[], path: string): Resolved | undefined {

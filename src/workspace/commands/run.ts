@@ -2,6 +2,7 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { finished } from 'node:stream/promises';
 import { WorkspaceError, type CommandContext, type CommandRequest, type CommandResult, type Permission, type PrivateCopy } from '../types.ts';
+import { MANIFEST } from './dependencies.ts';
 import { Output } from './output.ts';
 import { exitOf, findProgram, startTree, type Tree } from './process.ts';
 import { locate } from './project.ts';
@@ -48,7 +49,8 @@ async function run(copy: PrivateCopy, request: CommandRequest, context: CommandC
 
   const sandbox = 'why' in found || request.access === 'unsandboxed' ? undefined : found;
   const project = await locate(copy);
-  const layout = await layOut(copy, project, sandbox?.overlays ?? false, context);
+  const pristine = request.pristine === true && !(await copy.changes()).some(({ path }) => MANIFEST.test(path));
+  const layout = await layOut(copy, project, { overlays: sandbox?.overlays, pristine }, context);
   const [scratch, temp] = [project.scratch, join(project.scratch, 'temp')];
   await mkdir(temp, { recursive: true });
   const prefix = await sandbox?.wrap({ rules: await fileRules(project, layout), cwd: layout.cwd, temp, scratch, network: !!permission });

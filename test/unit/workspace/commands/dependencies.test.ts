@@ -63,6 +63,19 @@ describe.skipIf(windows).each(MODES)('%s', (mode) => {
     expect((await copy.changes()).map(({ path }) => path)).toEqual(['packages/core/index.js']);
   });
 
+  test('a check cannot pass on an edit to a dependency, unless the diff asks for other packages', async () => {
+    const { copy, run, output } = child(install(tempRepo(MONOREPO)), { mode });
+    const patch = `echo "module.exports = 'patched';" > node_modules/hoisted/index.js`;
+    const show = `node -p "require('hoisted')"`;
+    await run(patch);
+    expect(await output(show)).toBe('patched\n');
+    expect(await output(show, { pristine: true })).toBe('hoisted\n');
+
+    await copy.write('package.json', '{ "dependencies": { "hoisted": "2" } }');
+    await run(patch);
+    expect(await output(show, { pristine: true })).toBe('patched\n');
+  });
+
   test("a package of a monorepo finds what is hoisted, and its built siblings find the child's code", async () => {
     const root = install(tempRepo({ ...MONOREPO, 'packages/app/package.json': '{ "main": "dist/app.js" }' }));
     writeFiles(root, { 'packages/app/dist/app.js': MONOREPO['packages/app/index.js'] });

@@ -64,8 +64,8 @@ export function child(folder: string, { mode = 'sandbox', home = scratchHome() }
     ask: (permission) => Promise.resolve(asked.push(permission) > 0),
     onOutput: () => undefined,
   };
-  const run = (command: string, { access = mode === 'unsandboxed' ? mode : undefined, timeoutSeconds = 25, ...rest }: Options = {}) =>
-    runCommand(copy, { command, access, timeoutSeconds }, { ...context, ...rest });
+  const run = (command: string, { access = mode === 'unsandboxed' ? mode : undefined, timeoutSeconds = 25, pristine, ...rest }: Options = {}) =>
+    runCommand(copy, { command, access, timeoutSeconds, pristine }, { ...context, ...rest });
   const output = async (command: string, options?: Options) => (await run(command, options)).output;
   return { copy, home, storage, asked, context, run, output };
 }
