@@ -6,7 +6,7 @@ import { statusOf } from '../sessions/status.ts';
 import { ABILITIES, type Ability } from './abilities.ts';
 import type { App } from './app.ts';
 import { command, counted } from './command.ts';
-import { askApproval, cancelChildren, clearFinished, deleteChildren, sendMessage } from './control.ts';
+import { askApproval, cancelChildren, clearFinished, deleteChildren, resumeAll, sendMessage } from './control.ts';
 import { LOOKS } from './looks.ts';
 import { apply, applyFiles, discard, undo } from './review/apply.ts';
 import { mergeByHand, redo } from './review/conflicts.ts';
@@ -57,6 +57,7 @@ export function registerActions(app: App): vscode.Disposable[] {
       const children = manager.store.all().filter(({ state, elsewhere }) => !elsewhere && (openRuns(state).length > 0 || state.role === 'lead'));
       await cancelChildren(app, children.filter((child) => ABILITIES.cancel(child, manager.store)));
     }),
+    command('resumeAll', () => resumeAll(app)),
     command('clearFinished', () => clearFinished(app)),
     command('openAuditLog', () => vscode.window.showTextDocument(vscode.Uri.file(manager.host.auditFile)).then(undefined, () =>
       vscode.window.showInformationMessage('The audit log is empty: no child has been started yet.'))),
@@ -79,6 +80,6 @@ async function targetsOf({ manager: { store } }: App, name: Ability, target: unk
     void vscode.window.showInformationMessage(store.all().length ? 'That applies to no child right now.' : 'There are no children yet.');
     return [];
   }
-  const picked = await vscode.window.showQuickPick(items, { placeHolder: 'Which child?', matchOnDescription: true });
+  const picked = await vscode.window.showQuickPick(items, { placeHolder: 'Which child?', matchOnDescription: true, ignoreFocusOut: true });
   return picked ? [picked.child] : [];
 }

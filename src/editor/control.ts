@@ -1,11 +1,12 @@
 import * as vscode from 'vscode';
 import type { Child } from '../sessions/child.ts';
 import type { Answer } from '../sessions/events.ts';
-import { answer, remove } from '../sessions/lifecycle.ts';
+import { answer, remove, resume } from '../sessions/lifecycle.ts';
 import { statusOf } from '../sessions/status.ts';
+import { visible } from '../webview/protocol.ts';
 import { ABILITIES } from './abilities.ts';
 import type { App } from './app.ts';
-import { accepted, confirm, counted } from './command.ts';
+import { accepted, confirm, counted, reporting } from './command.ts';
 import { plain } from './text.ts';
 
 export const ANSWERS: Record<string, Answer> = { 'Allow Once': 'once', 'Allow for This Child': 'always', Deny: 'no' };
@@ -30,11 +31,22 @@ export async function cancelChildren({ manager }: App, children: Child[]): Promi
   await Promise.all(children.map(({ key }) => manager.user.cancel({ childSessionKey: key })));
 }
 
+export function interruptedOnes({ manager: { store } }: App): Child[] {
+  return store.all().filter((child) => ABILITIES.resume(child));
+}
+
+export async function resumeAll(app: App): Promise<void> {
+  await app.manager.ready;
+  const children = interruptedOnes(app);
+  if (!children.length) void vscode.window.showInformationMessage('No child is interrupted.');
+  await Promise.all(children.map((child) => reporting(() => resume(app.manager, child))));
+}
+
 export async function askApproval(_app: App, child: Child): Promise<void> {
   const [approval] = child.state.approvals;
   if (!approval) return;
   const changed = approval.changedFiles.length ? `It has changed: ${approval.changedFiles.join(', ')}` : 'It has changed no files.';
-  const detail = `${approval.subject}\n\n${approval.why}\n\n${changed}`;
+  const detail = `${visible(approval.subject)}\n\n${approval.why}\n\n${changed}`;
   const choice = await vscode.window.showWarningMessage(plain(`"${child.state.label}" needs approval`), { modal: true, detail }, ...Object.keys(ANSWERS));
   const given = choice && ANSWERS[choice];
   if (given) await answer(child, approval.id, given);

@@ -37,7 +37,7 @@ export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
       const { range } = document.lineAt(Math.min(this.lineOf(child), document.lineCount - 1));
       const { phase, text } = statusOf(child);
       const who = child.state.group ? child.state.model.replace(/[$()]/g, '') : 'Subagent';
-      const status = `$(${LOOKS[phase].icon}) ${who}: ${phase === 'running' ? 'Working' : phase === 'stuck' ? 'Looks stuck' : text}`;
+      const status = `$(${LOOKS[phase].icon})\u00a0${who}: ${phase === 'running' ? 'Working' : phase === 'stuck' ? 'Looks stuck' : text}`;
       const buttons = Object.entries(BUTTONS).filter(([name]) => ABILITIES[name as Ability](child, store));
       return [['openTranscript', status], ...buttons].map(([name, title = '']) =>
         new vscode.CodeLens(range, { title, command: `subagents.${name}`, arguments: [child.key] }));

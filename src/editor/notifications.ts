@@ -1,12 +1,16 @@
 import * as vscode from 'vscode';
 import type { Child } from '../sessions/child.ts';
-import { resume } from '../sessions/lifecycle.ts';
 import { overlapsOf } from '../sessions/review.ts';
 import { lastOutcome } from '../sessions/state.ts';
 import { type Phase, statusOf } from '../sessions/status.ts';
 import type { App } from './app.ts';
-import { batched, counted, execute, offer, reporting } from './command.ts';
+import { batched, counted, execute, offer } from './command.ts';
+import { interruptedOnes, resumeAll } from './control.ts';
+import { plain } from './text.ts';
+import { remediesOf } from './transcript/header.ts';
 import { isWatched } from './transcript/panels.ts';
+import { act } from './transcript/requests.ts';
+import { pickOne } from './tuning.ts';
 
 const MERGE_MS = 700;
 const OFFERED = 'offeredResume';
@@ -54,40 +58,50 @@ function isWorthTelling(app: App, child: Child): boolean {
   return notifications === 'all' || phase === 'failed' || phase === 'overBudget';
 }
 
-function tell({ manager: { store } }: App, children: Child[]): void {
+async function silence(app: App): Promise<void> {
+  const levels = { problems: 'Only failures and approval requests', off: 'None, but the badge still counts', all: 'Results too' };
+  const level = await pickOne('Notifications', levels, app.settings().notifications);
+  if (level) await vscode.workspace.getConfiguration('subagents').update('notifications', level, vscode.ConfigurationTarget.Global);
+}
+
+function tell(app: App, children: Child[]): void {
+  const { store } = app.manager;
   const [child] = children;
   if (!child) return;
   const phases = children.map((one) => statusOf(one).phase);
   const level = phases.some((phase) => phase === 'failed' || phase === 'overBudget') ? 'error' : phases.includes('approval') ? 'warning' : 'info';
-  const silence = { Silence: () => vscode.commands.executeCommand('workbench.action.openSettings', 'subagents.notifications') };
+  const quiet = { 'Silence…': () => silence(app) };
   if (children.length > 1) {
     const counts = Object.entries(Object.groupBy(phases, (phase) => WORDS[phase] ?? phase)).map(([word, all]) => `${all?.length} ${word}`);
-    offer(level, `Subagents: ${counts.join(', ')}.`, { Show: () => execute('sessions.focus'), ...silence });
+    offer(level, `Subagents: ${counts.join(', ')}.`, { Show: () => execute('sessions.focus'), ...quiet });
     return;
   }
   const { key, state } = child;
   const { phase, text } = statusOf(child);
   const open = { Open: () => execute('openTranscript', key) };
+  const headline = `"${state.label}" — ${text}`;
+  const outcome = lastOutcome(state);
   if (phase === 'approval') {
-    offer(level, `${state.label}: ${text} for ${state.approvals[0]?.subject}`, { 'Answer…': () => execute('answer', key), ...open });
+    offer(level, `${headline}: ${state.approvals[0]?.subject}`, { 'Answer…': () => execute('answer', key), ...open });
   } else if (phase === 'ready') {
     const overlap = overlapsOf(child, store)[0];
     const warning = overlap ? ` "${overlap.other.state.label}" also changes ${overlap.paths[0]}.` : '';
-    offer(level, `${state.label}: ${text}, ${counted(state.changes.length, 'file')} changed.${warning}`, { Review: () => execute('review', key), ...open });
-  } else {
-    offer(level, `${state.label}: ${text}. ${lastOutcome(state)?.text.slice(0, 300)}`, open);
+    offer(level, `${headline}, ${counted(state.changes.length, 'file')} changed.${warning}`, { Review: () => execute('review', key), ...open, ...quiet });
+  } else if (outcome) {
+    const [cure] = phase === 'done' ? [] : remediesOf(outcome.reason, child, store);
+    offer(level, `${headline}. ${plain(outcome.text, 200)}`, { ...open, ...(cure ? { [cure.label]: () => act(child, cure.action) } : quiet) });
   }
 }
 
 /** Each interruption is offered once. Afterwards its row still has Resume. */
-function offerResume({ manager, context }: App): void {
-  const interrupted = (): Child[] => manager.store.all().filter((child) => statusOf(child).phase === 'interrupted');
-  const ids = interrupted().map(({ state }) => state.runs.at(-1)?.runId);
+function offerResume(app: App): void {
+  const { context } = app;
+  const ids = interruptedOnes(app).map(({ state }) => state.runs.at(-1)?.runId);
   const offered = context.workspaceState.get<unknown[]>(OFFERED, []);
   if (ids.every((id) => offered.includes(id))) return;
   void context.workspaceState.update(OFFERED, ids);
   offer('warning', `${counted(ids.length, 'child was', 'children were')} interrupted when the editor closed. Nothing is lost.`, {
-    'Resume All': () => Promise.all(interrupted().map((child) => reporting(() => resume(manager, child)))),
+    'Resume All': () => resumeAll(app),
     Show: () => execute('sessions.focus'),
   });
 }

@@ -18,7 +18,8 @@ export async function showMarkdown(name: string, markdown: string): Promise<void
   const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${name}.md` });
   texts.set(uri.path, markdown);
   changed.fire(uri);
-  await vscode.commands.executeCommand('markdown.showPreview', uri);
+  // Unlike `markdown.showPreview`, this preview does not move on to the next Markdown file that is opened.
+  await vscode.commands.executeCommand('vscode.openWith', uri, 'vscode.markdown.preview.editor');
 }
 
 export async function openSummary({ manager }: App, child: Child): Promise<void> {

@@ -4,5 +4,5 @@
  */
 export function plain(text: string, limit = 400): string {
   const line = text.slice(0, limit * 4).replace(/\s+/g, ' ').trim();
-  return (line.length > limit ? `${line.slice(0, limit - 1)}…` : line).replace(/([\]$])\(/g, '$1\u200b(');
+  return (line.length > limit ? `${line.slice(0, limit - 1).toWellFormed()}…` : line).replace(/([\]$])\(/g, '$1\u200b(');
 }

@@ -72,7 +72,7 @@ export async function extendBudget({ manager }: App, child: Child): Promise<void
   const reached = names.find((name) => (name === 'turnTimeoutSeconds' ? timedOut : used[name] >= budget[name]));
   const items = names.map((name) => ({ label: LIMITS[name], description: use[name], name }));
   const name = reached ?? (await vscode.window.showQuickPick(items, { title: plain(`Extend the budget of ${owner.state.label}`) }))?.name;
-  const limit = name && (await askLimit(name, Number((Math.max(budget[name], used[name]) * 2).toPrecision(6)), `Now ${use[name]}.`));
+  const limit = name && (await askLimit(name, Number((Math.max(budget[name], used[name]) * 2).toPrecision(2)), `Now ${use[name]}.`));
   if (!limit) return;
   await tune(manager, owner, { budget: { ...budget, [name]: limit } });
   const stopped = [owner, ...store.childrenOf(owner)].filter((one) =>

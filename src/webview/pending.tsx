@@ -1,15 +1,10 @@
 import type { VNode } from 'preact';
 import { Counts, Fold, Icon, plural, PostButton } from './controls.tsx';
 import { post } from './host.ts';
-import type { Header } from './protocol.ts';
+import { type Header, visible } from './protocol.ts';
 
 const ANSWERS = [['once', 'Allow Once'], ['always', 'Allow for This Child'], ['no', 'Deny']] as const;
 const FILES_SHOWN_OPEN = 5;
-
-/** Spells out invisible and text-reordering characters, so that the command which is read is the one that runs. */
-function visible(command: string): string {
-  return command.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${(character.codePointAt(0) ?? 0).toString(16)}}`);
-}
 
 function Approval({ id, subject, why, changedFiles }: Header['approvals'][number]): VNode {
   return (

@@ -79,3 +79,8 @@ export type FromPage =
   | { type: 'copy'; text: string }
   /** An http(s) link that the user clicked. */
   | { type: 'link'; url: string };
+
+/** Spells out invisible and text-reordering characters, so that the command which is read is the one that runs. */
+export function visible(command: string): string {
+  return command.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${(character.codePointAt(0) ?? 0).toString(16)}}`);
+}

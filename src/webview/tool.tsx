@@ -15,6 +15,13 @@ const TOOLS = new Map([
   ['move_file', { verb: 'Move', icon: 'arrow-right' }],
   ['run_command', { verb: 'Run', icon: 'terminal' }],
   ['check', { verb: 'Check', icon: 'beaker' }],
+  ['subagent_spawn', { verb: 'Delegate', icon: 'type-hierarchy-sub' }],
+  ['subagent_send', { verb: 'Send', icon: 'send' }],
+  ['subagent_wait', { verb: 'Wait for children', icon: 'clock' }],
+  ['subagent_list', { verb: 'List children', icon: 'list-tree' }],
+  ['subagent_summary', { verb: 'Summarize', icon: 'note' }],
+  ['subagent_cancel', { verb: 'Cancel', icon: 'debug-stop' }],
+  ['subagent_delete', { verb: 'Delete child', icon: 'trash' }],
   ['finish', { verb: 'Finish', icon: 'check' }],
 ]);
 const SHORT_DIFF_LINES = 30;

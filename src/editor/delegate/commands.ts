@@ -83,5 +83,6 @@ function quickFix({ uri }: vscode.TextDocument, _range: vscode.Range, context: v
   if (!diagnostics.length) return [];
   const range = diagnostics.map((one) => one.range).reduce((all, one) => all.union(one));
   const title = 'Fix with Subagent';
-  return [{ title, kind: vscode.CodeActionKind.QuickFix, diagnostics, command: { title, command: 'subagents.delegateProblem', arguments: [uri, range] } }];
+  // Naming no diagnostics ranks it below the language's own fixes, which are instant and free.
+  return [{ title, kind: vscode.CodeActionKind.QuickFix, command: { title, command: 'subagents.delegateProblem', arguments: [uri, range] } }];
 }

@@ -27,7 +27,7 @@ export async function editOptions(app: App, folder: string, draft: Draft, eviden
     const { toolProfile = 'full', queueMode, check = settings.check } = draft;
     const limits = (Object.keys(LIMITS) as (keyof Budget)[]).map((name): Choice => {
       const value = draft.budget[name] ?? settings.budget[name];
-      return { label: `$(dashboard) ${LIMITS[name]}`, description: String(value), edit: async () => (draft.budget[name] = (await askLimit(name, value)) ?? value) };
+      return { label: `$(dashboard) ${LIMITS[name]}`, description: value.toLocaleString('en'), edit: async () => (draft.budget[name] = (await askLimit(name, value)) ?? value) };
     });
     const askCheck = (): Thenable<string | undefined> =>
       vscode.window.showInputBox({ title: 'Check', value: check || evidentCheck, prompt: 'A command that must pass on the result. Empty for none.', ignoreFocusOut: true });

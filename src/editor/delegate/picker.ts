@@ -41,7 +41,7 @@ export async function askTask(app: App, { folder, name }: Subject, draft: Draft)
         && { label: `$(beaker) Check results with "${plain(evident)}"`, description: 'Saves subagents.check for this folder', edit: useCheck },
     ];
     const presets = name && draft.role === 'child' ? PRESETS : [];
-    const picked = await show(title, draft, [
+    const picked = await show(title, presets.length ? 'Type a task, or pick one' : 'Type a task', draft, [
       ...presets.map((preset) => ({ label: `$(${preset.icon}) ${preset.label}`, description: preset.edits ? undefined : 'readonly', preset })),
       { label: '', kind: vscode.QuickPickItemKind.Separator },
       ...choices.filter((choice) => choice !== false).map((choice) => ({ ...choice, alwaysShow: true })),
@@ -57,15 +57,15 @@ export async function askTask(app: App, { folder, name }: Subject, draft: Draft)
 }
 
 /** The first row never changes while the user types, so Enter cannot land on a row that was about to be replaced. */
-async function show(title: string, draft: Draft, items: Item[]): Promise<Item | undefined> {
+async function show(title: string, placeholder: string, draft: Draft, items: Item[]): Promise<Item | undefined> {
   const start: Item = { label: '$(play) Start', description: 'the task typed above', alwaysShow: true };
   const picker = vscode.window.createQuickPick<Item>();
-  Object.assign(picker, { title, value: draft.task, placeholder: 'Type a task, or pick one', items: [start, ...items], ignoreFocusOut: true });
+  Object.assign(picker, { title, value: draft.task, placeholder, items: [start, ...items], ignoreFocusOut: true });
   const { promise, resolve } = Promise.withResolvers<Item | undefined>();
   picker.onDidAccept(() => {
     const [picked = start] = picker.selectedItems;
-    if (picked === start && !picker.value.trim()) picker.placeholder = 'The task is empty. Type what the child should do, or pick a task below.';
-    else resolve(picked);
+    if (picked !== start || picker.value.trim()) resolve(picked);
+    else Object.assign(picker, { value: '', placeholder: 'The task is empty. Type what the child should do.' });
   });
   picker.onDidHide(() => resolve(undefined));
   picker.show();

@@ -10,14 +10,27 @@ import { counted } from '../command.ts';
 import { LOOKS } from '../looks.ts';
 import { plain } from '../text.ts';
 
-const COLOURS = { neutral: undefined, good: 'testing.iconPassed', warning: 'list.warningForeground', bad: 'list.errorForeground' };
+const COLOURS = { neutral: undefined, good: 'charts.green', warning: 'list.warningForeground', bad: 'list.errorForeground' };
 const { Expanded, None } = vscode.TreeItemCollapsibleState;
+const LABEL_CHARS = 32;
+const CLOCK_STEP_MS = 5000;
 
 /** Model, queue mode, and each budget against its limit. */
-export function factsOf(child: Child, store: Store): string[] {
+export function factsOf(child: Child, store: Store, use = budgetUse(child, spendOf(child, store))): string[] {
   const { model, effort, queueMode, role } = child.state;
-  const use = budgetUse(child, spendOf(child, store));
   return role === 'chat' ? [use.maxTotalTokens, use.maxCostUsd] : [effort ? `${model} (${effort})` : model, queueMode, ...Object.values(use)];
+}
+
+function rowFacts(child: Child, store: Store): string[] {
+  const use = budgetUse(child, spendOf(child, store));
+  const turnTimeoutSeconds = use.turnTimeoutSeconds.replace(/^[^/]*/, rowClock(child));
+  return factsOf(child, store, { ...use, maxTotalTokens: use.maxTotalTokens.replace('tokens', 'tok'), turnTimeoutSeconds });
+}
+
+/** Redrawing a row closes its tooltip, so a running clock moves in steps. */
+function rowClock(child: Child): string {
+  const ms = workedMs(child);
+  return duration(child.live ? ms - (ms % CLOCK_STEP_MS) : ms);
 }
 
 export function childRow(child: Child, store: Store): vscode.TreeItem {
@@ -25,25 +38,26 @@ export function childRow(child: Child, store: Store): vscode.TreeItem {
   const { phase, text } = statusOf(child);
   const { icon, tone } = LOOKS[phase];
   const status = !child.active && overlapsOf(child, store).length ? `${text}, overlaps` : text;
-  const label = plain(state.group ? state.model : state.label);
-  const description = plain([status, ...(state.group ? comparedFacts(child) : factsOf(child, store))].join(' · '));
+  const name = state.group ? state.model : state.label;
+  const description = plain([status, ...(state.group ? comparedFacts(child) : rowFacts(child, store))].join(' · '));
   const colour = COLOURS[tone];
   return {
     id: child.key,
-    label,
+    label: plain(name, LABEL_CHARS),
     description,
     iconPath: new vscode.ThemeIcon(icon, colour === undefined ? undefined : new vscode.ThemeColor(colour)),
     contextValue: [`is-${phase}`, ...abilitiesOf(child, store)].join(' '),
     collapsibleState: store.childrenOf(child).length ? Expanded : None,
-    accessibilityInformation: { label: `${label}, ${description}` },
-    command: state.role === 'chat' ? undefined : { title: 'Open Transcript', command: 'subagents.openTranscript', arguments: [child.key] },
+    accessibilityInformation: { label: `${name}, ${description}` },
+    // No arguments: the editor forgets them at each redraw, and a click at that moment would fail.
+    command: state.role === 'chat' ? undefined : { title: 'Open Transcript', command: 'subagents.openSelected' },
   };
 }
 
 function comparedFacts(child: Child): string[] {
   const { changes, spend } = child.state;
   const lines = (side: 'added' | 'removed'): number => changes.reduce((sum, change) => sum + change[side], 0);
-  return [`+${lines('added')} −${lines('removed')}`, duration(workedMs(child)), cost(spend)];
+  return [`+${lines('added')} −${lines('removed')}`, rowClock(child), cost(spend)];
 }
 
 export function groupRow(id: string, members: Child[]): vscode.TreeItem {
@@ -51,7 +65,7 @@ export function groupRow(id: string, members: Child[]): vscode.TreeItem {
   const reviewable = members.some(({ state, active }) => state.changes.length && !active);
   return {
     id,
-    label: plain(members[0]?.state.label ?? ''),
+    label: plain(members[0]?.state.label ?? '', LABEL_CHARS),
     description: counted(members.length, 'model') + (working ? `, ${working} working` : ''),
     iconPath: new vscode.ThemeIcon('git-compare'),
     contextValue: ['delete', working ? 'cancel' : '', reviewable ? 'review discard' : ''].join(' '),

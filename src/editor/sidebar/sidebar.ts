@@ -2,7 +2,7 @@ import * as vscode from 'vscode';
 import type { Child } from '../../sessions/child.ts';
 import { needsUser } from '../../sessions/status.ts';
 import type { App } from '../app.ts';
-import { batched } from '../command.ts';
+import { batched, command, counted, execute } from '../command.ts';
 import { isGroup, membersOf, parentRow, rowsUnder } from './nodes.ts';
 import { childRow, groupRow, tooltipOf } from './rows.ts';
 import { guideSetUp } from './welcome.ts';
@@ -14,13 +14,20 @@ const TICK_MS = 1000;
 export function registerSidebar(app: App): vscode.Disposable[] {
   const { store, bus, ready } = app.manager;
   const changed = new vscode.EventEmitter<string[] | undefined>();
+  /** Each row as it was last drawn. */
+  const drawn = new Map<string, string>();
+  const rowOf = (id: string): vscode.TreeItem => {
+    const child = store.find(id);
+    return child ? childRow(child, store) : isGroup(id) ? groupRow(id, membersOf(id, store)) : { id };
+  };
   const view = vscode.window.createTreeView<string>('subagents.sessions', {
     treeDataProvider: {
       onDidChangeTreeData: changed.event,
       getChildren: (id) => ready.then(() => rowsUnder(id, store)),
       getTreeItem(id) {
-        const child = store.find(id);
-        return child ? childRow(child, store) : isGroup(id) ? groupRow(id, membersOf(id, store)) : { id };
+        const row = rowOf(id);
+        drawn.set(id, JSON.stringify(row));
+        return row;
       },
       resolveTreeItem(item, id) {
         const child = store.find(id);
@@ -37,8 +44,10 @@ export function registerSidebar(app: App): vscode.Disposable[] {
   let counts = '';
 
   const refresh = batched(REFRESH_MS, () => {
-    const rows = [...dirty].map((child) => parentRow(child, store) ?? child.key);
-    changed.fire(everything ? undefined : [...new Set(rows)]);
+    if (everything) drawn.clear();
+    const rows = new Set([...dirty].flatMap((child) => [child.key, parentRow(child, store) ?? child.key]));
+    const stale = [...rows].filter((id) => drawn.has(id) && drawn.get(id) !== JSON.stringify(rowOf(id)));
+    if (everything || stale.length) changed.fire(everything ? undefined : stale);
     dirty.clear();
     everything = false;
     count();
@@ -56,13 +65,16 @@ export function registerSidebar(app: App): vscode.Disposable[] {
   function count(): void {
     const children = store.all();
     const waiting = children.filter(needsUser).length;
-    const working = children.filter((child) => child.active && !needsUser(child)).length;
+    const busy = children.filter((child) => child.active && !needsUser(child));
+    const running = busy.filter(({ live }) => live).length;
+    const queued = busy.length - running;
     if (children.some(({ live }) => live)) tick();
-    const text = [working && `${working} running`, waiting && `${waiting} ${waiting === 1 ? 'needs' : 'need'} you`].filter(Boolean).join(', ');
+    const text = [running && `${running} running`, queued && `${queued} queued`, waiting && counted(waiting, 'needs you', 'need you')]
+      .filter(Boolean).join(', ');
     if (text === counts) return;
     counts = text;
-    view.badge = text ? { value: working + waiting, tooltip: text } : undefined;
-    Object.assign(statusBar, { text: `$(${working ? 'loading~spin' : 'hubot'}) ${text}`, tooltip: `Subagents: ${text}` });
+    view.badge = text ? { value: busy.length + waiting, tooltip: text } : undefined;
+    Object.assign(statusBar, { text: `$(type-hierarchy-sub) ${text}`, tooltip: `Subagents: ${text}` });
     if (text) statusBar.show();
     else statusBar.hide();
   }
@@ -72,5 +84,6 @@ export function registerSidebar(app: App): vscode.Disposable[] {
   bus.on('event', (child, event) => {
     if (event.type === 'created' || event.type === 'reviewed' || (event.type === 'ended' && event.changes.length)) touch(child, true);
   });
-  return [view, statusBar, changed, refresh, tick, ...guideSetUp(app, view)];
+  const open = command('openSelected', () => view.selection[0] && execute('openTranscript', view.selection[0]));
+  return [view, open, statusBar, changed, refresh, tick, ...guideSetUp(app, view)];
 }

@@ -37,14 +37,20 @@ const REMEDIES: Partial<Record<Reason, Action[]>> = {
 
 const PLACEHOLDERS = { followup: 'Send a follow-up for after this turn', steer: 'Steer the running turn', interrupt: 'Interrupt with a new message' };
 
+function buttonsFor(actions: Action[], child: Child, store: Store): Button[] {
+  return actions.filter((action) => action === 'setKey' || ABILITIES[action](child, store)).map((action) => ({ action, label: LABELS[action] }));
+}
+
+/** What can be done about a failure, the likeliest cure first. */
+export function remediesOf(reason: Reason, child: Child, store: Store): Button[] {
+  return buttonsFor(REMEDIES[reason] ?? ['retry', 'retryOnModel'], child, store);
+}
+
 export function headerOf(child: Child, store: Store): Header {
   const { state } = child;
   const { phase, text } = statusOf(child);
   // A screen reader announces each new status, so its countdown goes with the facts.
   const [status = text, ...ticking] = text.split(/,? (?=(?:in|quiet for) \d)/);
-  const buttons = (actions: Action[]): Button[] => actions
-    .filter((action) => action === 'setKey' || ABILITIES[action](child, store))
-    .map((action) => ({ action, label: LABELS[action] }));
   const outcome = lastOutcome(state);
   const failed = outcome && !child.active && (outcome.status === 'error' || outcome.status === 'timeout');
   const reviewing: Action[] = phase === 'conflict' ? ['resolveConflict', 'redo', 'review', 'discard'] : ['review', 'apply', 'discard'];
@@ -54,12 +60,10 @@ export function headerOf(child: Child, store: Store): Header {
     status,
     ...LOOKS[phase],
     facts: [...ticking, ...factsOf(child, store)],
-    error: failed
-      ? { ...REASONS[outcome.reason], text: outcome.text, buttons: buttons(REMEDIES[outcome.reason] ?? ['retry', 'retryOnModel']) }
-      : undefined,
+    error: failed ? { ...REASONS[outcome.reason], text: outcome.text, buttons: remediesOf(outcome.reason, child, store) } : undefined,
     approvals: state.approvals,
     changes: markedChanges(child, store),
-    buttons: buttons([...reviewing, 'undoApply', ...(failed ? [] : ['resume', 'retry'] as const), 'cancel']),
+    buttons: buttonsFor([...reviewing, 'undoApply', ...(failed ? [] : ['resume', 'retry'] as const), 'cancel'], child, store),
     placeholder: child.active ? PLACEHOLDERS[state.queueMode] : 'Send a follow-up, or type / for commands',
   };
 }

@@ -3,7 +3,7 @@ import * as vscode from 'vscode';
 import { messageOf } from '../../runtimes/arguments.ts';
 import type { Child } from '../../sessions/child.ts';
 import { answer } from '../../sessions/lifecycle.ts';
-import type { FromPage, ToPage } from '../../webview/protocol.ts';
+import type { Action, FromPage, ToPage } from '../../webview/protocol.ts';
 import type { App } from '../app.ts';
 import { parseVerb, runVerb } from '../chat/verbs.ts';
 import { accepted, execute } from '../command.ts';
@@ -18,7 +18,7 @@ export async function serve(app: App, child: Child, request: Exclude<FromPage, {
     case 'send':
       return send(app, child, request.text).then(() => ({ type: 'sent' }), (error: unknown) => ({ type: 'sent', error: messageOf(error) }));
     case 'action':
-      await (request.action === 'setKey' ? execute('setApiKey', child.state.model.split('/')[0]) : execute(request.action, child.key));
+      await act(child, request.action);
       break;
     case 'answer':
       await answer(child, request.id, request.answer);
@@ -36,6 +36,12 @@ export async function serve(app: App, child: Child, request: Exclude<FromPage, {
       if (/^https?:\/\//i.test(request.url)) await vscode.env.openExternal(vscode.Uri.parse(request.url));
   }
   return undefined;
+}
+
+/** A new key is tried at once. */
+export async function act({ key, state }: Child, action: Action): Promise<void> {
+  if (action !== 'setKey') await execute(action, key);
+  else if (await execute('setApiKey', state.model.split('/')[0])) await execute('retry', key);
 }
 
 async function send(app: App, child: Child, text: string): Promise<void> {
