@@ -38,7 +38,9 @@ export class History {
         break;
       case 'reply':
         this.closeCalls();
-        if (event.text.trim() || event.calls.length) this.messages.push({ role: 'assistant', text: event.text, calls: event.calls, replay: event.replay });
+        if (event.text.trim() || event.calls.length) {
+          this.messages.push({ role: 'assistant', text: event.text, calls: event.calls, replay: event.replay });
+        }
         this.openCalls = event.calls.map((call) => call.id);
         break;
       case 'result': {

@@ -46,7 +46,9 @@ function chooseOutsideAgent(settings: Settings, { agent, model: asked = '' }: Sp
     throw new Refusal('unknown_agent', `${cause} The setting subagents.acpAgents has: ${known.join(', ') || 'none'}.`);
   }
   const model = [ACP + acpAgent, ...rest].filter(Boolean).join('/');
-  if (parent && settings.pinnedModel) throw new Refusal('not_allowed', `The user has pinned your children to ${settings.pinnedModel}. Leave out runtime, agent and model.`);
+  if (parent && settings.pinnedModel) {
+    throw new Refusal('not_allowed', `The user has pinned your children to ${settings.pinnedModel}. Leave out runtime, agent and model.`);
+  }
   if (parent && !settings.allowedModels.includes(model)) throw notAllowed(model, settings.allowedModels);
   return { model, acpAgent };
 }

@@ -71,7 +71,8 @@ async function begin(core: Core, turn: ActiveTurn, run: RunState): Promise<Pick<
 /** Brings the user's current files into the copy, and tells the child what moved. */
 async function catchUp(turn: ActiveTurn, { redo }: RunState): Promise<void> {
   const { moved, conflicts, dropped } = await turn.copy.refresh(redo ? 'redo' : 'keep');
-  const names = (paths: string[]): string => paths.slice(0, NAMED_FILES).join(', ') + (paths.length > NAMED_FILES ? ` and ${paths.length - NAMED_FILES} more` : '');
+  const names = (paths: string[]): string =>
+    paths.slice(0, NAMED_FILES).join(', ') + (paths.length > NAMED_FILES ? ` and ${paths.length - NAMED_FILES} more` : '');
   const merged = moved.filter((path) => !conflicts.includes(path));
   const notes = [
     merged.length > 0 && `Your copy now has the user's latest version of ${names(merged)}. Read them again before you edit them.`,

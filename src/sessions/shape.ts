@@ -7,7 +7,8 @@ const text = z.string();
 const texts = z.array(text);
 const number = z.number();
 
-const outcome = z.object({ status: z.enum(['ok', 'error', 'timeout', 'cancelled']), reason: z.enum(Object.keys(REASONS)), text, changedFiles: texts });
+const status = z.enum(['ok', 'error', 'timeout', 'cancelled']);
+const outcome = z.object({ status, reason: z.enum(Object.keys(REASONS)), text, changedFiles: texts });
 const shape = z.object({
   label: text,
   folder: text,

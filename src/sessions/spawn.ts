@@ -11,7 +11,8 @@ import { newId } from './store.ts';
 /** Starts a child, or finds the one that the same request has already started. Throws a `Refusal` otherwise. */
 export async function spawn(core: Core, request: SpawnRequest, attachment: Attachment, parent?: Child): Promise<Child> {
   const { host, store, scheduler } = core;
-  const fingerprint = parent?.state.role === 'lead' ? hash('sha1', [parent.state.turns, request.model, request.agent, request.task].join('\0')) : undefined;
+  const { model, agent, task: text } = request;
+  const fingerprint = parent?.state.role === 'lead' ? hash('sha1', [parent.state.turns, model, agent, text].join('\0')) : undefined;
   const resumed = parent && runInFlight(parent.state)?.kind === 'resume';
   const twin = (): Child | undefined => (request.idempotencyKey || resumed ? store.all() : []).find(({ state }) =>
     state.parentKey === parent?.key
@@ -29,7 +30,7 @@ export async function spawn(core: Core, request: SpawnRequest, attachment: Attac
   scheduler.admit(folder);
   const spent = parent && overrun(parent, store);
   if (spent) throw new Refusal('budget', `${spent.text} The user can raise it with "Subagents: Extend Budget".`);
-  const task = { type: 'queued', runId: nextRunId(identity.key, []), kind: 'message', text: request.task, context: attachment.context } as const;
+  const task = { type: 'queued', runId: nextRunId(identity.key, []), kind: 'message', text, context: attachment.context } as const;
   const child = store.create({ ...identity, fingerprint }, instructions, [task], attachment.selected);
   scheduler.start(child);
   return child;

@@ -23,8 +23,9 @@ type Index = Record<string, { size: number; state: ChildState } | undefined>;
 /** Raise it whenever `ChildState` or its fold changes, so that states cached by an older release are folded again. */
 const INDEX_VERSION = 1;
 
-function digestOf(json: string): string {
-  return hash('sha1', `${INDEX_VERSION} ${json}`);
+/** What the file holds before the index itself. The digest makes any damage show. */
+function headOf(json: string | Buffer): string {
+  return `{"version":${INDEX_VERSION},"digest":"${hash('sha1', json)}","children":`;
 }
 
 export function newId(): string {
@@ -183,12 +184,10 @@ export class Store {
   }
 
   private async readIndex(): Promise<Index> {
-    try {
-      const { digest, children } = JSON.parse(await readFile(this.indexFile, 'utf8')) as { digest: string; children: Index };
-      return digest === digestOf(JSON.stringify(children)) ? children : {};
-    } catch {
-      return {};
-    }
+    const bytes = await readFile(this.indexFile).catch(() => Buffer.of());
+    const start = headOf('').length;
+    const json = bytes.subarray(start, -1);
+    return bytes.toString('utf8', 0, start) === headOf(json) ? (JSON.parse(json.toString()) as Index) : {};
   }
 
   private async saveIndex(): Promise<void> {
@@ -197,7 +196,7 @@ export class Store {
     const sound = this.all().filter((child) => !child.unsaved);
     const children = JSON.stringify(Object.fromEntries(sound.map(({ key, log, state }) => [key, { size: log.size, state }])) satisfies Index);
     const draft = `${this.indexFile}.${newId()}`;
-    await writeFile(draft, `{"digest":"${digestOf(children)}","children":${children}}`, { mode: 0o600 })
+    await writeFile(draft, `${headOf(children)}${children}}`, { mode: 0o600 })
       .then(() => rename(draft, this.indexFile))
       .catch(() => rmSync(draft, { force: true }));
   }
