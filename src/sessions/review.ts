@@ -5,6 +5,7 @@ import type { ChildEvent } from './events.ts';
 import { Refusal } from './refusal.ts';
 import type { Store } from './store.ts';
 
+const OVERLAPS_PER_FILE = 32;
 const TEST_FILE = /(^|\/)(tests?|specs?|__tests__)\/|[._-](test|spec)s?\.\w+$|(^|\/)test[_.-][^/]*$|[a-z]Tests?\.\w+$/;
 
 type Review = Pick<Extract<ChildEvent, { type: 'reviewed' }>, 'action' | 'files'>;
@@ -43,13 +44,12 @@ async function review<T>({ scheduler }: Core, child: Child, work: (record: (what
 /** Other children with unapplied changes to one of the same files. Rivals in one comparison do not count: only one is applied. */
 export function overlapsOf(child: Child, store: Store): { other: Child; paths: string[] }[] {
   const { changes, folder, group } = child.state;
-  if (!changes.length) return [];
-  const own = new Set(changes.flatMap(({ path, from }) => [path, from ?? path]));
-  return store.all().flatMap((other) => {
-    if (other === child || other.state.folder !== folder || (group && other.state.group === group)) return [];
-    const paths = other.state.changes.map(({ path, from }) => from ?? path).filter((path) => own.has(path));
-    return paths.length ? [{ other, paths }] : [];
-  });
+  const shared = new Map<Child, string[]>();
+  for (const path of new Set(changes.flatMap((change) => [change.from ?? change.path, change.path]))) {
+    const others = store.touched.changedBy(folder, path).values().filter((other) => other !== child && !(group && other.state.group === group));
+    for (const other of others.take(OVERLAPS_PER_FILE)) if (!shared.get(other)?.push(path)) shared.set(other, [path]);
+  }
+  return [...shared].map(([other, paths]) => ({ other, paths }));
 }
 
 /** Those overlaps that are in the same lines, so that applying one child will make the other conflict. */

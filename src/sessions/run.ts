@@ -93,5 +93,8 @@ async function work(core: Core, turn: ActiveTurn): Promise<Ending> {
   const { AcpRuntime } = await import('../runtimes/acp/runtime.ts');
   child.runtime ??= new AcpRuntime(acpAgent, settings, () => core.host.models.keyVariables());
   turn.checkBudget();
-  return child.runtime.run(turn);
+  const ending = await child.runtime.run(turn);
+  // A failed agent has been ended, and a retry must start from settings that the user may have put right.
+  if (ending.kind !== 'answer') child.runtime = undefined;
+  return ending;
 }

@@ -13,6 +13,7 @@ import { Log } from './log.ts';
 import { Refusal } from './refusal.ts';
 import { checked } from './shape.ts';
 import { type ChildState, fold, runInFlight } from './state.ts';
+import { TouchedFiles } from './touchedFiles.ts';
 
 const EXTENSION = '.jsonl';
 const SLICE_MS = 8;
@@ -34,6 +35,7 @@ export function newId(): string {
 
 /** The children on disk and in memory, kept in step with other windows on the same folder. */
 export class Store {
+  readonly touched: TouchedFiles;
   private readonly children = new Map<string, Child>();
   private readonly around: Surroundings;
   private readonly logs: string;
@@ -43,6 +45,7 @@ export class Store {
   private readonly syncs = new PQueue();
 
   constructor(private readonly host: Host, private readonly bus: Bus) {
+    this.touched = new TouchedFiles(bus, () => this.all());
     this.logs = join(host.storeDir, 'children');
     this.indexFile = join(host.storeDir, 'index.json');
     this.around = { host, bus, locks: new Locks(join(host.storeDir, 'locks'), (key) => void this.syncs.add(() => this.sync(key))) };
@@ -170,8 +173,11 @@ export class Store {
       this.forget(child);
       return;
     }
-    this.children.set(key, child);
     child.elsewhere = elsewhere;
+    if (!this.find(key)) {
+      this.children.set(key, child);
+      this.bus.emit('loaded', child);
+    }
     child.reload();
     if (!elsewhere && runInFlight(child.state)) await child.use(() => this.bus.emit('loaded', child));
     child.changed();

@@ -45,5 +45,8 @@ test('the agent lives between turns, until its child is evicted', async () => {
 test('an agent that is not set up or not installed says what to do', async () => {
   const w = await setup(() => SILENCE, { settings: { acpAgents: { absent: { command: 'no-such-agent' } } } });
   expect(await w.api.spawn({ task: 'Task', ...ACP, agent: 'other' })).toMatchObject({ reason: 'unknown_agent', message: expect.stringContaining('absent') });
-  expect((await w.run('Task', ACP)).outcome).toMatchObject({ reason: 'agent_unavailable', text: expect.stringContaining('no-such-agent') });
+  const child = await w.run('Task', ACP);
+  expect(child.outcome).toMatchObject({ reason: 'agent_unavailable', text: expect.stringContaining('no-such-agent') });
+  w.configure({ acpAgents: { absent: scriptedAgent() } });
+  expect(await w.outcome(await w.send(child, '!say Installed.'))).toMatchObject({ status: 'ok', text: 'Installed.' });
 });
