@@ -83,7 +83,7 @@ export class Entries {
     this.settle(runId);
     this.broken(partial);
     for (const callId of this.openCalls.keys()) this.answer({ callId, text: 'Interrupted.', failed: true });
-    const last = this.settled.at(-1);
+    const last = this.settled.findLast((entry) => entry.kind !== 'tool' || entry.name !== 'check');
     const shown = status === 'ok' && last?.kind === 'assistant' && last.text.endsWith(text);
     this.settled.push({ kind: 'outcome', status, title: REASONS[reason].title, text: shown ? '' : text });
   }

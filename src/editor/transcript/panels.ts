@@ -12,6 +12,8 @@ import { headerOf } from './header.ts';
 import { serve } from './requests.ts';
 
 const VIEW_TYPE = 'subagents.transcript';
+const RESTORE_MS = 3000;
+const TITLE_CHARS = 32;
 const FRAME_MS = 50;
 const FIRST_ENTRIES = 60;
 const CHUNK_ENTRIES = 500;
@@ -23,7 +25,12 @@ export function isWatched(child: Child): boolean {
 }
 
 export function registerTranscripts(app: App): vscode.Disposable[] {
-  return [vscode.window.registerWebviewPanelSerializer(VIEW_TYPE, {
+  const sweep = batched(RESTORE_MS, () => void app.manager.ready.then(() => reporting(() => replaceOrphans(app))));
+  const look = (): void => {
+    if (orphans().length) sweep();
+  };
+  look();
+  return [sweep, vscode.window.tabGroups.onDidChangeTabs(look), vscode.window.registerWebviewPanelSerializer(VIEW_TYPE, {
     async deserializeWebviewPanel(panel, state?: { childSessionKey?: string }) {
       await app.manager.ready;
       const child = app.manager.store.find(state?.childSessionKey);
@@ -31,6 +38,29 @@ export function registerTranscripts(app: App): vscode.Disposable[] {
       else panel.dispose();
     },
   })];
+}
+
+/** The transcripts in view that nobody serves. The editor restores them after a reload, but not after the extension host has crashed. */
+function orphans(): vscode.Tab[] {
+  return vscode.window.tabGroups.all.flatMap(({ activeTab: tab }) => {
+    const isTranscript = tab?.input instanceof vscode.TabInputWebview && tab.input.viewType.endsWith(VIEW_TYPE);
+    return isTranscript && ![...panels.values()].some(({ title }) => title === tab.label) ? tab : [];
+  });
+}
+
+/** An orphan would go on showing its child at work. */
+async function replaceOrphans(app: App): Promise<void> {
+  for (const tab of orphans()) {
+    const [child, namesake] = app.manager.store.all().filter(({ state }) => plain(state.label, TITLE_CHARS) === tab.label);
+    const { viewColumn } = tab.group;
+    await vscode.window.tabGroups.close(tab, true);
+    if (child && !namesake && !panels.has(child.key)) createPanel(app, child, viewColumn, true);
+  }
+}
+
+function createPanel(app: App, child: Child, viewColumn: vscode.ViewColumn, preserveFocus = false): void {
+  const title = plain(child.state.label, TITLE_CHARS);
+  attach(app, child, vscode.window.createWebviewPanel(VIEW_TYPE, title, { viewColumn, preserveFocus }, { enableFindWidget: true }));
 }
 
 /** Transcripts share one column, beside the user's code. */
@@ -42,7 +72,7 @@ export function openTranscript(app: App, child: Child): void {
   }
   const column = [...panels.values()].find(({ viewColumn }) => viewColumn)?.viewColumn
     ?? (vscode.window.tabGroups.activeTabGroup.tabs.length ? vscode.ViewColumn.Beside : vscode.ViewColumn.Active);
-  attach(app, child, vscode.window.createWebviewPanel(VIEW_TYPE, plain(child.state.label, 32), column, { enableFindWidget: true }));
+  createPanel(app, child, column);
 }
 
 function attach(app: App, child: Child, panel: vscode.WebviewPanel): void {
