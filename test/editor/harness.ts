@@ -2,13 +2,11 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as vscode from 'vscode';
-import type { activate } from '../../src/extension.ts';
+import type { SubagentsApi } from '../../src/extension.ts';
 import { startScriptedModel, type Api, type Script, type ScriptedModel, type ScriptedOptions } from '../support/scriptedModel.ts';
 import { afterTest } from './index.ts';
 
 export { afterTest, note, test } from './index.ts';
-
-export type SubagentsApi = Awaited<ReturnType<typeof activate>>;
 
 /** The exports of an extension in test/editor/extensions or examples, once it is active. */
 export async function extensionApi<T>(id: string): Promise<T> {
@@ -17,8 +15,16 @@ export async function extensionApi<T>(id: string): Promise<T> {
   return extension.activate();
 }
 
-export function subagents(): Promise<SubagentsApi> {
-  return extensionApi('subagents.subagents');
+/** When the test ends, every child is deleted, and so is the chat's parent with what it has spent. */
+export async function subagents(): Promise<SubagentsApi> {
+  const api = await extensionApi<SubagentsApi>('subagents.subagents');
+  afterTest(async () => {
+    for (let [child] = await api.list(); child; [child] = await api.list()) {
+      const { childSessionKey, parentSessionKey } = child;
+      await api.delete({ childSessionKey: parentSessionKey ?? childSessionKey }).catch(() => api.delete({ childSessionKey }));
+    }
+  });
+  return api;
 }
 
 /** A file in the open folder, or the folder itself. */

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { jsonSchema } from '../../src/runtimes/tools/tool.ts';
 import { OPERATIONS } from '../../src/sessions/schemas.ts';
 import { readSettings } from '../../src/sessions/settings.ts';
+import { TOOL_GROUPS } from '../../src/sessions/toolPolicy.ts';
 
 const read = (file) => readFileSync(new URL(`../../${file}`, import.meta.url), 'utf8');
 const { contributes } = JSON.parse(read('package.json'));
@@ -37,10 +38,10 @@ test('documents each setting once, with its default', () => {
   expect(rows.map(([, name]) => name).sort()).toEqual(Object.keys(settings).sort());
   for (const [, name, cell] of rows) {
     const value = settings[name].default;
-    const shown = /^`(.*)`$/.exec(cell)?.[1];
-    // The preset is too long for a cell, so its row names it.
-    if (name === 'subagents.providers') for (const provider of Object.keys(value)) expect(cell).toContain(provider);
-    else expect(shown === value ? shown : JSON.parse(shown ?? '""'), name).toEqual(value);
+    const empty = typeof value !== 'number' && typeof value !== 'boolean' && Object.keys(value).length === 0;
+    const shown = name === 'subagents.providers' ? Object.keys(value).join('`, `') : typeof value === 'string' ? value : JSON.stringify(value);
+    const everyGroup = String(value) === String(Object.keys(TOOL_GROUPS));
+    expect(cell, name).toBeOneOf([`\`${shown}\``, ...(empty ? ['none'] : []), ...(everyGroup ? ['all groups'] : [])]);
   }
 });
 
