@@ -41,7 +41,7 @@ export function counted(count: number, one: string, many = `${one}s`): string {
 }
 
 /** Calls `work` at most once in `ms`, at the end of that time. No timer runs between calls. */
-export function batched(ms: number, work: () => void): (() => void) & vscode.Disposable {
+export function batched(ms: number, work: () => void): { (): void; dispose(): void } {
   let timer: NodeJS.Timeout | undefined;
   const request = (): void => {
     timer ??= setTimeout(() => {

@@ -13,8 +13,8 @@ export const ANSWERS: Record<string, Answer> = { 'Allow Once': 'once', 'Allow fo
 
 /** A rejected message stays in the box, under the reason. */
 export async function sendMessage({ manager }: App, child: Child, given?: unknown): Promise<void> {
-  const send = async (message: string): Promise<unknown> => accepted(await manager.user.send({ childSessionKey: child.key, message }));
-  if (typeof given === 'string') return void (await send(given));
+  const send = async (message: string): Promise<void> => void accepted(await manager.user.send({ childSessionKey: child.key, message }));
+  if (typeof given === 'string') return send(given);
   const box = Object.assign(vscode.window.createInputBox(), { title: plain(`Send to ${child.state.label}`), placeholder: 'A follow-up', ignoreFocusOut: true });
   box.onDidChangeValue(() => (box.validationMessage = undefined));
   box.onDidAccept(() => {

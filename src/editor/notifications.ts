@@ -42,7 +42,7 @@ export function registerNotifications(app: App): vscode.Disposable[] {
     problems.push(message);
     complain();
   });
-  return [announce, recover, complain, { dispose: () => log?.dispose() }];
+  return [vscode.Disposable.from(announce, recover, complain, { dispose: () => log?.dispose() })];
 }
 
 /** A lead that is listening speaks for its children, except where only the user can answer. */

@@ -17,6 +17,7 @@ export function registerDelegation(app: App): vscode.Disposable[] {
   async function delegate(subject: Subject | undefined, draft: Draft): Promise<void> {
     void app.models.warm();
     if (subject && (await askTask(app, subject, draft))) await start(subject, draft);
+    else unsent &&= draft.task;
   }
 
   async function start(subject: Subject, draft: Draft, group = draft.models.length > 1 ? newId() : undefined): Promise<void> {
@@ -83,6 +84,7 @@ function quickFix({ uri }: vscode.TextDocument, _range: vscode.Range, context: v
   if (!diagnostics.length) return [];
   const range = diagnostics.map((one) => one.range).reduce((all, one) => all.union(one));
   const title = 'Fix with Subagent';
+  const fix = { title, command: 'subagents.delegateProblem', arguments: [uri, range] };
   // Naming no diagnostics ranks it below the language's own fixes, which are instant and free.
-  return [{ title, kind: vscode.CodeActionKind.QuickFix, command: { title, command: 'subagents.delegateProblem', arguments: [uri, range] } }];
+  return [Object.assign(new vscode.CodeAction(title, vscode.CodeActionKind.QuickFix), { command: fix })];
 }

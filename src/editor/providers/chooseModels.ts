@@ -27,6 +27,12 @@ const maxRecent = 5;
 const infoOf = ({ action }: Item): ModelInfo[] => (action?.type === 'model' ? [action.info] : []);
 const modelsIn = (items: readonly Item[]): string[] => items.flatMap(infoOf).map(({ model }) => model);
 
+/** The editor reports a row by its position. If the list changed under a quick Enter, that is a row which the filter hides. */
+function passesFilter({ label, alwaysShow }: Item, typed: string): boolean {
+  let from = 0;
+  return alwaysShow ?? Array.from(typed.toLowerCase()).every((letter) => (from = label.toLowerCase().indexOf(letter, from) + 1) > 0);
+}
+
 /** Opens at once, and fills in as each provider answers. */
 function show(models: ModelRegistry, options: ChooseOptions, recent: string[], resume?: Detour): Promise<ModelInfo[] | Detour | undefined> {
   const { title, current, many = false, only } = options;
@@ -104,10 +110,11 @@ function show(models: ModelRegistry, options: ChooseOptions, recent: string[], r
   });
   picker.onDidAccept(() => {
     const ticked = many ? picker.selectedItems.flatMap(infoOf) : [];
-    const action = picker.activeItems[0]?.action;
-    if (many && picker.value.trim() && (!action || action.type === 'typed')) void useTyped();
+    const typed = picker.value.trim();
+    const [row] = many ? picker.activeItems : picker.selectedItems;
+    if (typed && (!row?.action || row.action.type === 'typed' || !passesFilter(row, typed))) void useTyped();
     else if (ticked.length > 0) resolve(ticked);
-    else act(many ? action : picker.selectedItems[0]?.action);
+    else act(row?.action);
   });
   picker.onDidHide(() => resolve(undefined));
   render(resume?.ticked);

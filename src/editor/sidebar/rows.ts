@@ -41,17 +41,15 @@ export function childRow(child: Child, store: Store): vscode.TreeItem {
   const name = state.group ? state.model : state.label;
   const description = plain([status, ...(state.group ? comparedFacts(child) : rowFacts(child, store))].join(' · '));
   const colour = COLOURS[tone];
-  return {
+  return Object.assign(new vscode.TreeItem(plain(name, LABEL_CHARS), store.childrenOf(child).length ? Expanded : None), {
     id: child.key,
-    label: plain(name, LABEL_CHARS),
     description,
     iconPath: new vscode.ThemeIcon(icon, colour === undefined ? undefined : new vscode.ThemeColor(colour)),
     contextValue: [`is-${phase}`, ...abilitiesOf(child, store)].join(' '),
-    collapsibleState: store.childrenOf(child).length ? Expanded : None,
     accessibilityInformation: { label: `${name}, ${description}` },
     // No arguments: the editor forgets them at each redraw, and a click at that moment would fail.
     command: state.role === 'chat' ? undefined : { title: 'Open Transcript', command: 'subagents.openSelected' },
-  };
+  });
 }
 
 function comparedFacts(child: Child): string[] {
@@ -63,14 +61,12 @@ function comparedFacts(child: Child): string[] {
 export function groupRow(id: string, members: Child[]): vscode.TreeItem {
   const working = members.filter(({ active }) => active).length;
   const reviewable = members.some(({ state, active }) => state.changes.length && !active);
-  return {
+  return Object.assign(new vscode.TreeItem(plain(members[0]?.state.label ?? '', LABEL_CHARS), Expanded), {
     id,
-    label: plain(members[0]?.state.label ?? '', LABEL_CHARS),
     description: counted(members.length, 'model') + (working ? `, ${working} working` : ''),
     iconPath: new vscode.ThemeIcon('git-compare'),
     contextValue: ['delete', working ? 'cancel' : '', reviewable ? 'review discard' : ''].join(' '),
-    collapsibleState: Expanded,
-  };
+  });
 }
 
 /** A plain string: the editor renders nothing in it. */

@@ -18,7 +18,7 @@ export function registerSidebar(app: App): vscode.Disposable[] {
   const drawn = new Map<string, string>();
   const rowOf = (id: string): vscode.TreeItem => {
     const child = store.find(id);
-    return child ? childRow(child, store) : isGroup(id) ? groupRow(id, membersOf(id, store)) : { id };
+    return child ? childRow(child, store) : isGroup(id) ? groupRow(id, membersOf(id, store)) : new vscode.TreeItem('');
   };
   const view = vscode.window.createTreeView<string>('subagents.sessions', {
     treeDataProvider: {
@@ -31,7 +31,7 @@ export function registerSidebar(app: App): vscode.Disposable[] {
       },
       resolveTreeItem(item, id) {
         const child = store.find(id);
-        return child && { ...item, tooltip: tooltipOf(child, store) };
+        return child && Object.assign(item, { tooltip: tooltipOf(child, store) });
       },
     },
   });
@@ -85,5 +85,5 @@ export function registerSidebar(app: App): vscode.Disposable[] {
     if (event.type === 'created' || event.type === 'reviewed' || (event.type === 'ended' && event.changes.length)) touch(child, true);
   });
   const open = command('openSelected', () => view.selection[0] && execute('openTranscript', view.selection[0]));
-  return [view, open, statusBar, changed, refresh, tick, ...guideSetUp(app, view)];
+  return [vscode.Disposable.from(view, open, statusBar, changed, refresh, tick), ...guideSetUp(app, view)];
 }

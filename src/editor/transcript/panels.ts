@@ -30,7 +30,7 @@ export function registerTranscripts(app: App): vscode.Disposable[] {
     if (orphans().length) sweep();
   };
   look();
-  return [sweep, vscode.window.tabGroups.onDidChangeTabs(look), vscode.window.registerWebviewPanelSerializer(VIEW_TYPE, {
+  return [vscode.Disposable.from(sweep), vscode.window.tabGroups.onDidChangeTabs(look), vscode.window.registerWebviewPanelSerializer(VIEW_TYPE, {
     async deserializeWebviewPanel(panel, state?: { childSessionKey?: string }) {
       await app.manager.ready;
       const child = app.manager.store.find(state?.childSessionKey);
@@ -127,7 +127,8 @@ function attach(app: App, child: Child, panel: vscode.WebviewPanel): void {
     entries = undefined;
   });
   panel.webview.onDidReceiveMessage((request: FromPage) => reporting(async () => {
-    const reply = request.type === 'ready' ? void load() : await serve(app, child, request);
+    if (request.type === 'ready') load();
+    const reply = request.type !== 'ready' && (await serve(app, child, request));
     if (reply && entries) post(reply);
   }));
   showPage(panel, app.context.extensionUri);
