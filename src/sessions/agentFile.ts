@@ -2,11 +2,12 @@ import { posix } from 'node:path';
 import * as z from 'zod/mini';
 import { FileProblem, readFrontMatter, type Field } from './frontMatter.ts';
 import type { NamedAgent } from './namedAgents.ts';
+import { expandTools, PROFILES, TOOL_GROUPS } from './toolPolicy.ts';
 
-const READ = ['read_file', 'search', 'list_files'];
+const READ = TOOL_GROUPS['group:read'];
 const WRITE = ['edit_file', 'write_file'];
-const RUN = ['run_command'];
-const ALL = [...READ, ...WRITE, 'delete_file', 'move_file', ...RUN];
+const RUN = TOOL_GROUPS['group:run'];
+const ALL = expandTools(PROFILES.full);
 
 /** Claude Code's, Copilot's and our own tool names, in lower case and without underscores. */
 const TOOLS: [names: string, ours: string[]][] = [

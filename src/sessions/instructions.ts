@@ -1,8 +1,9 @@
-import { readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
-import { join, posix, sep } from 'node:path';
-import { isSecret } from '../workspace/secrets.ts';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join, posix } from 'node:path';
+import { statOf, tolerate } from '../workspace/disk.ts';
 import { decode } from '../workspace/text.ts';
 import type { Buffers } from '../workspace/types.ts';
+import { quotablePath } from './projectFile.ts';
 
 const NAME = 'agents.md';
 const MAX_BYTES = 64_000;
@@ -13,7 +14,7 @@ export async function projectInstructions(folder: string, buffers: Buffers, path
   const unsaved = buffers.unsaved(folder);
   const sections: string[] = [];
   for (let depth = 0; depth <= parts.length; depth++) {
-    const found = find(folder, parts.slice(0, depth).join('/'));
+    const found = await find(folder, parts.slice(0, depth).join('/')).catch(tolerate('ENOENT', 'ENOTDIR', 'ELOOP'));
     if (!found) continue;
     const bytes = await unsaved.find((buffer) => buffer.path === found.path)?.bytes();
     if ((bytes?.length ?? found.size) > MAX_BYTES) {
@@ -26,19 +27,10 @@ export async function projectInstructions(folder: string, buffers: Buffers, path
   return sections.join('\n\n');
 }
 
-/** A link counts only if it stays in the folder and leads to no secret. */
-function find(folder: string, directory: string): { path: string; real: string; size: number } | undefined {
-  try {
-    const name = readdirSync(join(folder, directory)).sort().find((entry) => entry.toLowerCase() === NAME);
-    if (!name) return undefined;
-    const real = realpathSync.native(join(folder, directory, name));
-    const root = realpathSync.native(folder) + sep;
-    const inside = real.slice(root.length).split(sep);
-    const stats = statSync(real);
-    if (!real.startsWith(root) || inside.includes('.git') || isSecret(inside.join('/')) || !stats.isFile()) return undefined;
-    return { path: posix.join(directory, name), real, size: stats.size };
-  } catch (error) {
-    if (['ENOENT', 'ENOTDIR', 'ELOOP'].includes((error as NodeJS.ErrnoException).code ?? '')) return undefined;
-    throw error;
-  }
+async function find(folder: string, directory: string): Promise<{ path: string; real: string; size: number } | undefined> {
+  const name = readdirSync(join(folder, directory)).sort().find((entry) => entry.toLowerCase() === NAME);
+  const path = name && posix.join(directory, name);
+  const real = path && (await quotablePath(folder, path));
+  const stats = real && statOf(real);
+  return path && real && stats && stats.isFile() ? { path, real, size: stats.size } : undefined;
 }

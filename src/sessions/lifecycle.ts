@@ -26,8 +26,10 @@ export function resume({ scheduler }: Core, child: Child): Promise<void> {
     // A message that was sent after a failure has taken the place of a retry.
     const unfinished = kept.length ? last?.reason === 'interrupted' && !kept.some(({ kind }) => kind === 'resume') : last?.status !== 'ok';
     if (state.last && unfinished) {
-      const unsent = child.history.unsent(state.last.runId);
-      scheduler.submit(child, { kind: unsent || !state.turns ? 'message' : 'resume', text: unsent ?? '' });
+      const skipped = state.runs.slice(state.runs.findLastIndex(({ began }) => began) + 1);
+      const unsent = skipped.flatMap(({ runId, outcome }) => (outcome && outcome.reason !== 'superseded' && child.history.unsent(runId)) || []);
+      const text = [...new Set(unsent)].join('\n\n');
+      scheduler.submit(child, { kind: text || !state.turns ? 'message' : 'resume', text });
     } else if (kept.length) {
       scheduler.admit(state.folder, child);
       scheduler.start(child);

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { type FSWatcher, mkdirSync, readdirSync, rmSync, watch, writeFileSync } from 'node:fs';
+import { existsSync, type FSWatcher, mkdirSync, readdirSync, rmSync, watch, writeFileSync } from 'node:fs';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -40,7 +40,9 @@ export class Locks {
   /** For a key that no other window can know yet. */
   create(key: string): void {
     if (this.closed) throw new Refusal('disabled', 'The editor is closing.');
-    if (!this.server?.listening) {
+    // A cleaner of temporary files may have removed the socket of a window that has been open for days.
+    if (!this.server?.listening || (process.platform !== 'win32' && !existsSync(this.address))) {
+      this.server?.close();
       this.server = createServer((socket) => this.keep(socket)).on('error', () => undefined).listen(this.address).unref();
       if (!this.server.listening) throw new Refusal('storage', `Could not open the socket ${this.address}. Check the temporary folder.`);
       writeFileSync(this.fileOf(PRESENCE), '');
@@ -103,7 +105,10 @@ export class Locks {
     const path = Buffer.from(id, 'base64url').toString();
     if (!/subagents-\w+$/.test(path)) return false;
     const socket = this.keep(connect({ path }));
-    if (!(await once(socket, 'connect').then(() => true, () => false))) return false;
+    if (!(await once(socket, 'connect').then(() => true, () => false))) {
+      this.peers.delete(id);
+      return false;
+    }
     socket.on('close', () => {
       this.peers.delete(id);
       for (const key of this.foreignKeys()) this.onChange(key);

@@ -1,6 +1,5 @@
-import { readdir, readFile, realpath, stat } from 'node:fs/promises';
-import { join } from 'node:path';
-import { contains } from '../workspace/commands/files.ts';
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { quotablePath } from './projectFile.ts';
 
 export interface NamedAgent {
   name: string;
@@ -35,11 +34,11 @@ export async function readNamedAgents(folder: string): Promise<{ agents: NamedAg
 
   async function visit(file: string): Promise<void> {
     try {
-      const path = await realpath(join(folder, file));
+      const path = await quotablePath(folder, file);
+      if (!path) throw new Error('This link leads out of the folder or to a secret. Copy the agent in instead.');
       // Projects link one agents directory to the other, and a link can loop.
       if (seen.has(path)) return;
       seen.add(path);
-      if (!contains(await realpath(folder), path)) throw new Error('This link leads out of the folder. Copy the agent in instead.');
       const stats = await stat(path);
       if (stats.isDirectory()) {
         const entries = (await readdir(path, { withFileTypes: true })).filter((entry) => !entry.isFile() || isAgentFile(entry.name));

@@ -66,7 +66,7 @@ export function readSettings(source: SettingsSource) {
       turnTimeoutSeconds: setting('budget.turnTimeoutSeconds', one(amount), 1_200, Math.min),
       maxCostUsd: setting('budget.maxCostUsd', one(amount), 5, Math.min),
     },
-    check: setting('check', one(z.string().check(z.trim())), '', replace),
+    check: setting<string>('check', one(z.string().check(z.trim())), '', (user, repository) => repository || user),
     tools: {
       allow: setting('tools.allow', tools, expandTools(Object.keys(TOOL_GROUPS)), common),
       deny: setting('tools.deny', tools, [], (user, repository) => [...user, ...repository]),

@@ -12,11 +12,18 @@ import { newId } from './store.ts';
 export async function spawn(core: Core, request: SpawnRequest, attachment: Attachment, parent?: Child): Promise<Child> {
   const { host, store, scheduler } = core;
   const { model, agent, task: text } = request;
-  const fingerprint = parent?.state.role === 'lead' ? hash('sha1', [parent.state.turns, model, agent, text].join('\0')) : undefined;
+  const fingerprint = parent && hash('sha1', [parent.state.turns, model, agent, text].join('\0'));
   const resumed = parent && runInFlight(parent.state)?.kind === 'resume';
-  const twin = (): Child | undefined => (request.idempotencyKey || resumed ? store.all() : []).find(({ state }) =>
-    state.parentKey === parent?.key
-    && ((request.idempotencyKey && state.idempotencyKey === request.idempotencyKey) || (resumed && state.fingerprint === fingerprint)));
+  const twin = (): Child | undefined => {
+    const found = (request.idempotencyKey || resumed ? store.all() : []).find(({ state }) =>
+      state.parentKey === parent?.key
+      && ((request.idempotencyKey && state.idempotencyKey === request.idempotencyKey) || (resumed && state.fingerprint === fingerprint)));
+    // Unrelated chats share one parent and choose keys such as "task-1". The old receipt would pass another task's success for this one's.
+    if (found && parent?.state.role === 'chat' && found.state.fingerprint !== fingerprint) {
+      throw new Refusal('invalid_arguments', 'That idempotencyKey already belongs to a different task. Choose a new one.');
+    }
+    return found;
+  };
 
   const earlier = twin();
   if (earlier) return earlier;

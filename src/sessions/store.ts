@@ -2,9 +2,9 @@ import { hash, randomBytes } from 'node:crypto';
 import { existsSync, rmSync } from 'node:fs';
 import { mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setImmediate } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { messageOf } from '../runtimes/arguments.ts';
+import { paced } from '../workspace/pace.ts';
 import { Child, type Surroundings } from './child.ts';
 import { type ChildEvent, FORMAT, type Identity, type Tuning } from './events.ts';
 import type { Bus, Host } from './host.ts';
@@ -16,7 +16,6 @@ import { type ChildState, fold, runInFlight } from './state.ts';
 import { TouchedFiles } from './touchedFiles.ts';
 
 const EXTENSION = '.jsonl';
-const SLICE_MS = 8;
 
 /** Folded states, each good only while its log has that size. Losing the file costs time and nothing else. */
 type Index = Record<string, { size: number; state: ChildState } | undefined>;
@@ -79,14 +78,10 @@ export class Store {
     this.around.locks.open();
     const [names, index] = await Promise.all([readdir(this.logs), this.readIndex()]);
     const found: Child[] = [];
-    let sliceEnd = performance.now() + SLICE_MS;
-    for (const key of names.filter((name) => name.endsWith(EXTENSION)).map((name) => name.slice(0, -EXTENSION.length))) {
+    await paced(names.filter((name) => name.endsWith(EXTENSION)).map((name) => name.slice(0, -EXTENSION.length)), (key) => {
       const child = this.open(key, index[key]);
       if (child) found.push(child);
-      if (performance.now() < sliceEnd) continue;
-      await setImmediate();
-      sliceEnd = performance.now() + SLICE_MS;
-    }
+    });
     for (const child of found.sort((a, b) => a.state.createdAt - b.state.createdAt)) this.children.set(child.key, this.find(child.key) ?? child);
     const unsettled = [...this.around.locks.foreignKeys(), ...found.filter(({ state }) => runInFlight(state)).map(({ key }) => key)];
     await Promise.all([...new Set(unsettled)].map((key) => this.sync(key)));

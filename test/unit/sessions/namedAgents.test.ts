@@ -127,6 +127,12 @@ describe('a folder', () => {
     expect(problems).toEqual([{ file: CLAUDE, line: 1, message: expect.stringContaining(COPILOT) }]);
   });
 
+  test.skipIf(process.platform === 'win32')('follows no link to a secret', async () => {
+    const folder = await folderWith({ '.env': 'TOKEN=1', '.claude/agents/fine.md': 'Fine.' });
+    await symlink('../../.env', join(folder, '.claude/agents/helper.md'));
+    expect(await readNamedAgents(folder)).toMatchObject({ agents: [{ name: 'fine' }], problems: [{ file: '.claude/agents/helper.md' }] });
+  });
+
   test('follows links inside it once, and none that lead out', async () => {
     const folder = await folderWith({ [COPILOT]: 'One.', '.claude/settings.json': '{}' });
     await symlink(join(folder, '.github/agents'), join(folder, '.claude/agents'), 'junction');

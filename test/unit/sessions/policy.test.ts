@@ -103,6 +103,13 @@ describe('the editor\'s chat', () => {
     expect(await w.api.list()).toEqual([]);
   });
 
+  test('cannot pass one task off as another by reusing a key', async () => {
+    const w = await setup(() => DONE);
+    const spawn = (task: string) => asAgent(w, 'spawn', { task, idempotencyKey: 'task-1' });
+    expect(await spawn('Fix login')).toEqual(await spawn('Fix login'));
+    expect(await spawn('Write docs')).toMatchObject({ status: 'rejected', message: expect.stringContaining('different task') });
+  });
+
   test('has one budget, which deleting does not refill and the user can extend', async () => {
     const w = await setup(() => DONE, { settings: { 'budget.maxTotalTokens': 100 } });
     const child = await asAgent(w, 'spawn', { task: 'Task' });

@@ -113,6 +113,17 @@ describe('cancel', () => {
     expect(said(w.requests.at(-1)!, 'tool')).toEqual(['newer\n']);
   });
 
+  test('and then a retry sends every message that was waiting', async () => {
+    const w = await setup(inOrder(HANG, DONE));
+    const child = await w.spawn('Task');
+    await w.requested(1);
+    for (const message of ['Second', 'Third']) await w.send(child, message);
+    await w.api.cancel(key(child));
+    await resume(w.manager, w.child(child));
+    await w.latest(child);
+    expect(said(w.requests.at(-1)!)).toEqual(['Task', 'Second\n\nThird']);
+  });
+
   test('after the end changes no outcome', async () => {
     const w = await setup(() => DONE);
     const child = await w.run('Task');

@@ -20,6 +20,14 @@ test('chosen files are applied, undone and discarded', async () => {
   expect(await w.outcome(receipt)).toEqual(receipt.outcome);
 });
 
+test('discarding the rest does not hide that some files were applied', async () => {
+  const w = await setup(() => calls(edit('one', 'two'), write('b.txt', 'b\n'), finish()));
+  const child = await w.run('Task');
+  await w.api.apply({ ...key(child), files: ['a.txt'] });
+  await discardChanges(w.manager, w.child(child));
+  expect(w.status(child).text).toBe('Partly applied');
+});
+
 test('nothing is applied twice, or called discarded once applied', async () => {
   const w = await setup(() => calls(edit('one', 'one more'), finish()));
   const child = await w.run('Task');

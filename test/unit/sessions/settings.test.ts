@@ -42,12 +42,12 @@ describe('settings', () => {
     }), { seed: 1 });
   });
 
-  const user = { enabled: false, allowedModels: ['a/x', 'a/y'], 'tools.allow': ['group:read'], 'tools.deny': ['search'], 'budget.maxTurns': 5 };
+  const user = { enabled: false, allowedModels: ['a/x', 'a/y'], 'tools.allow': ['group:read'], 'tools.deny': ['search'], 'budget.maxTurns': 5, check: 'test' };
 
   test('a repository cannot widen', () => {
     const { settings, problems } = read(user, {
       enabled: true, providers: { local }, acpAgents: { x: { command: 'x' } }, pinnedModel: 'a/z', defaultModel: 'a/z', allowedModels: ['a/x', 'a/y', 'a/z'],
-      'tools.allow': ['group:read', 'group:run'], 'tools.deny': [], 'budget.maxTurns': 6, 'budget.maxCostUsd': 99,
+      'tools.allow': ['group:read', 'group:run'], 'tools.deny': [], 'budget.maxTurns': 6, 'budget.maxCostUsd': 99, check: '',
     });
     expect([settings, problems]).toEqual([read(user).settings, [expect.stringContaining('defaultModel')]]);
   });
