@@ -40,8 +40,8 @@ export async function mergeByHand({ manager }: App, child: Child): Promise<void>
     if (!(await readDraft(draft))) await writeDraft(draft, UNMERGED);
     await vscode.commands.executeCommand('_open.mergeEditor', {
       base: sideUri(child, 'base', path, version),
-      input1: { uri: sideUri(child, 'child', path, version), title: 'The child' },
-      input2: { uri: sideUri(child, 'user', path, version), title: 'Yours' },
+      input1: { uri: sideUri(child, 'child', path, version), title: 'Child' },
+      input2: { uri: sideUri(child, 'user', path, version), title: 'Yours', description: 'Finish with Apply (✓) above' },
       output: sideUri(child, 'result', path, version),
     });
     return;
@@ -57,8 +57,7 @@ export async function completeMerge(children: Child[]): Promise<boolean> {
   const merge = sideIn(vscode.window.tabGroups.activeTabGroup.activeTab, 'result');
   if (!merge || !children.some(({ key }) => key === merge.key)) return false;
   applying.add(merge.version);
-  const result = await vscode.commands.executeCommand<{ successful: boolean } | undefined>('mergeEditor.acceptMerge');
-  if (!result?.successful) applying.delete(merge.version);
+  await Promise.resolve(vscode.commands.executeCommand('mergeEditor.acceptMerge')).finally(() => applying.delete(merge.version));
   return true;
 }
 
@@ -66,7 +65,7 @@ export async function completeMerge(children: Child[]): Promise<boolean> {
 export async function finishMerge(app: App, address: Address): Promise<void> {
   const { manager } = app;
   const { key, path } = address;
-  const wanted = applying.delete(address.version);
+  const wanted = applying.has(address.version);
   const child = manager.store.find(key);
   const bytes = await readDraft(draftFile(manager, address));
   if (!child?.state.changes.some((change) => change.path === path) || !bytes || UNMERGED.equals(bytes)) return;

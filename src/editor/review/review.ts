@@ -36,7 +36,9 @@ export function reviewedNow(): string[] {
 export function registerReview(app: App): vscode.Disposable[] {
   const { manager } = app;
   let reviewing = false;
-  const showButtons = (): void => {
+  const checkTabs = (): void => {
+    // Nothing says which changes a review from before a reload shows.
+    void close(allTabs().filter((tab) => tab.label.includes(END) && !reviews.has(titleOf(tab) ?? '')));
     if (reviewing === reviewedNow().length > 0) return;
     reviewing = !reviewing;
     void vscode.commands.executeCommand('setContext', 'subagents.reviewing', reviewing);
@@ -44,15 +46,14 @@ export function registerReview(app: App): vscode.Disposable[] {
   const follow = (child: Child): void => void reporting(() => update(app, child));
   manager.bus.on('event', (child, { type }) => (type === 'ended' || type === 'reviewed') && follow(child));
   manager.bus.on('loaded', follow).on('change', (child) => child.deleted && follow(child));
-  // Nothing says which changes a review from before a reload showed.
-  void close(allTabs().filter((tab) => titleOf(tab) ?? sideIn(tab, 'modified') ?? sideIn(tab, 'uri')));
+  checkTabs();
   return [
     registerFiles(manager),
     command('sendComment', (reply: vscode.CommentReply) => sendComment(app, reply)),
-    vscode.window.tabGroups.onDidChangeTabGroups(showButtons),
+    vscode.window.tabGroups.onDidChangeTabGroups(checkTabs),
     vscode.window.tabGroups.onDidChangeTabs(({ closed }) => {
       for (const tab of closed) onClosed(app, tab);
-      showButtons();
+      checkTabs();
     }),
   ];
 }
