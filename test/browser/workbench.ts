@@ -1,7 +1,8 @@
-import { glob, readFile } from 'node:fs/promises';
+import { glob, readFile, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FrameLocator, Locator, Page } from 'playwright-core';
+import type { Settings } from '../../scripts/lib/profile.ts';
 import { cache } from '../../scripts/lib/project.ts';
 
 const START_TIMEOUT_MS = 90_000;
@@ -55,6 +56,21 @@ export class Workbench {
     await this.page.keyboard.press('Enter');
   }
 
+  /** Waits for the picker or input box with this title. */
+  async asked(title: Text): Promise<void> {
+    await this.picker.locator('.quick-input-title').filter({ hasText: title }).waitFor();
+  }
+
+  /** Starts a child from the palette, and waits for its row. Call `showTree` first. */
+  async spawn(task: string): Promise<Locator> {
+    await this.command('Subagents: Spawn');
+    await this.asked('New Subagent');
+    await this.enter(task);
+    const row = this.treeRows(task.slice(0, 5));
+    await row.waitFor();
+    return row;
+  }
+
   pickerRows(text?: Text): Locator {
     return this.picker.locator('.monaco-list-row').filter({ hasText: text });
   }
@@ -103,6 +119,14 @@ export class Workbench {
     return this.page.locator('.part.sidebar').getByRole('treeitem').filter({ hasText: text });
   }
 
+  /** Clicks a row on its label, clear of its buttons, and waits for its transcript. */
+  async openTranscript(row: Locator): Promise<FrameLocator> {
+    const label = await row.locator('.label-name').innerText();
+    await row.locator('.label-name').click({ position: { x: 5, y: 5 } });
+    await this.transcript().getByRole('heading', { name: label.slice(0, 5), level: 1 }).waitFor();
+    return this.transcript();
+  }
+
   /** The inside of the visible webview. */
   transcript(): FrameLocator {
     return this.page.locator('iframe.webview.ready').filter({ visible: true }).last().contentFrame().frameLocator('#active-frame');
@@ -110,6 +134,28 @@ export class Workbench {
 
   notifications(text?: Text): Locator {
     return this.page.locator('.notification-list-item').filter({ hasText: text });
+  }
+
+  /** Toasts fade and push each other out, so this looks in the notification centre. */
+  async notification(text: Text): Promise<Locator> {
+    const centre = this.page.locator('.notifications-center');
+    if (!(await centre.isVisible())) await this.page.locator('[id="status.notifications"]').click();
+    const item = centre.locator('.notification-list-item').filter({ hasText: text }).first();
+    await item.waitFor();
+    return item;
+  }
+
+  async clearNotifications(): Promise<void> {
+    await this.command('Notifications: Clear All Notifications');
+  }
+
+  /** Changes the user's settings file, which the editor notices a moment later. */
+  async configure(settings: Settings): Promise<void> {
+    // code-server watches only the second file.
+    for (const scope of ['User', 'Machine']) {
+      const file = path.join(this.userData, scope, 'settings.json');
+      await writeFile(file, JSON.stringify({ ...(JSON.parse(await readFile(file, 'utf8')) as Settings), ...settings }));
+    }
   }
 
   dialog(): Locator {
@@ -131,11 +177,11 @@ export class Workbench {
     return file;
   }
 
-  /** Reloads the window, which starts a new extension host. */
-  async reload(): Promise<void> {
+  /** Reloads the window by `command`, which starts a new extension host. */
+  async reload(command = 'Developer: Reload Window'): Promise<void> {
     this.track();
     const navigated = this.page.waitForEvent('framenavigated', (frame) => frame === this.page.mainFrame()).then(() => Date.now());
-    const [since] = await Promise.all([navigated, this.command('Developer: Reload Window')]);
+    const [since] = await Promise.all([navigated, this.command(command)]);
     await this.ready(since);
   }
 
@@ -168,8 +214,14 @@ export class Workbench {
   }
 
   private async quickOpen(text: string): Promise<void> {
-    await this.page.keyboard.press('F1');
-    await this.picker.getByPlaceholder(/name of a command/).waitFor();
-    await this.type(text);
+    // A page that is still opening takes the focus, which closes the palette.
+    for (let tries = 5; ; tries--) {
+      await this.page.keyboard.press('F1');
+      try {
+        return await this.picker.getByPlaceholder(/name of a command/).fill(text, { timeout: 4000 });
+      } catch (error) {
+        if (!tries) throw error;
+      }
+    }
   }
 }

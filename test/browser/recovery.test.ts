@@ -1,0 +1,68 @@
+import { readFile } from 'node:fs/promises';
+import path from 'node:path';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { type ScriptedModel, startScriptedModel } from '../support/scriptedModel.ts';
+import { scriptedSettings, startEditor, type Workbench } from './driver.ts';
+import { FIXED, play, REFUSAL } from './script.ts';
+
+let model: ScriptedModel;
+let editor: Workbench;
+/** While set, a reply to a tool's result never ends. */
+let hanging = false;
+
+beforeAll(async () => {
+  model = await startScriptedModel(
+    (request) => (hanging && request.messages.at(-1)?.role === 'tool' ? { text: 'Half a sentence', hold: true } : play(request)),
+    { models: ['scripted', 'spare'] },
+  );
+  editor = await startEditor({ settings: scriptedSettings(model) });
+  await editor.showTree();
+});
+afterAll(() => Promise.all([editor?.stop(), model?.close()]));
+afterEach(({ task }) => task.result?.state === 'fail' && editor.screenshot(task.id));
+
+const shows = (place: ReturnType<Workbench['treeRows']>, text: string) => expect.poll(() => place.innerText(), { timeout: 60_000 }).toContain(text);
+
+test('tells of a provider error alike in tree, notification and transcript, after a reload too', async () => {
+  const failed = 'Failed: Model not in your plan';
+  const row = await editor.spawn('Migrate the cart');
+  const note = await editor.notification(failed);
+  expect(await note.innerText()).toContain(REFUSAL);
+  await editor.clearNotifications();
+  await editor.openTranscript(row);
+  const agree = async () => {
+    await shows(row, failed);
+    await shows(editor.transcript().getByRole('status'), failed);
+    await shows(editor.transcript().getByRole('alert'), REFUSAL);
+  };
+  await agree();
+  await editor.reload();
+  await agree();
+  expect(model.requests).toHaveLength(1);
+
+  await editor.transcript().getByRole('button', { name: 'Retry on Another Model' }).click();
+  await editor.pick('test/spare');
+  await shows(row, 'Done, no changes · test/spare');
+}, 180_000);
+
+test('loses nothing when the extension host is killed mid-run', async () => {
+  hanging = true;
+  const row = await editor.spawn('Fix the discount');
+  const page = await editor.openTranscript(row);
+  await page.getByText('Half a sentence').waitFor();
+  await page.getByRole('textbox').fill('Then say where the total is');
+  await page.getByRole('textbox').press('Enter');
+  await page.locator('.queued').waitFor();
+
+  await editor.killExtensionHost();
+  hanging = false;
+  await shows(row, 'Interrupted, 1 queued');
+  for (const text of ['Interrupted, 1 queued', 'used as a fraction', 'Then say where the total is', '1 file changed']) await shows(page.locator('body'), text);
+
+  await (await editor.notification('1 child was interrupted')).getByRole('button', { name: 'Resume All' }).click();
+  await shows(row, 'Ready');
+  expect(model.requests.at(-1)?.messages.at(-1)?.text).toBe('Then say where the total is');
+  await editor.clearNotifications();
+  await page.getByRole('button', { name: 'Apply', exact: true }).click();
+  await expect.poll(() => readFile(path.join(editor.folder, 'src/cart.js'), 'utf8')).toContain(FIXED);
+}, 180_000);
