@@ -22,7 +22,9 @@ export async function seenBase(ledger: Ledger, tree: string, unsaved: UnsavedBuf
   }
   const doubtful: string[] = [];
   for (const [path, { untitled }] of user.buffers) {
-    if (untitled || (await snapshot.get(path))) shown.add(path);
+    // People keep tokens and notes in untitled buffers, so those are shown only when selected.
+    if (untitled) continue;
+    if (await snapshot.get(path)) shown.add(path);
     else doubtful.push(path);
   }
   const hidden = await rules.hidden(doubtful);

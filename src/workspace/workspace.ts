@@ -25,7 +25,7 @@ export class Workspace {
     this.shared = { buffers, matcher: new Matcher(), applies: new PQueue({ concurrency: 1 }) };
   }
 
-  /** A copy of what the user sees now. `selected` files are in it even if they are ignored or secret. */
+  /** A copy of what the user sees now. `selected` files are in it even if they are ignored, secret or untitled. */
   create(id: string, folder: string, selected: string[] = []): PrivateCopy {
     const copy = this.copy(id, folder);
     copy.begin(selected);

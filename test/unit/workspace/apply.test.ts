@@ -131,10 +131,22 @@ describe('apply', () => {
     expect(contentsOf(folder)).toEqual({ 'README.md': 'hello' });
   });
 
+  test('an untitled buffer that was not selected is in no copy, and is never overwritten', async () => {
+    const { folder, buffers, spawn } = setup(tempFolder());
+    buffers.type(folder, 'Untitled-1', LINES, true);
+    buffers.type(folder, 'Untitled-2', 'token', true);
+    const copy = spawn(['Untitled-1']);
+    expect([await copy.list(), await spawn().list()]).toEqual([['Untitled-1'], []]);
+    await copy.write('Untitled-2', 'guess');
+    expect(await copy.refresh('keep')).toMatchObject({ moved: [] });
+    expect((await copy.apply()).status).toBe('conflict');
+    expect(buffers.text(folder, 'Untitled-2')).toBe('token');
+  });
+
   test('an untitled buffer is edited in place and never created on disk', async () => {
     const { folder, buffers, spawn } = setup(tempFolder());
     buffers.type(folder, 'Untitled-1', LINES, true);
-    const copy = spawn();
+    const copy = spawn(['Untitled-1']);
     await copy.edit('Untitled-1', swap('two', '2'));
     await copy.apply();
     expect(buffers.text(folder, 'Untitled-1')).toBe('one\n2\nthree\nfour\n');
