@@ -2,7 +2,7 @@ import { readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { removeTree, statOf, temporaryIn, tolerate } from './disk.ts';
 import type { Git } from './git.ts';
-import { readState } from './ledger.ts';
+import { NewerFormat, readState } from './ledger.ts';
 import { COLLECT_AFTER_MS } from './limits.ts';
 import { pin, storeEnv } from './store.ts';
 import { WorkspaceError } from './types.ts';
@@ -61,8 +61,8 @@ export async function collect(git: Git, storage: string, signal: AbortSignal): P
   }
 }
 
-/** One damaged record or store must not stop the collection of the others. */
+/** One damaged record or store must not stop the collection of the others. A newer release's record does: what it needs is unknown. */
 function tolerateDamage(error: unknown): undefined {
-  if (!(error instanceof WorkspaceError)) throw error;
+  if (!(error instanceof WorkspaceError) || error instanceof NewerFormat) throw error;
   return undefined;
 }

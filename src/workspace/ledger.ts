@@ -8,6 +8,9 @@ import type { Store } from './store.ts';
 import { WorkspaceError } from './types.ts';
 import { View } from './view.ts';
 
+/** The version of state.json. A release that changes its meaning raises this and migrates older records. */
+const FORMAT = 1;
+
 export type Layer = [path: string, entry: Entry | null][];
 
 /** One file's change. With `from` it is a rename, and `before` is the file at `from`. */
@@ -19,7 +22,7 @@ export interface Step<File = Entry | null> {
 }
 
 export interface State {
-  /** Files that the user chose to show, even if they are ignored or secret. */
+  /** Files that the user chose to show, even if they are ignored, secret or untitled. */
   selected: string[];
   /** The snapshot of the disk. Absent until it is stored. */
   tree?: string;
@@ -34,14 +37,20 @@ export interface State {
   checkout?: { place: string; tree: string; overlay: Layer };
 }
 
+/** Unlike a damaged record, this one still needs its snapshot. */
+export class NewerFormat extends WorkspaceError {}
+
 export async function readState(directory: string): Promise<State | undefined> {
   const file = join(directory, 'state.json');
   const json = await readFile(file, 'utf8').catch(tolerate('ENOENT', 'ENOTDIR'));
+  if (json === undefined) return undefined;
   try {
-    return json === undefined ? undefined : (JSON.parse(json) as State);
+    const { format, ...state } = JSON.parse(json) as State & { format: number };
+    if (!(format > FORMAT)) return state;
   } catch {
     throw new WorkspaceError(`This child's record of its files, ${file}, is damaged. Delete the child and start a new one.`);
   }
+  throw new NewerFormat("A newer version of Subagents stored this child's files. Update the extension.");
 }
 
 /**
@@ -109,7 +118,7 @@ export class Ledger {
 
   async save(changes: Partial<State>): Promise<void> {
     const state = { ...this.state, ...changes };
-    await writeWhole(join(this.directory, 'state.json'), JSON.stringify(state));
+    await writeWhole(join(this.directory, 'state.json'), JSON.stringify({ format: FORMAT, ...state }));
     this.adopt(state);
     const steps = [...(state.undo?.pending ?? []), ...(state.undo?.written ?? [])];
     const entries = [...[...state.base, ...state.child].map(([, entry]) => entry), ...steps.flatMap((step) => [step.before, step.after])];

@@ -1,6 +1,8 @@
-import { readdirSync, rmSync, utimesSync } from 'node:fs';
+import { globSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { collect } from '../../../src/workspace/collect.ts';
+import { Git } from '../../../src/workspace/git.ts';
 import { isSecret } from '../../../src/workspace/secrets.ts';
 import { git, tempFolder, tempRepo, writeFiles } from '../../support/folders.ts';
 import { contentsOf, setup } from './setup.ts';
@@ -25,6 +27,22 @@ test("a copy outlives the user's whole repository, a rest and a restart", async 
   expect([await reading, await copy.read('b')]).toEqual(['2', '2']);
   const revived = window().open('child:1', folder);
   expect([await revived.read('a'), await revived.read('b')]).toEqual(['child', '2']);
+});
+
+test("a record names its format, and a newer release's is refused and keeps its snapshot", async () => {
+  const { folder, storage, workspace, spawn, window } = setup(tempFolder({ a: '1' }));
+  await spawn().write('b', '2');
+  workspace.rest();
+  await workspace.dispose();
+  const [file] = globSync(join(storage, 'copies/*/*/state.json'));
+  const record = JSON.parse(readFileSync(file, 'utf8'));
+  expect(record.format).toBe(1);
+  writeFileSync(file, JSON.stringify({ format: 2 }));
+  await expect(window().open('child:1', folder).write('b', '3')).rejects.toThrow('Update the extension');
+  age(storage, 30);
+  await expect(collect(new Git(() => 'git'), storage, new AbortController().signal)).rejects.toThrow('newer version');
+  writeFileSync(file, JSON.stringify(record));
+  expect(await window().open('child:1', folder).read('a')).toBe('1');
 });
 
 test('a first snapshot of many files keeps their raw bytes', async () => {
