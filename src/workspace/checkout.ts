@@ -5,9 +5,13 @@ import { type Content, type Entry, entryOf, LINK, modeOf, PLAIN } from './conten
 import { createContent, HAS_MODES, obstacle, readContent, removeEmptyParents, removeTree, statOf, tolerate } from './disk.ts';
 import { isEnvironment, isGeneratedName } from './ignore-rules.ts';
 import type { Layer, Ledger } from './ledger.ts';
-import { batches, overlapped, paced } from './pace.ts';
+import { MAX_FILE_BYTES } from './limits.ts';
+import { overlapped, paced } from './pace.ts';
 import { below, isGitName } from './paths.ts';
 import type { View } from './view.ts';
+
+/** Larger files are read one at a time, to bound memory. */
+const LARGE_FILE_BYTES = 1024 * 1024;
 
 /** Undefined while the file is so new that another write could still get the same times. */
 function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string | undefined {
@@ -32,6 +36,8 @@ export class Checkout {
   private readonly root: string;
   /** Files known to be as the ledger says, for as long as their stamp is the same. */
   private readonly stamps = new Map<string, string | undefined>();
+  /** The files that the last capture found too large, so that each change to one is reported once. */
+  private oversize = new Map<string, string>();
 
   constructor(private readonly ledger: Ledger) {
     this.top = join(ledger.directory, 'checkout');
@@ -65,10 +71,10 @@ export class Checkout {
     return realpath(root);
   }
 
-  async capture(): Promise<void> {
+  async capture(): Promise<string[]> {
     const { ledger } = this;
     const held = this.held();
-    if (!held) return;
+    if (!held) return [];
     const known = new Map<string, Entry>();
     await paced(await held.files(), ([path, entry]) => known.set(path, entry));
     const { present, unreadable } = await this.scan(held);
@@ -83,16 +89,28 @@ export class Checkout {
       return (!stamp || stamp !== this.stamps.get(path)) && suspects.push(path);
     });
     const stamps = new Map<string, string | undefined>();
-    await overlapped(suspects.concat(await this.worthKeeping(created, present)), async (path) => {
-      stamps.set(path, this.stamp(path));
+    const oversize = new Map<string, string>();
+    const take = async (path: string): Promise<void> => {
       const content = await this.read(path, known.get(path));
       if (content && entryOf(content) !== known.get(path)) changes.push([path, await ledger.keep(content)]);
+    };
+    const large: string[] = [];
+    await overlapped(suspects.concat(await this.worthKeeping(created, present)), async (path) => {
+      const stats = statOf(join(this.root, path));
+      stamps.set(path, stats && stampOf(stats));
+      if (stats && stats.size > MAX_FILE_BYTES) oversize.set(path, [stats.size, stats.mtimeMs].join());
+      else if (stats && stats.size > LARGE_FILE_BYTES) large.push(path);
+      else await take(path);
     });
+    await paced(large, take);
     if (changes.length > 0) {
       const overlay = [...held.with(changes).overlay];
       await ledger.commit(ledger.base, ledger.files.with(changes), { checkout: { place: this.place, tree: held.tree, overlay } });
     }
     await paced(stamps, ([path, stamp]) => this.stamps.set(path, stamp));
+    const untold = [...oversize.keys()].filter((path) => oversize.get(path) !== this.oversize.get(path));
+    this.oversize = oversize;
+    return untold.sort();
   }
 
   private held(): View | undefined {
@@ -113,20 +131,21 @@ export class Checkout {
 
   /** Links come last, so that nothing is written through one whose name differs from a directory's only in letter case. */
   private async create(files: [string, Entry][]): Promise<void> {
-    const directories = new Set<string>();
+    const directories = new Map<string, Promise<unknown>>();
     const links: [string, Content][] = [];
     const put = async (path: string, content: Content): Promise<void> => {
       const file = join(this.root, path);
       const directory = dirname(file);
-      if (!directories.has(directory)) await mkdir(directory, { recursive: true });
-      directories.add(directory);
+      if (!directories.has(directory)) directories.set(directory, mkdir(directory, { recursive: true }));
+      await directories.get(directory);
       // Two names that differ only in letter case are one file on some systems.
       await createContent(file, content).catch(tolerate('EEXIST'));
     };
-    for (const batch of batches(files, 64)) {
-      const contents = await Promise.all(batch.map(async ([path, entry]) => [path, await this.ledger.content(entry)] as const));
-      await paced(contents, ([path, content]) => (content.mode === LINK ? links.push([path, content]) : put(path, content)));
-    }
+    // Each file is written as it arrives, so that large ones do not pile up in memory.
+    await overlapped(files, async ([path, entry]) => {
+      const content = await this.ledger.content(entry);
+      return content.mode === LINK ? links.push([path, content]) : put(path, content);
+    });
     for (const [path, link] of links) {
       // Where links take a privilege, git too checks them out as plain files.
       if (!obstacle(this.root, path)) await put(path, link).catch(() => put(path, { ...link, mode: PLAIN }));

@@ -136,7 +136,7 @@ export class Copy implements PrivateCopy {
     return this.use((_, checkout) => checkout.sync());
   }
 
-  capture(): Promise<void> {
+  capture(): Promise<string[]> {
     return this.use((_, checkout) => checkout.capture());
   }
 

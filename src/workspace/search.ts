@@ -4,7 +4,7 @@ import { MAX_PATTERN_LENGTH } from './limits.ts';
 import type { Matcher } from './matcher.ts';
 import { batches, paced } from './pace.ts';
 import { inside } from './paths.ts';
-import { decode } from './text.ts';
+import { decode, encodingOf } from './text.ts';
 import { type PrivateCopy, WorkspaceError } from './types.ts';
 
 type Query = Parameters<PrivateCopy['search']>[0];
@@ -70,13 +70,18 @@ export async function search(ledger: Ledger, matcher: Matcher, query: Query, sig
     job.size += text.length;
     return job.size >= CHARACTERS_PER_JOB && flush();
   };
+  // What is not text is dropped as it arrives, or a folder of videos would be in memory all at once.
+  const read = async ([path, entry]: [string, Entry]): Promise<{ path: string; bytes: Buffer }> => {
+    const { bytes } = await ledger.content(entry);
+    return { path, bytes: encodingOf(bytes) ? bytes : Buffer.of() };
+  };
   let arrived: { path: string; bytes: Buffer }[] = [];
   for (const batch of batches(await filesMatching(ledger, matcher, query.glob, signal), FILES_PER_READ)) {
     signal.throwIfAborted();
     if (hits.length >= query.limit) break;
     const readable = batch.filter(([, entry]) => modeOf(entry) !== LINK);
     // Git reads this batch while the last one is matched.
-    const reading = Promise.all(readable.map(async ([path, entry]) => ({ path, bytes: (await ledger.content(entry)).bytes })));
+    const reading = Promise.all(readable.map(read));
     [arrived] = await Promise.all([reading, paced(arrived, take)]);
   }
   await paced(arrived, take);

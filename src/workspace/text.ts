@@ -27,7 +27,9 @@ function encode1252(text: string): Buffer {
   return Buffer.from(narrow, 'latin1');
 }
 
-function encodingOf(bytes: Buffer): Encoding | undefined {
+/** Undefined for a binary file, and for one past the size limit. */
+export function encodingOf(bytes: Buffer): Encoding | undefined {
+  if (bytes.length > MAX_TEXT_BYTES) return undefined;
   const mark = bytes.length >= 2 && bytes.length % 2 === 0 ? bytes.readUInt16BE() : 0;
   if (mark === 0xfffe) return 'utf16le';
   if (mark === 0xfeff) return 'utf16be';
@@ -35,9 +37,8 @@ function encodingOf(bytes: Buffer): Encoding | undefined {
   return isUtf8(bytes) ? 'utf8' : 'windows-1252';
 }
 
-/** Undefined for a binary file, and for one past the size limit. */
 export function decode(bytes: Buffer): Text | undefined {
-  const encoding = bytes.length <= MAX_TEXT_BYTES ? encodingOf(bytes) : undefined;
+  const encoding = encodingOf(bytes);
   if (!encoding) return undefined;
   if (encoding === 'windows-1252') return { encoding, bom: false, text: decode1252(bytes) };
   const text = encoding === 'utf16be' ? Buffer.from(bytes).swap16().toString('utf16le') : bytes.toString(encoding);

@@ -4,7 +4,7 @@
 export interface UnsavedBuffer {
   path: string;
   version: number;
-  /** An untitled buffer has no file: `path` is a stand-in name, and apply never creates it on disk. */
+  /** An untitled buffer has no file: `path` is a stand-in name, and apply never creates it on disk. A copy has it only if it is selected. */
   untitled: boolean;
   /** The bytes that saving the buffer would write. */
   bytes(): Promise<Uint8Array>;
@@ -81,8 +81,8 @@ export interface PrivateCopy {
 
   /** The folder's real directory in the checkout, made on first use and brought up to date with the file tools' work. */
   checkout(): Promise<string>;
-  /** Takes what programs changed in the checkout into the copy, leaving ignored files out. */
-  capture(): Promise<void>;
+  /** Takes what programs changed in the checkout into the copy, leaving ignored files out. Resolves to the files newly found too large to take. */
+  capture(): Promise<string[]>;
   /** A throwaway copy of the base, without the child's changes. The caller destroys it. */
   baseline(): Promise<PrivateCopy>;
   /** A directory for this copy's other private files, outside the checkout. `release` and `destroy` remove it. */

@@ -1,6 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { finished } from 'node:stream/promises';
+import { MAX_FILE_BYTES, megabytes } from '../limits.ts';
 import { WorkspaceError, type CommandContext, type CommandRequest, type CommandResult, type Permission, type PrivateCopy } from '../types.ts';
 import { MANIFEST } from './dependencies.ts';
 import { Output } from './output.ts';
@@ -13,6 +14,7 @@ import { fileRules, findSandbox } from './sandbox.ts';
 /** How long output may still arrive once the tree is gone. Only a process that escaped it holds the pipes that long. */
 const DRAIN_MS = 2000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const NAMED_FILES = 10;
 
 /** One pipe for both streams keeps their order. */
 const MERGE = 'exec 2>&1 </dev/null; exec "$@"';
@@ -57,9 +59,15 @@ async function run(copy: PrivateCopy, request: CommandRequest, context: CommandC
 
   context.signal.throwIfAborted();
   const tree = start(request.command, prefix ?? [], project.checkout, layout);
-  const result = await watch(tree, request.timeoutSeconds, context).finally(() => copy.capture());
+  let oversize: string[] = [];
+  const result = await watch(tree, request.timeoutSeconds, context).finally(async () => (oversize = await copy.capture()));
   context.signal.throwIfAborted();
-  return result;
+  return oversize.length > 0 ? { ...result, output: `${result.output.trimEnd()}\n${notKept(oversize)}\n`.trimStart() } : result;
+}
+
+function notKept(paths: string[]): string {
+  const names = paths.slice(0, NAMED_FILES).join(', ') + (paths.length > NAMED_FILES ? ` and ${paths.length - NAMED_FILES} more` : '');
+  return `[Past the limit of ${megabytes(MAX_FILE_BYTES)} for a file, so the user will not get this change: ${names}. Make it smaller, or tell the user.]`;
 }
 
 function permissionFor({ command: subject, access }: CommandRequest, sandbox: Sandbox | Unavailable): Permission | undefined {
