@@ -1,8 +1,10 @@
-import { stripVTControlCharacters } from 'node:util';
-
 /** In characters. The end gets more, since that is where failures and totals are. */
 const START = 2000;
 const END = 6000;
+
+/** Node's `stripVTControlCharacters` leaves parts of some sequences behind, such as colours written with colons. */
+// eslint-disable-next-line no-control-regex
+const CODES = /\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[(#]?[0-~])?/g;
 
 /** An escape sequence, or the first half of a CRLF, that the next chunk may complete. Bounded, so that a stray escape holds little back. */
 // eslint-disable-next-line no-control-regex
@@ -23,7 +25,7 @@ export class Output {
   write(chunk: string): void {
     const raw = this.#unfinished + chunk;
     this.#unfinished = UNFINISHED.exec(raw)?.[0] ?? '';
-    const text = stripVTControlCharacters(raw.slice(0, raw.length - this.#unfinished.length)).replaceAll('\r\n', '\n');
+    const text = raw.slice(0, raw.length - this.#unfinished.length).replace(CODES, '').replaceAll('\r\n', '\n');
     if (!text) return;
     const room = START - this.#start.length;
     this.#start += text.slice(0, room);

@@ -26,9 +26,9 @@ async function merged(base: string | Buffer, ours: string | Buffer, theirs: stri
 }
 
 describe('bytes', () => {
-  test('whatever decodes encodes back to the same bytes', () => {
+  test('whatever decodes encodes back to the same bytes', async () => {
     const marks = fc.constantFrom([], [0xff, 0xfe], [0xfe, 0xff], [0xef, 0xbb, 0xbf]);
-    fc.assert(
+    await fc.assert(
       fc.property(marks, fc.uint8Array({ min: 1, maxLength: 60, size: 'max' }), (mark, rest) => {
         const bytes = Buffer.from([...mark, ...rest]);
         expect(encode(decode(bytes)!)).toEqual(bytes);

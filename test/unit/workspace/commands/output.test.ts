@@ -2,12 +2,12 @@ import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Output } from '../../../../src/workspace/commands/output.ts';
 
-test('terminal codes are stripped wherever the chunks break', () => {
+test('terminal codes are stripped wherever the chunks break', async () => {
   const pieces: [string, string][] = [
     ['ok ', 'ok '], ['ж', 'ж'], ['\r\n', '\n'], ['\x1b[1;31m', ''], ['\x1b[0m', ''], ['\x1b[2K', ''], ['\x1b[?25l', ''], ['\x1b(B', ''],
     ['\x1b]8;;file:///a.ts\x07', ''], ['\x1b]8;;\x1b\\', ''],
   ];
-  fc.assert(fc.property(fc.array(fc.constantFrom(...pieces)), fc.integer({ min: 1, max: 9 }), (parts, size) => {
+  await fc.assert(fc.property(fc.array(fc.constantFrom(...pieces)), fc.integer({ min: 1, max: 9 }), (parts, size) => {
     const raw = parts.map(([written]) => written).join('');
     let streamed = '';
     const output = new Output((text) => (streamed += text));
