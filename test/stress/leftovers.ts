@@ -1,0 +1,44 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync, globSync, readdirSync, readlinkSync, rmSync } from 'node:fs';
+import path from 'node:path';
+import { SLEEPER } from './model.ts';
+import type { Window } from './window.ts';
+
+/** The sockets that the locks have named, in any host so far. */
+const sockets = new Set<string>();
+process.on('exit', () => sockets.forEach((socket) => rmSync(socket, { force: true })));
+
+export function noteSockets({ store }: Window) {
+  for (const name of readdirSync(path.join(store, 'locks'))) sockets.add(Buffer.from(name.split('@')[1], 'base64url').toString());
+}
+
+/** What the host has open. Only Linux tells. */
+export function handles(pid: number) {
+  return globSync(`/proc/${pid}/fd/*`).flatMap((fd) => {
+    try {
+      return readlinkSync(fd);
+    } catch {
+      return [];
+    }
+  });
+}
+
+/** All that should be gone once every child is evicted. The live window keeps one lock and one socket. */
+export async function leftovers(w: Window) {
+  const { pid } = await w.call('about');
+  const stored = (pattern: string) => globSync(pattern, { cwd: w.store });
+  const processes = execFileSync('ps', ['-A', '-ww', '-o', 'ppid=', '-o', 'args='], { encoding: 'utf8' }).split('\n').map((row) => row.trim());
+  const ours = (row: string) => row.includes(SLEEPER) || row.includes(w.store) || (row.startsWith(`${pid} `) && /\b(git|bwrap|sh|bash)\b/.test(row));
+  const children = (await w.api('list')).length;
+  const [live] = stored('locks/window@*');
+  const found = {
+    processes: processes.filter(ours),
+    'file handles': handles(pid).filter((file) => file.startsWith(w.store)),
+    locks: stored('locks/*').filter((lock) => lock !== live),
+    'sockets of dead hosts': [...sockets].filter((socket) => existsSync(socket) && !live?.endsWith(Buffer.from(socket).toString('base64url'))),
+    checkouts: stored('copies/*/*/{checkout,scratch,baselines}'),
+    'copies without a child': stored('copies/*/*').slice(children),
+    'logs without a child': stored('children/*').slice(children),
+  };
+  return Object.entries(found).filter(([, items]) => items.length).map(([what, items]) => `${items.length} ${what}, such as ${items[0]}`);
+}
