@@ -48,7 +48,7 @@ export async function attempt(route: Route, request: ModelRequest, context: Call
     const { text, answer = text, reasoning, calls, replay } = draft;
     for (const call of calls) call.name ||= 'unnamed';
     const usage = usageOf(draft, request, route);
-    const reply = { kind: 'reply', text, answer, reasoning, calls, usage, proven: route.proven } as const;
+    const reply = { kind: 'reply', text, answer, reasoning, calls, usage, proven: route.proven && !draft.unproven } as const;
     return replay ? { ...reply, replay: { model: request.model, data: replay } } : reply;
   } catch (error) {
     signal.throwIfAborted();

@@ -19,6 +19,8 @@ export class Draft {
   answer?: string;
   replay?: unknown;
   usage?: Usage;
+  /** Set where the server's good ending does not show that the reply is whole. */
+  unproven?: true;
   /** Characters received. */
   size = 0;
   private readonly onDelta: CallContext['onDelta'];

@@ -59,7 +59,7 @@ export async function send(provider: Provider, path: string, signal: AbortSignal
   const { module, agent } = url.protocol === 'https:' ? transports.https : transports.http;
   // The editor wraps each request in an agent without keep-alive. Only an explicit header keeps the connection open through that.
   const headers = { connection: 'keep-alive', ...(body && { 'content-type': 'application/json' }), ...headersOf(provider) };
-  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+  const response = await new Promise<IncomingMessage | 'stale'>((resolve, reject) => {
     signal.throwIfAborted();
     const request = module.request(url, { method: body ? 'POST' : 'GET', agent, headers }, resolve);
     const fail = (error: NodeJS.ErrnoException): void => {
@@ -70,12 +70,15 @@ export async function send(provider: Provider, path: string, signal: AbortSignal
     };
     const abort = (): void => fail(new Error('no answer in time'));
     signal.addEventListener('abort', abort);
-    request.on('error', fail).on('close', () => signal.removeEventListener('abort', abort));
+    // A server may close a kept connection just as it is used again, which says nothing about the server.
+    request.on('error', (error: NodeJS.ErrnoException) => (request.reusedSocket && error.code === 'ECONNRESET' ? resolve('stale') : fail(error)));
+    request.on('close', () => signal.removeEventListener('abort', abort));
     request.on('socket', (socket) => {
       if (socket.connecting) setTimeout(() => socket.connecting && abort(), connectMs).unref();
     });
     request.end(body);
   });
+  if (response === 'stale') return send(provider, path, signal, body);
   if ((response.statusCode ?? 0) >= 300) throw await httpFailure(response, url);
   return response;
 }

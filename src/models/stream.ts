@@ -92,6 +92,14 @@ async function open(provider: Provider, request: ModelRequest, adjusted: Set<Adj
   }
 }
 
+/** On the Responses API llama.cpp calls every reply completed, even one that it cut at the output limit or the end of the context. */
+function doubtLlamaCpp({ api, maxOutputTokens = Infinity }: Provider, { headers }: IncomingMessage, draft: Draft): void {
+  // The second header is how LiteLLM passes on the first.
+  if (api !== 'responses' || ![headers.server, headers['llm_provider-server']].includes('llama.cpp')) return;
+  if ((draft.usage?.output ?? 0) >= maxOutputTokens) throw tooLong(`${maxOutputTokens} output tokens`);
+  draft.unproven = true;
+}
+
 /** One attempt over HTTP. It fills `draft`, and resolves only for a good ending. */
 export async function streamReply(
   provider: Provider,
@@ -104,6 +112,7 @@ export async function streamReply(
   const response = await open(provider, request, adjusted, controller.signal);
   try {
     await readStream(response, wire.reader(draft), urlOf(provider, wire.path), controller);
+    doubtLlamaCpp(provider, response, draft);
     release(response);
   } catch (error) {
     response.destroy();

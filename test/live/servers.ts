@@ -40,6 +40,8 @@ export async function startLlama({ llamaServer, model, kernels }: Installed): Pr
   const baseUrl = await serve(llamaServer, [
     ...['--model', model, '--alias', MODEL_ID, '--ctx-size', String(CONTEXT_TOKENS), '--parallel', '1', '--temp', '0'],
     ...['--jinja', '--chat-template-file', path.join(import.meta.dirname, 'template.jinja'), '--offline', '--no-webui'],
+    // An edit mostly repeats text from the prompt, which this guesses ahead.
+    ...['--spec-type', 'ngram-simple', '--spec-ngram-simple-size-n', '3', '--spec-ngram-simple-size-m', '7'],
     // With the BLAS device, long prompts would not use the faster kernels.
     ...['--device', 'none'],
     // Its threads wait for each other by spinning, so it crawls unless a core is left for the editor.

@@ -116,7 +116,7 @@ export async function runTasks(server: Server, names: string[]): Promise<boolean
       'subagents.providers': { local: { ...server, api: 'chat', maxOutputTokens: 200 } },
       'subagents.defaultModel': `local/${MODEL_ID}`,
       'subagents.check': `node ${CHECK_FILE}`,
-      'subagents.budget.maxTotalTokens': 6000,
+      'subagents.budget.maxTotalTokens': 3300,
       'subagents.budget.turnTimeoutSeconds': 300,
       'subagents.notifications': 'off',
     },

@@ -1,4 +1,3 @@
-/* global require, exports */
 const { connect } = require('node:net');
 const { createInterface } = require('node:readline');
 const vscode = require('vscode');
