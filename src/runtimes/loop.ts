@@ -7,6 +7,8 @@ import { CHILD_TOOLS } from './tools/index.ts';
 import type { Tool } from './tools/tool.ts';
 import type { Ending, Turn } from './types.ts';
 
+const REPEATING = 'You are repeating the same call. If the task is done, call finish. If not, do something else, or finish as blocked.';
+
 /** The native tool loop: ask the model, run its calls, repeat until it ends. */
 export async function runLoop(turn: Turn, models: Models, leadTools: readonly Tool[]): Promise<Ending> {
   const allowed = [...CHILD_TOOLS, ...leadTools].filter((tool) => turn.tools.includes(tool.spec.name));
@@ -28,7 +30,7 @@ export async function runLoop(turn: Turn, models: Models, leadTools: readonly To
       const ending = results.findLast((result) => result.ending)?.ending;
       if (ending && !turn.takeSteering()) return ending;
       const verdict = repetition.judge(reply.calls, results);
-      if (verdict === 'warn') turn.record({ type: 'message', text: 'You are repeating the same call. Do something else, or finish as blocked.' });
+      if (verdict === 'warn') turn.record({ type: 'message', text: REPEATING });
       if (verdict === 'stop') {
         const text = `Stopped: it kept calling ${reply.calls[0]?.name} with the same result. ${results[0]?.text.slice(0, 300)}`;
         return { kind: 'failure', reason: 'repeating', text };

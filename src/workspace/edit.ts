@@ -67,7 +67,7 @@ async function nearest(text: string, wanted: string): Promise<string> {
     const score = distance(anchor, key(line));
     if (score < best) [best, start] = [score, Math.max(0, index - keys.indexOf(anchor))];
   });
-  if (start === -1) return 'Read the file again and copy the text exactly.';
+  if (start === -1) return 'Call read_file to see what it holds, and copy the text exactly.';
   const quote = lines.slice(start, start + keys.length).map((line, index) => `${start + index + 1}: ${shown(line)}`);
   return `Copy the text exactly, with its indentation. The nearest text is:\n${quote.join('\n')}`;
 }

@@ -1,18 +1,30 @@
 import * as z from 'zod/mini';
+import { ArgumentError } from '../arguments.ts';
 import { defineTool } from './tool.ts';
+
+/** The two header lines of an existing file, and nothing else. */
+const EMPTY_DIFF = /^--- a\/.*\n.*\n$/;
 
 export const editFile = defineTool({
   name: 'edit_file',
-  description: 'Replace text in a file. Each oldText must match exactly one place, so copy it exactly and keep it short.',
+  description: 'Replace text in a file. oldText is a short piece copied from it, which must match exactly one place. newText is the changed piece.',
   schema: z.object({ path: z.string(), edits: z.array(z.object({ oldText: z.string(), newText: z.string() })).check(z.minLength(1)) }),
-  run: async ({ path, edits }, { copy }) => ({ diff: await copy.edit(path, edits), text: `Edited ${path}.` }),
+  async run({ path, edits }, { copy }) {
+    if (edits.every(({ oldText, newText }) => oldText === newText)) {
+      throw new ArgumentError('Nothing was changed: newText is the same as oldText. Put the changed code in newText.');
+    }
+    return { diff: await copy.edit(path, edits), text: `Edited ${path}.` };
+  },
 });
 
 export const writeFile = defineTool({
   name: 'write_file',
   description: 'Create a file, or replace all of it.',
   schema: z.object({ path: z.string(), content: z.string() }),
-  run: async ({ path, content }, { copy }) => ({ diff: await copy.write(path, content), text: `Wrote ${path}.` }),
+  async run({ path, content }, { copy }) {
+    const diff = await copy.write(path, content);
+    return EMPTY_DIFF.test(diff) ? { text: `${path} already has this content. If the task is done, call finish.` } : { diff, text: `Wrote ${path}.` };
+  },
 });
 
 export const deleteFile = defineTool({

@@ -9,7 +9,7 @@ const MATCH_CHARS = 200;
 const LISTED_FILES = 300;
 
 const line = z.optional(z.int().check(z.minimum(0)));
-const glob = z.optional(described(z.string(), 'e.g. src/**/*.ts'));
+const glob = z.optional(described(z.string(), 'Omit for all files. e.g. **/*.ts'));
 
 export const readFile = defineTool({
   name: 'read_file',
@@ -28,7 +28,7 @@ export const search = defineTool({
     const matches = await copy.search({ ...query, limit: MATCHES + 1 }, signal);
     const lines = matches.slice(0, MATCHES).map((match) => `${match.path}:${match.line}: ${clip(match.text.trim(), MATCH_CHARS)}`);
     if (matches.length > MATCHES) lines.push('[More matches. Narrow the pattern or give a glob.]');
-    return { text: lines.join('\n') || 'No matches.' };
+    return { text: lines.join('\n') || (query.glob ? 'No matches. Leave out glob to search all files.' : 'No matches.') };
   },
 });
 
@@ -39,7 +39,7 @@ export const listFiles = defineTool({
   reads: true,
   async run(query, { copy }) {
     const paths = await copy.list(query.glob);
-    return { text: paths.length > LISTED_FILES ? overview(paths) : paths.join('\n') || 'No files match.' };
+    return { text: paths.length > LISTED_FILES ? overview(paths) : paths.join('\n') || (query.glob ? 'No files match. Leave out glob to list them all.' : 'There are no files.') };
   },
 });
 

@@ -67,6 +67,7 @@ describe('bad calls', () => {
       [call('read_file', '[]'), 'expected object'],
       [call('read_file', { path: 7 }), 'path: '],
       [call('edit_file', { path: 'a.txt', edits: [] }), 'edits: '],
+      [edit('one', 'one'), 'newText is the same as oldText'],
       [call('search', { pattern: '(' }), 'regular expression'],
       [call('finish', { status: 'done', summary: ' ' }), 'summary: it is empty'],
     ] as const;
@@ -106,6 +107,11 @@ describe('tools', () => {
     expect(outcome.changedFiles.sort()).toEqual(['b.txt', 'c.txt', 'd/b.txt', 'e.txt']);
   });
 
+  test('a write that changes nothing says so', async () => {
+    const { told } = await results(undefined, write('a.txt', 'one\n'), write('empty.txt', ''), write('a.txt', 'one'));
+    expect(told).toEqual([expect.stringContaining('already has this content'), 'Wrote empty.txt.', 'Wrote a.txt.']);
+  });
+
   test('read_file is bounded and says where the rest is', async () => {
     const { told } = await results(
       { 'long.txt': lines(20_000), 'min.js': 'x'.repeat(1_000_000), 'empty.txt': '' },
@@ -125,12 +131,15 @@ describe('tools', () => {
     const { told } = await results(
       { ...many, 'long.txt': lines(500) },
       call('search', { pattern: '^line' }), call('search', { pattern: 'absent' }), call('list_files'), call('list_files', { glob: '**/7.txt' }),
+      call('search', { pattern: '^line', glob: 'src/**' }), call('list_files', { glob: 'lib/**' }),
     );
     expect(told[0]!.split('\n').slice(99)).toEqual(['long.txt:100: line 100', '[More matches. Narrow the pattern or give a glob.]']);
     expect(told.slice(1)).toEqual([
       'No matches.',
       'long.txt\nsrc/a/ (155 files)\nsrc/b/ (155 files)\n[311 files in all. Give a narrower glob to see more.]',
       'src/a/7.txt',
+      'No matches. Leave out glob to search all files.',
+      'No files match. Leave out glob to list them all.',
     ]);
   });
 });
