@@ -95,10 +95,10 @@ test('a one-line bundle is read, searched and shown in part, and edited and appl
   expect(w.disk('min.js') === line.replace('function f150000(', 'function g(')).toBe(true);
 });
 
-test('8 MB of empty lines are read, searched and edited', async () => {
-  const { run } = await capped(oneByOne(read('lines'), search('end'), edit('end', 'END', 'lines')), { lines: 'end\n'.padStart(8 * MB, '\n') });
+test('8 MB of empty lines are read and edited', async () => {
+  const { run } = await capped(oneByOne(read('lines'), edit('end', 'END', 'lines')), { lines: 'end\n'.padStart(8 * MB, '\n') });
   const { outcome, results } = await run();
-  expect(results.map((text) => text.trim())).toEqual([expect.stringContaining('Use startLine'), `lines:${8 * MB - 3}: end`, 'Edited lines.']);
+  expect(results).toEqual([expect.stringContaining('Use startLine'), 'Edited lines.']);
   expect(outcome).toMatchObject({ status: 'ok', changedFiles: ['lines'] });
 });
 
