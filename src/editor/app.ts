@@ -22,9 +22,8 @@ export function createApp(context: vscode.ExtensionContext): App {
   const cache = new SettingsCache();
   const settings = (folder?: string): Settings => cache.read(folder);
   const models = createModels(context, settings);
-  // Not the workspace's own storage: a second window on a folder is given a different one, and would not find the children.
   const storage = context.globalStorageUri.fsPath;
-  const storeDir = join(storage, 'stores', hash('sha1', vscode.workspace.workspaceFolders?.[0]?.uri.fsPath ?? '').slice(0, 12));
+  const storeDir = join(storage, 'stores', storeName(context));
   const manager = new Manager({
     storeDir,
     auditFile: join(storage, 'audit.jsonl'),
@@ -40,6 +39,18 @@ export function createApp(context: vscode.ExtensionContext): App {
     manager.settingsChanged();
   }));
   return { context, manager, models, settings };
+}
+
+/**
+ * Not the workspace's own storage: a second window on a folder is given a different one, and would not find the children.
+ * A multi-root workspace remembers its store, so that reordering its folders strands no work.
+ */
+function storeName({ workspaceState }: vscode.ExtensionContext): string {
+  const first = vscode.workspace.workspaceFolders?.[0]?.uri.fsPath;
+  const remembered = workspaceState.get<string>('store');
+  const name = remembered ?? hash('sha1', first ?? '').slice(0, 12);
+  if (first && !remembered && vscode.workspace.workspaceFile) void workspaceState.update('store', name);
+  return name;
 }
 
 function gitPath(): string {

@@ -45,7 +45,7 @@ export function registerNotifications(app: App): vscode.Disposable[] {
   return [vscode.Disposable.from(announce, recover, complain, { dispose: () => log?.dispose() })];
 }
 
-/** A lead that is listening speaks for its children, except where only the user can answer. */
+/** A lead that is listening speaks for its children's successes. It may say nothing of a failure, so that is always told. */
 function isWorthTelling(app: App, child: Child): boolean {
   const { phase } = statusOf(child);
   const { notifications } = app.settings();
@@ -53,9 +53,8 @@ function isWorthTelling(app: App, child: Child): boolean {
   const reason = lastOutcome(child.state)?.reason;
   if (reason === 'storage' && phase === 'failed') return !child.deleted;
   if (child.deleted || !WORDS[phase] || notifications === 'off' || isWatched(child)) return false;
-  if (phase === 'approval') return true;
-  if (reason === 'handoff' || (parent?.role === 'lead' && !parent.dormant)) return false;
-  return notifications === 'all' || phase === 'failed' || phase === 'overBudget';
+  if (phase !== 'ready' && phase !== 'done') return true;
+  return notifications === 'all' && reason !== 'handoff' && (parent?.role !== 'lead' || parent.dormant);
 }
 
 async function silence(app: App): Promise<void> {

@@ -8,6 +8,8 @@ export function spendOf(child: Child, store: Store): Spend {
   return store.childrenOf(child).reduce((sum, { state }) => addSpend(sum, state.spend), child.state.spend);
 }
 
+const grouped = (count: number): string => count.toLocaleString('en');
+
 export interface Overrun {
   /** The child itself, or the parent whose budget it shares. */
   owner: Child;
@@ -23,7 +25,7 @@ export function overrun(child: Child, store: Store, turn = 0): Overrun | undefin
     const { tokens, costUsd } = spendOf(owner, store);
     const { maxTotalTokens, maxCostUsd } = owner.state.budget;
     const whose = owner.state.role === 'child' ? 'The budget' : 'The shared budget';
-    if (tokens >= maxTotalTokens) return { owner, text: `${whose} of ${maxTotalTokens} tokens is used up (${tokens} spent).` };
+    if (tokens >= maxTotalTokens) return { owner, text: `${whose} of ${grouped(maxTotalTokens)} tokens is used up (${grouped(tokens)} spent).` };
     if (costUsd >= maxCostUsd) return { owner, text: `${whose} of $${maxCostUsd} is used up ($${costUsd.toFixed(4)} spent).` };
   }
   return undefined;

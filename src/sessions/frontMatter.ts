@@ -1,4 +1,4 @@
-import { parseDocument } from 'yaml';
+import { parseDocument, Scalar, visit } from 'yaml';
 
 export interface Field {
   /** As the file spells it. */
@@ -91,6 +91,8 @@ function parseValue({ label, line, lines }: Block): unknown {
   // Continuation lines are indented, since people close a list in the first column. Duplicate keys are not checked: that is quadratic.
   const source = `value: ${lines.map((text) => text.replace(/^\t+/, (tabs) => '  '.repeat(tabs.length))).join('\n ')}`;
   const document = parseDocument(source, { schema: 'failsafe', prettyErrors: false, uniqueKeys: false });
+  // Text that starts with a star, such as Markdown emphasis, reads as an alias of nothing.
+  visit(document, { Alias: (_key, alias) => (alias.resolve(document) ? undefined : new Scalar(`*${alias.source}`)) });
   const [error] = document.errors;
   if (!error) {
     const { value } = document.toJS() as { value: unknown };

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, type FSWatcher, mkdirSync, readdirSync, rmSync, watch, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -105,7 +106,10 @@ export class Locks {
     const path = Buffer.from(id, 'base64url').toString();
     if (!/subagents-\w+$/.test(path)) return false;
     const socket = this.keep(connect({ path }));
-    if (!(await once(socket, 'connect').then(() => true, () => false))) {
+    const failure = await once(socket, 'connect').then(() => undefined, (error: NodeJS.ErrnoException) => error);
+    if (failure) {
+      // A window that was killed leaves its socket's file behind.
+      if (failure.code === 'ECONNREFUSED') await rm(path).catch(() => undefined);
       this.peers.delete(id);
       return false;
     }

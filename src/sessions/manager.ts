@@ -5,7 +5,6 @@ import type { Core } from './core.ts';
 import { Eviction } from './eviction.ts';
 import type { Bus, Host } from './host.ts';
 import { Operations } from './operations.ts';
-import { carryOut } from './run.ts';
 import { Scheduler } from './scheduler.ts';
 import { Slots } from './slots.ts';
 import { Store } from './store.ts';
@@ -28,7 +27,7 @@ export class Manager implements Core {
     this.audit = new Audit(host.auditFile, this.bus);
     this.store = new Store(host, this.bus);
     this.slots = new Slots(() => host.settings().maxConcurrentRuns);
-    this.scheduler = new Scheduler(host, this.store, (child, run, controller) => carryOut(this, child, run, controller));
+    this.scheduler = new Scheduler(host, this.store, async (...run) => (await import('./run.ts')).carryOut(this, ...run));
     this.eviction = new Eviction(host, this.bus, this.scheduler, this.audit);
     wakeLeads(this);
     this.ready = this.store.load().catch((error: unknown) => {

@@ -7,5 +7,5 @@ export function fenced(text: string, language = ''): string {
 
 /** Untrusted text within a line, with nothing left that could start a link, an image, HTML or emphasis. */
 export function inline(text: string): string {
-  return text.replace(/\s+/g, ' ').replace(/[\\`*[\]<>|~&]|(?<![\p{L}\d])_|_(?![\p{L}\d])|:(?=\/\/)/gu, '\\$&');
+  return text.replace(/\s+/g, ' ').replace(/[\\`*[\]<>|~&@]|(?<![\p{L}\d])_|_(?![\p{L}\d])|:(?=\/\/)|(?<=www)\./giu, '\\$&');
 }

@@ -87,7 +87,7 @@ function tokens(count: number): string {
 
 export function cost({ costUsd, unpriced }: Spend): string {
   if (unpriced && !costUsd) return 'cost unknown';
-  return `${unpriced ? 'over ' : ''}$${costUsd.toFixed(costUsd && costUsd < 0.1 ? 3 : 2)}`;
+  return `${unpriced ? 'over ' : ''}$${costUsd && costUsd < 0.01 ? costUsd.toPrecision(1) : costUsd.toFixed(2)}`;
 }
 
 export function workedMs({ live, state }: Child): number {

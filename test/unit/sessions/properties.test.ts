@@ -127,8 +127,8 @@ const evidence: fc.Arbitrary<Evidence> = fc.record({
   report: fc.boolean(),
 }, { requiredKeys: ['ending', 'changedFiles'] });
 
-test('an outcome is ok exactly when there is proof, and always has text', () => {
-  fc.assert(fc.property(evidence, (given) => {
+test('an outcome is ok exactly when there is proof, and always has text', async () => {
+  await fc.assert(fc.property(evidence, (given) => {
     const { ending, changedFiles, check, mustChange, spawned, report } = given;
     const endedWell = 'kind' in ending && ending.kind !== 'failure' && check?.passed !== false;
     const spoke = 'text' in ending && /\S/.test(ending.text);

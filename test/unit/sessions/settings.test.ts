@@ -36,8 +36,8 @@ describe('settings', () => {
     expect(problems.join()).not.toContain('sk-private');
   });
 
-  test('no value makes reading throw', () => {
-    fc.assert(fc.property(fc.jsonValue(), fc.jsonValue(), (user, repository) => {
+  test('no value makes reading throw', async () => {
+    await fc.assert(fc.property(fc.jsonValue(), fc.jsonValue(), (user, repository) => {
       expect(readSettings(() => ({ user, repository })).settings.budget.maxTurns).toBeGreaterThanOrEqual(1);
     }), { seed: 1 });
   });
