@@ -28,6 +28,8 @@ export function permitted(tools: string[], policy: { allow: string[]; deny: stri
   return tools.filter((tool) => policy.allow.includes(tool) && !policy.deny.includes(tool));
 }
 
+const CHANGING = expandTools(['group:edit', 'group:run']);
+
 export function canChangeFiles(tools: readonly string[]): boolean {
-  return expandTools(['group:edit', 'group:run']).some((tool) => tools.includes(tool));
+  return CHANGING.some((tool) => tools.includes(tool));
 }

@@ -24,7 +24,12 @@ async function timed(work) {
 
 /** The editor activates Subagents only after this extension, so it can be done here, in a quiet host. */
 async function measureActivation() {
-  await sleep(5000);
+  await sleep(3000);
+  for (let tries = 0, busy = true; busy && tries < 6; tries++) {
+    const start = performance.eventLoopUtilization();
+    await sleep(700);
+    busy = performance.eventLoopUtilization(start).active > 5;
+  }
   let transcriptsRead = 0;
   const { readFileSync } = fs;
   fs.readFileSync = (file, ...rest) => {
