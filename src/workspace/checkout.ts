@@ -1,14 +1,18 @@
 import type { Stats } from 'node:fs';
-import { mkdir, readdir, realpath, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, realpath, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, relative, sep } from 'node:path';
-import { type Content, type Entry, entryOf, LINK, modeOf, PLAIN } from './content.ts';
+import { type Content, type Entry, entryOf, idOf, LINK, modeOf, PLAIN } from './content.ts';
 import { createContent, HAS_MODES, obstacle, readContent, removeEmptyParents, removeTree, statOf, tolerate } from './disk.ts';
 import { isEnvironment, isGeneratedName } from './ignore-rules.ts';
 import type { Layer, Ledger } from './ledger.ts';
 import { MAX_FILE_BYTES } from './limits.ts';
 import { overlapped, paced } from './pace.ts';
 import { below, isGitName } from './paths.ts';
+import { isSecret } from './secrets.ts';
 import type { View } from './view.ts';
+
+/** In a copy's scratch directory: the paths at which files of the user's were put into the checkout, each ended by a NUL. */
+export const BROUGHT = 'brought';
 
 /** Larger files are read one at a time, to bound memory. */
 const LARGE_FILE_BYTES = 1024 * 1024;
@@ -95,7 +99,9 @@ export class Checkout {
       if (content && entryOf(content) !== known.get(path)) changes.push([path, await ledger.keep(content)]);
     };
     const large: string[] = [];
-    await overlapped(suspects.concat(await this.worthKeeping(created, present)), async (path) => {
+    const isOwn = await this.ownership();
+    const kept = new Set(await this.worthKeeping(created, present, isOwn));
+    await overlapped([...suspects, ...kept], async (path) => {
       const stats = statOf(join(this.root, path));
       stamps.set(path, stats && stampOf(stats));
       if (stats && stats.size > MAX_FILE_BYTES) oversize.set(path, [stats.size, stats.mtimeMs].join());
@@ -103,6 +109,7 @@ export class Checkout {
       else await take(path);
     });
     await paced(large, take);
+    await paced(await this.movedOutOfSight(created.filter((path) => !kept.has(path)), changes, known, isOwn), take);
     if (changes.length > 0) {
       const overlay = [...held.with(changes).overlay];
       await ledger.commit(ledger.base, ledger.files.with(changes), { checkout: { place: this.place, tree: held.tree, overlay } });
@@ -175,10 +182,32 @@ export class Checkout {
     return { present, unreadable };
   }
 
+  /** Tells whether a new file can only be the child's own: the user has none at its path, and we put none there. */
+  private async ownership(): Promise<(path: string) => boolean> {
+    const { directory, store } = this.ledger;
+    const brought = new Set((await readFile(join(directory, 'scratch', BROUGHT), 'utf8').catch(tolerate('ENOENT')))?.split('\0'));
+    return (path) => !brought.has(path) && !statOf(join(store.folder, path));
+  }
+
+  /** Those of the `ignored` files that hold the only copy of a file just deleted. Without them, a move would apply as a deletion. */
+  private async movedOutOfSight(ignored: string[], changes: Layer, known: Map<string, Entry>, isOwn: (path: string) => boolean): Promise<string[]> {
+    if (ignored.length === 0) return [];
+    const gone = new Map(changes.flatMap(([path, entry]) => (!entry && known.get(path)) || []).map((entry) => [idOf(entry), entry]));
+    for (const [, entry] of changes) if (entry) gone.delete(idOf(entry));
+    const sizes = new Set<number | undefined>();
+    await paced(gone.values(), async (entry) => sizes.add((await this.ledger.content(entry)).bytes.length));
+    const moved: string[] = [];
+    await paced(gone.size > 0 ? ignored : [], async (path) => {
+      const content = sizes.has(statOf(join(this.root, path))?.size) && isOwn(path) && (await this.read(path));
+      if (content && content.bytes.length > 0 && gone.delete(idOf(entryOf(content)))) moved.push(path);
+    });
+    return moved;
+  }
+
   /** The user's rules always hold. The child's own `.gitignore` files can only leave out more. */
-  private async worthKeeping(created: string[], present: Set<string>): Promise<string[]> {
+  private async worthKeeping(created: string[], present: Set<string>, isOwn: (path: string) => boolean): Promise<string[]> {
     const { base, directory, store } = this.ledger;
-    const hidden = await store.rules.hidden(created);
+    const hidden = await store.rules.hidden(created, (path) => isSecret(path) && !isOwn(path));
     const kept = created.filter((path) => !hidden.has(path));
     if (kept.length === 0) return kept;
     const rules = new Map<string, Buffer>();

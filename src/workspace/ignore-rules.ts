@@ -48,12 +48,12 @@ export class IgnoreRules {
   }
 
   /** Those of `paths` that would stay out of a copy as untracked files. They need not exist. */
-  async hidden(paths: string[]): Promise<Set<string>> {
+  async hidden(paths: string[], secret = isSecret): Promise<Set<string>> {
     const hidden = new Set<string>();
     const questions = new Map<string, Map<string, string[]>>();
     const kinds = new Map<string, ReturnType<IgnoreRules['kindOf']>>();
     await paced(paths, (path) => {
-      if (isSecret(path) || path.split('/').some(isGeneratedName)) return hidden.add(path);
+      if (secret(path) || path.split('/').some(isGeneratedName)) return hidden.add(path);
       let [repository, asked] = ['', path];
       for (const parent of [...parents(path), path]) {
         const kind = kinds.get(parent) ?? this.kindOf(parent);

@@ -1,6 +1,7 @@
 import { constants } from 'node:fs';
-import { copyFile, mkdir, realpath } from 'node:fs/promises';
+import { appendFile, copyFile, mkdir, realpath } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { BROUGHT } from '../checkout.ts';
 import { obstacle, statOf, tolerate } from '../disk.ts';
 import { overlapped } from '../pace.ts';
 import { isSecret } from '../secrets.ts';
@@ -43,7 +44,8 @@ export async function includeFiles(copy: PrivateCopy, project: Project, context:
 }
 
 /** Never through a link that a command left in the checkout. */
-async function bring({ folder, checkout }: Project, names: string[]): Promise<void> {
+async function bring({ folder, checkout, scratch }: Project, names: string[]): Promise<void> {
+  await appendFile(join(scratch, BROUGHT), names.map((name) => `${name}\0`).join(''));
   await overlapped(names, async (name) => {
     if (obstacle(checkout, name)) return;
     const target = join(checkout, name);

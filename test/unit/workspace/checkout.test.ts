@@ -26,7 +26,7 @@ test("captures a command's work, and no ignored file even under rewritten rules"
   const { folder, spawn } = setup(tempRepo({ '.gitignore': 'dist/\n*.local\n', a: 'one', gone: 'x', old: 'moved', tool: '' }));
   const copy = spawn();
   const root = await copy.checkout();
-  const ignored = ['dist/x', 'a.local', 'mine/x', '.env', 'node_modules/x', 'py/pyvenv.cfg', 'py/lib/x.py', 'pkg/__pycache__/x.pyc'];
+  const ignored = ['dist/x', 'a.local', 'mine/x', 'dist/x.pem', 'node_modules/x', 'py/pyvenv.cfg', 'py/lib/x.py', 'pkg/__pycache__/x.pyc'];
   writeFiles(root, { ...Object.fromEntries(ignored.map((path) => [path, ''])), '.gitignore': 'mine/\n', a: 'two', 'new.bin': '\0\xff' });
   rmSync(join(root, 'gone'));
   renameSync(join(root, 'old'), join(root, 'renamed'));
@@ -40,6 +40,20 @@ test("captures a command's work, and no ignored file even under rewritten rules"
   await copy.capture();
   expect(await copy.read('a')).toBe('six');
   expect(contentsOf(folder)).toMatchObject({ a: 'two', 'new.bin': '\0\xc3\xbf', tool: 'meanwhile' });
+});
+
+test("keeps a secret's name that the child made, and a file moved to where it is ignored", async () => {
+  const { folder, spawn } = setup(tempRepo({ '.gitignore': 'out/\n', 'a.txt': 'a', 'b.txt': 'b', 'c.txt': 'c', '.env': 'mine' }));
+  const copy = spawn();
+  const root = await copy.checkout();
+  writeFiles(root, { '.env.test': 'made', '.env': 'theirs', 'out/built': 'x', 'out/d.txt': 'c' });
+  for (const [from, to] of [['a.txt', 'messages.key'], ['b.txt', 'out/b.txt'], ['c.txt', 'd.txt']]) renameSync(join(root, from!), join(root, to!));
+  await copy.capture();
+  expect((await copy.changes()).map(({ from, path }) => [from, path])).toEqual([
+    [undefined, '.env.test'], ['c.txt', 'd.txt'], ['a.txt', 'messages.key'], ['b.txt', 'out/b.txt'],
+  ]);
+  await copy.apply();
+  expect(contentsOf(folder)).toMatchObject({ '.env': 'mine', '.env.test': 'made', 'messages.key': 'a', 'out/b.txt': 'b' });
 });
 
 test.runIf(posixOnly)('is safe against whatever a command left', async () => {

@@ -1,5 +1,5 @@
 import { execFileSync, execSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { provision } from '../../../../src/workspace/commands/provision.ts';
@@ -170,6 +170,8 @@ describe.skipIf(windows)('.worktreeinclude', () => {
     expect(await output('cat .env')).toBe('KEY=decoy\n');
     expect(await output('cat .env')).toBe('KEY=decoy\n');
     expect(asked).toMatchObject([{ kind: 'secrets', subject: '.env' }]);
+    rmSync(join(copy.folder, '.env'));
+    await copy.capture();
     expect(await copy.changes()).toEqual([]);
   });
 
