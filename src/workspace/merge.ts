@@ -17,13 +17,18 @@ function equal(a: string[], b: string[]): boolean {
 interface Placed extends Hunk {
   side: number;
   earliest: number;
+  /** It was split from the line before, so nothing may come between the two. */
+  continues?: boolean;
 }
 
 /** One form for each change, so that the same change is recognised on both sides whatever else they did. */
 function place(base: string[], found: Hunk[], side: number): Placed[] {
   return found.flatMap(({ start, end, lines }, index): Placed | Placed[] => {
     if (end - start === lines.length) {
-      return lines.map((line, offset) => ({ side, earliest: start + offset, start: start + offset, end: start + offset + 1, lines: [line] }));
+      return lines.map((line, offset) => {
+        const at = start + offset;
+        return { side, earliest: at, start: at, end: at + 1, lines: [line], continues: offset > 0 };
+      });
     }
     if (start < end && lines.length > 0) return { side, earliest: start, start, end, lines };
     const block = start === end ? lines : base.slice(start, end);
@@ -42,10 +47,10 @@ function ambiguous(first: Placed, second: Placed): boolean {
 }
 
 /** Hunks that only touch are independent, unless their order is open or one may already hold the other's insertion. */
-function collide(first: Hunk, second: Hunk): boolean {
+function collide(first: Placed, second: Placed): boolean {
   if (second.start !== first.end) return second.start < first.end;
   const [firstInserts, secondInserts] = [first.start === first.end, second.start === second.end];
-  if (firstInserts) return secondInserts || equal(first.lines, second.lines.slice(0, first.lines.length));
+  if (firstInserts) return secondInserts || second.continues || equal(first.lines, second.lines.slice(0, first.lines.length));
   return secondInserts && equal(second.lines, first.lines.slice(-second.lines.length));
 }
 

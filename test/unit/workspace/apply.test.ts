@@ -64,6 +64,21 @@ describe('apply', () => {
     expect(await copy.changes()).toEqual([]);
   });
 
+  test.each([
+    ['one\nuser\ntwo\nthree\nfour\n', 'conflict'],
+    ['one\nthree\nfour\n', 'conflict'],
+    ['one\ntwo\nthree\nuser\nfour\n', 'applied'],
+  ])('splices nothing into a replaced block, from either side: %j', async (resized, status) => {
+    const replaced = 'for {\n  each\n}\nfour\n';
+    for (const [child, user] of [[replaced, resized], [resized, replaced]] as const) {
+      const { folder, spawn } = setup(tempFolder({ 'a.txt': LINES }));
+      const copy = spawn();
+      await copy.write('a.txt', child);
+      writeFiles(folder, { 'a.txt': user });
+      expect((await copy.apply()).status).toBe(status);
+    }
+  });
+
   test('starts over when the user types or saves during the merge', async () => {
     const { folder, buffers, spawn, disk } = setup(tempFolder({ 'a.txt': LINES, 'b.txt': LINES }));
     buffers.type(folder, 'a.txt', LINES);
