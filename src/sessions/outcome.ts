@@ -38,6 +38,8 @@ export interface Evidence {
   changedFiles: string[];
   check?: CheckResult & { output: string };
   mustChange?: boolean;
+  /** Files that a redo left alone, whose earlier changes were therefore put back. */
+  restored?: string[];
   /** The receipts that the runtime recorded in this turn. */
   spawned?: Spawned[];
   /** The turn only brought a lead its news, which needs no answer. */
@@ -47,14 +49,18 @@ export interface Evidence {
 
 /** The one place where a run's outcome is decided. */
 export function decide(evidence: Evidence): Outcome {
-  const { changedFiles, check, runningChildren = [] } = evidence;
-  const [reason, said] = judge(evidence);
+  const { changedFiles, check, restored = [], runningChildren = [] } = evidence;
+  let [reason, said] = judge(evidence);
+  if (restored.length && statusOf(reason) === 'ok') {
+    [reason, said] = ['no_change', `It did not redo ${restored.join(', ')}, so its earlier changes there are kept, and still conflict. It said: ${said}`];
+  }
   const status = statusOf(reason);
   // A cancel or a reload stops the children too.
   const outlived = status !== 'ok' && reason !== 'cancelled' && reason !== 'interrupted';
   const running = outlived && runningChildren.length ? `\n\nChildren still running: ${runningChildren.join(', ')}.` : '';
   const outcome: Outcome = { status, reason, text: (said.trim() || `The run ended with no explanation (${reason}).`) + running, changedFiles };
-  if (check) outcome.check = { command: check.command, passed: check.passed, ...(check.failedBefore && { failedBefore: true }) };
+  // A check that ran without the restored changes vouches for nothing.
+  if (check && !(check.passed && restored.length)) outcome.check = { command: check.command, passed: check.passed, ...(check.failedBefore && { failedBefore: true }) };
   return outcome;
 }
 

@@ -1,6 +1,7 @@
 import { messageOf } from '../runtimes/arguments.ts';
 import { runLoop } from '../runtimes/loop.ts';
 import type { Ending } from '../runtimes/types.ts';
+import type { Change } from '../workspace/types.ts';
 import { workAndCheck } from './checks.ts';
 import type { Child } from './child.ts';
 import type { Core } from './core.ts';
@@ -17,9 +18,9 @@ export async function carryOut(core: Core, child: Child, run: RunState, controll
   const turn = new ActiveTurn(core, child, run.runId, controller);
   const { state } = child;
   let found = await begin(core, turn, run).catch((error: unknown) => ({ ending: stopOf(error) }));
-  const changes = !run.began ? state.changes : await child.copy.changes().catch((error: unknown) => {
+  const { changes, restored } = !run.began ? { changes: state.changes, restored: [] } : await tally(child).catch((error: unknown) => {
     found = { ending: stopOf(error) };
-    return state.changes;
+    return { changes: state.changes, restored: [] };
   });
   // Nothing waits from here to the write, so a stop that came at any time before still decides.
   const ending = controller.signal.aborted ? stopOf(controller.signal.reason) : found.ending;
@@ -31,6 +32,7 @@ export async function carryOut(core: Core, child: Child, run: RunState, controll
     ...found,
     ending,
     changedFiles: changes.flatMap(({ path, from }) => (from ? [from, path] : [path])),
+    restored,
     mustChange: state.mustChange && state.turns === 1 && !state.canUndo,
     spawned: state.spawned,
     report: state.runs.findLast(({ began, kind }) => began && kind !== 'resume')?.kind === 'report',
@@ -42,6 +44,12 @@ export async function carryOut(core: Core, child: Child, run: RunState, controll
   } catch (error) {
     child.appendLater({ ...ended, outcome: decide({ ...evidence, ending: stopOf(error) }) });
   }
+}
+
+async function tally({ copy }: Child): Promise<{ changes: Change[]; restored: string[] }> {
+  copy.stopOn(undefined);
+  const restored = await copy.restoreDropped();
+  return { changes: await copy.changes(), restored };
 }
 
 function stopOf(error: unknown): Stop {
@@ -62,14 +70,17 @@ async function begin(core: Core, turn: ActiveTurn, run: RunState): Promise<Pick<
     turn.record({ type: 'message', text, shown: 'Told how its children are doing.', reported: news.map(({ id }) => id) });
   }
   turn.record({ type: 'started', runId: run.runId });
+  child.copy.stopOn(turn.signal);
   if (run.kind === 'report' && !news.length) return { ending: { kind: 'silence' } };
-  if (run !== child.state.runs[0]) await catchUp(turn, run);
+  if (run !== child.state.runs[0]) await catchUp(turn);
   if (stoppedMidway) turn.record({ type: 'message', text: 'Your turn stopped before the task was done. Go on from there.' });
   return workAndCheck(turn, () => work(core, turn));
 }
 
 /** Brings the user's current files into the copy, and tells the child what moved. */
-async function catchUp(turn: ActiveTurn, { redo }: RunState): Promise<void> {
+async function catchUp(turn: ActiveTurn): Promise<void> {
+  // A retry is of the same kind as the run that it goes on with.
+  const redo = turn.child.state.runs.findLast(({ began, kind }) => began === 'started' && kind !== 'resume')?.redo;
   const { moved, conflicts, dropped } = await turn.copy.refresh(redo ? 'redo' : 'keep');
   const names = (paths: string[]): string =>
     paths.slice(0, NAMED_FILES).join(', ') + (paths.length > NAMED_FILES ? ` and ${paths.length - NAMED_FILES} more` : '');

@@ -1,6 +1,6 @@
 import type { Entry } from './content.ts';
 import { compare } from './diff.ts';
-import type { Ledger, Step } from './ledger.ts';
+import type { Ledger, State, Step } from './ledger.ts';
 import { paced } from './pace.ts';
 import { filePath } from './paths.ts';
 import { type Change, WorkspaceError } from './types.ts';
@@ -38,8 +38,8 @@ export function movesOf(steps: Step[]): [string, string][] {
 
 type Counts = Pick<Change, 'added' | 'removed'>;
 
-/** The counts of each ledger's last answer, by the two entries compared. */
-const counted = new WeakMap<Ledger, Map<string, Counts>>();
+/** Each ledger's last answer, with its counts by the two entries compared. A run that was stopped while git hangs ends on it. */
+const listed = new WeakMap<Ledger, { state: State; changes: Change[]; counts: Map<string, Counts> }>();
 
 async function count(ledger: Ledger, step: Step): Promise<Counts> {
   const { before, after } = await ledger.contents(step);
@@ -52,18 +52,20 @@ async function count(ledger: Ledger, step: Step): Promise<Counts> {
 }
 
 export async function listChanges(ledger: Ledger): Promise<Change[]> {
+  const last = listed.get(ledger);
+  if (last?.state === ledger.state) return [...last.changes];
   const counts = new Map<string, Counts>();
   const changes: Change[] = [];
   await paced(await pendingSteps(ledger), async (step) => {
     const { path, from, before, after } = step;
     const key = `${before} ${after}`;
-    const lines = counted.get(ledger)?.get(key) ?? (await count(ledger, step));
+    const lines = last?.counts.get(key) ?? (await count(ledger, step));
     counts.set(key, lines);
     if (from !== undefined) changes.push({ path, kind: 'renamed', from, ...lines });
     else changes.push({ path, kind: before ? (after ? 'modified' : 'deleted') : 'added', ...lines });
   });
-  counted.set(ledger, counts);
-  return changes;
+  listed.set(ledger, { state: ledger.state, changes, counts });
+  return [...changes];
 }
 
 /** An insertion touches the line before it, and a change that has no lines touches them all. */

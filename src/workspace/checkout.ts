@@ -6,7 +6,7 @@ import { createContent, HAS_MODES, obstacle, readContent, removeEmptyParents, re
 import { isEnvironment, isGeneratedName } from './ignore-rules.ts';
 import type { Layer, Ledger } from './ledger.ts';
 import { MAX_FILE_BYTES } from './limits.ts';
-import { overlapped, paced } from './pace.ts';
+import { abortable, overlapped, paced } from './pace.ts';
 import { below, isGitName } from './paths.ts';
 import { isSecret } from './secrets.ts';
 import type { View } from './view.ts';
@@ -49,11 +49,14 @@ export class Checkout {
     this.root = join(this.top, this.place);
   }
 
-  /** Writes only what the copy changed since the last time, so all else in the directory is left alone. */
-  async sync(): Promise<string> {
+  /**
+   * Writes only what the copy changed since the last time, so all else in the directory is left alone.
+   * Only a new checkout can be abandoned: half an update would be captured as deletions.
+   */
+  async sync(signal?: AbortSignal): Promise<string> {
     const { ledger, root } = this;
     const held = this.held();
-    const wanted: [string, Entry][] = held ? [] : await ledger.files.files();
+    const wanted: [string, Entry][] = held ? [] : await abortable(ledger.files.files(), signal);
     if (!held) {
       if (ledger.state.checkout) await ledger.save({ checkout: undefined });
       await removeTree(join(this.top, obstacle(this.top, this.place) ?? this.place));
@@ -68,7 +71,7 @@ export class Checkout {
       if (!entry && !blocker) await removeEmptyParents(root, path);
       this.stamps.delete(path);
     }
-    await this.create(wanted);
+    await this.create(wanted, held ? undefined : signal);
     if (stale.length > 0 || ledger.files.tree !== held?.tree) {
       await ledger.save({ checkout: { place: this.place, tree: ledger.files.tree, overlay: [...ledger.files.overlay] } });
     }
@@ -137,7 +140,7 @@ export class Checkout {
   }
 
   /** Links come last, so that nothing is written through one whose name differs from a directory's only in letter case. */
-  private async create(files: [string, Entry][]): Promise<void> {
+  private async create(files: [string, Entry][], signal?: AbortSignal): Promise<void> {
     const directories = new Map<string, Promise<unknown>>();
     const links: [string, Content][] = [];
     const put = async (path: string, content: Content): Promise<void> => {
@@ -150,7 +153,7 @@ export class Checkout {
     };
     // Each file is written as it arrives, so that large ones do not pile up in memory.
     await overlapped(files, async ([path, entry]) => {
-      const content = await this.ledger.content(entry);
+      const content = await abortable(this.ledger.content(entry), signal);
       return content.mode === LINK ? links.push([path, content]) : put(path, content);
     });
     for (const [path, link] of links) {

@@ -8,12 +8,14 @@ import { directoryName, removeTree } from './disk.ts';
 import * as tools from './file-tools.ts';
 import { Ledger, readState, type State } from './ledger.ts';
 import type { Matcher } from './matcher.ts';
+import { abortable } from './pace.ts';
 import { filePath } from './paths.ts';
-import { refresh, seenBase } from './refresh.ts';
+import { refresh, restoreDropped, seenBase } from './refresh.ts';
 import { filesMatching, search } from './search.ts';
 import type { Store } from './store.ts';
 import { type ApplyResult, type Buffers, type Change, type PrivateCopy, type UnsavedBuffer, WorkspaceError } from './types.ts';
 import { UserFiles } from './user-files.ts';
+import type { View } from './view.ts';
 
 /** What all copies of one workspace share. */
 export interface Shared {
@@ -44,6 +46,7 @@ export class Copy implements PrivateCopy {
   private fresh?: { selected: string[]; sight?: Sight };
   private storing: Promise<unknown> = Promise.resolve();
   private destroyed = false;
+  private signal?: AbortSignal;
 
   constructor(
     private readonly shared: Shared,
@@ -69,16 +72,15 @@ export class Copy implements PrivateCopy {
   }
 
   read(path: string): Promise<string> {
-    return this.use((ledger) => tools.read(ledger, path));
+    return this.use((ledger) => abortable(tools.read(ledger, path), this.signal));
   }
 
   list(glob?: string): Promise<string[]> {
-    return this.use(async (ledger) => (await filesMatching(ledger, this.shared.matcher, glob)).map(([path]) => path));
+    return this.use(async (ledger) => (await abortable(filesMatching(ledger, this.shared.matcher, glob), this.signal)).map(([path]) => path));
   }
 
   search(query: Parameters<PrivateCopy['search']>[0], signal: AbortSignal): ReturnType<PrivateCopy['search']> {
-    // The outer queue only lets an abort reject at once. The search keeps its place in the copy's own until it has stopped.
-    return new PQueue().add(() => this.use((ledger) => search(ledger, this.shared.matcher, query, signal)), { signal });
+    return abortable(this.use((ledger) => abortable(search(ledger, this.shared.matcher, query, signal), signal)), signal);
   }
 
   edit(path: string, edits: { oldText: string; newText: string }[]): Promise<string> {
@@ -98,10 +100,7 @@ export class Copy implements PrivateCopy {
   }
 
   changes(): Promise<Change[]> {
-    return this.enqueue(async () => {
-      const state = this.fresh ? undefined : (this.loaded?.ledger.state ?? (await readState(this.directory)));
-      return state?.child.length ? listChanges((await this.load()).ledger) : [];
-    });
+    return this.enqueue(async () => ((await this.recorded())?.child.length ? listChanges((await this.load()).ledger) : []));
   }
 
   bytes(side: 'base' | 'child' | 'user', given: string): Promise<Uint8Array | undefined> {
@@ -129,11 +128,18 @@ export class Copy implements PrivateCopy {
   }
 
   refresh(onConflict: 'keep' | 'redo'): ReturnType<PrivateCopy['refresh']> {
-    return this.use((ledger) => refresh(ledger, this.shared.buffers.unsaved(this.folder), onConflict));
+    return this.use(async (ledger) => {
+      await restoreDropped(ledger);
+      return refresh(ledger, await this.seen(ledger, this.look()), onConflict);
+    });
+  }
+
+  restoreDropped(): Promise<string[]> {
+    return this.enqueue(async () => ((await this.recorded())?.dropped ? restoreDropped((await this.load()).ledger) : []));
   }
 
   checkout(): Promise<string> {
-    return this.use((_, checkout) => checkout.sync());
+    return this.use((_, checkout) => checkout.sync(this.signal));
   }
 
   capture(): Promise<string[]> {
@@ -147,8 +153,14 @@ export class Copy implements PrivateCopy {
       const twin = await Ledger.open(this.store, directory, { ...this.blank(), selected, tree, base });
       for (const [, entry] of base) await twin.keep(await ledger.content(entry));
       await twin.save({});
-      return new Copy(this.shared, this.store, directory);
+      const copy = new Copy(this.shared, this.store, directory);
+      copy.stopOn(this.signal);
+      return copy;
     });
+  }
+
+  stopOn(signal: AbortSignal | undefined): void {
+    this.signal = signal;
   }
 
   forget(): void {
@@ -188,6 +200,15 @@ export class Copy implements PrivateCopy {
     return { unsaved: this.shared.buffers.unsaved(this.folder), tree: this.store.snapshot() };
   }
 
+  private async seen(ledger: Ledger, { tree, unsaved }: Sight): Promise<View> {
+    return abortable(seenBase(ledger, await abortable(tree, this.signal), unsaved), this.signal);
+  }
+
+  /** The state, without waiting for a first snapshot. */
+  private async recorded(): Promise<State | undefined> {
+    return this.fresh ? undefined : (this.loaded?.ledger.state ?? readState(this.directory));
+  }
+
   private blank(): State {
     return { selected: this.fresh?.selected ?? [], base: [], child: [], moves: [] };
   }
@@ -210,11 +231,9 @@ export class Copy implements PrivateCopy {
     if (this.destroyed) throw new WorkspaceError("This child's files were deleted. Start a new child.");
     const state = (this.fresh ? undefined : await readState(this.directory)) ?? this.blank();
     const sight = state.tree ? undefined : (this.fresh?.sight ?? this.look());
-    if (this.fresh) this.fresh.sight = undefined;
-    const tree = await sight?.tree;
     const ledger = await Ledger.open(this.store, this.directory, state);
-    if (sight && tree) {
-      const base = await seenBase(ledger, tree, sight.unsaved);
+    if (sight) {
+      const base = await this.seen(ledger, sight);
       await ledger.commit(base, base);
     }
     this.fresh = undefined;

@@ -1,6 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { text } from 'node:stream/consumers';
 import { setImmediate } from 'node:timers/promises';
+import { MAX_GIT_MS } from './limits.ts';
 import { batches } from './pace.ts';
 import { WorkspaceError } from './types.ts';
 
@@ -46,7 +47,13 @@ export class Git {
   /** The output, split at each NUL. */
   async run(directory: string, args: string[], options: GitOptions = {}): Promise<string[]> {
     const child = this.start(directory, args, options);
-    const failure = this.failure(child, options.alsoFine);
+    const late = Promise.withResolvers<WorkspaceError>();
+    // A process that is stuck on a mount may not die, so its end is not waited for.
+    const timer = setTimeout(() => {
+      child.kill('SIGKILL');
+      late.resolve(new WorkspaceError(`Git took over ${MAX_GIT_MS / 60_000} minutes in ${directory}. Check that its drive responds, and try again.`));
+    }, MAX_GIT_MS);
+    const failure = Promise.race([this.failure(child, options.alsoFine), late.promise]).finally(() => clearTimeout(timer));
     const records: string[] = [];
     let partial = '';
     child.stdout.setEncoding('utf8').on('data', (chunk: string) => {

@@ -33,6 +33,8 @@ export interface State {
   moves: [to: string, from: string][];
   /** The last apply: the child's changes, and what they did to the user's files. */
   undo?: { pending: Step[]; written: Step[] };
+  /** Conflicting changes that were given up for a redo, until it has ended. */
+  dropped?: Step[];
   /** Where the checkout is, and what it held when it was last synced or captured. */
   checkout?: { place: string; tree: string; overlay: Layer };
 }
@@ -120,7 +122,7 @@ export class Ledger {
     const state = { ...this.state, ...changes };
     await writeWhole(join(this.directory, 'state.json'), JSON.stringify({ format: FORMAT, ...state }));
     this.adopt(state);
-    const steps = [...(state.undo?.pending ?? []), ...(state.undo?.written ?? [])];
+    const steps = [...(state.undo?.pending ?? []), ...(state.undo?.written ?? []), ...(state.dropped ?? [])];
     const entries = [...[...state.base, ...state.child].map(([, entry]) => entry), ...steps.flatMap((step) => [step.before, step.after])];
     const named = new Set(entries.map((entry) => entry && idOf(entry)));
     const unused = [...this.owned].filter((id) => !named.has(id));

@@ -14,6 +14,8 @@ export const MAX_DIFF_MS = 3000;
 /** The longest that a pattern may take on one batch of files. */
 export const MAX_MATCH_MS = 5000;
 export const MAX_PATTERN_LENGTH = 2000;
+/** A git command that takes longer is ended, so that it cannot hold up a folder's later snapshots for good. */
+export const MAX_GIT_MS = 15 * 60 * 1000;
 /** What no copy needs stays this long, so that collection cannot undercut another window's snapshot. */
 export const COLLECT_AFTER_MS = 24 * 60 * 60 * 1000;
 

@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 
 const SLICE_MS = 4;
@@ -28,4 +29,17 @@ export async function overlapped<T>(items: T[], visit: (item: T) => Promise<unkn
   for (const batch of batches(items, 32)) {
     for (const result of await Promise.allSettled(batch.map(visit))) if (result.status === 'rejected') throw result.reason;
   }
+}
+
+/** Stops waiting on abort. The work itself goes on, so it must be harmless to leave behind. */
+export async function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return work;
+  const aborted = Promise.withResolvers<never>();
+  const listener = addAbortListener(signal, () => aborted.reject(signal.reason));
+  return Promise.race([work, aborted.promise]).finally(() => listener[Symbol.dispose]());
+}
+
+/** `setTimeout` fires at once past 24 days, so a longer delay is cut to that. */
+export function setLongTimeout(callback: () => void, ms: number): NodeJS.Timeout {
+  return setTimeout(callback, Math.min(Math.max(ms, 0), 2 ** 31 - 1));
 }

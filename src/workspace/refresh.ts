@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { movesOf, pendingSteps, sideOf, vacated } from './changes.ts';
 import { unifiedDiff } from './diff.ts';
 import { statOf } from './disk.ts';
-import type { Layer, Ledger, Step } from './ledger.ts';
+import type { Layer, Ledger, State, Step } from './ledger.ts';
 import { MAX_FILE_BYTES } from './limits.ts';
 import { CONFLICT, type Look, mergeStep } from './merge.ts';
 import { paced } from './pace.ts';
@@ -37,8 +37,7 @@ export async function seenBase(ledger: Ledger, tree: string, unsaved: UnsavedBuf
   return snapshot.with(overlay);
 }
 
-export async function refresh(ledger: Ledger, unsaved: UnsavedBuffer[], onConflict: 'keep' | 'redo'): Promise<Refreshed & { dropped: string }> {
-  const seen = await seenBase(ledger, await ledger.store.snapshot(), unsaved);
+export async function refresh(ledger: Ledger, seen: View, onConflict: 'keep' | 'redo'): Promise<Refreshed & { dropped: string }> {
   const steps = await pendingSteps(ledger);
   const leaving = vacated(steps);
   const look: Look = async (path) => {
@@ -58,21 +57,40 @@ export async function refresh(ledger: Ledger, unsaved: UnsavedBuffer[], onConfli
     else child.push(...sideOf({ ...result, before: null, after: await ledger.keep(result.after) }, 'after'));
   });
 
-  const oldBase: Layer = [];
   let dropped = '';
   for (const step of conflicts) {
-    if (onConflict === 'redo') {
-      const { before, after } = await ledger.contents(step);
-      dropped += await unifiedDiff(step.path, before?.bytes, after?.bytes, step.from);
-      continue;
-    }
     await Promise.all([ledger.own(step.before), ledger.own(step.after)]);
-    for (const other of await seen.inTheWay(step.path)) if (!leaving.has(other)) oldBase.push([other, null]);
-    oldBase.push(...sideOf(step, 'before'));
-    child.push(...sideOf(step, 'after'));
+    if (onConflict === 'keep') continue;
+    const { before, after } = await ledger.contents(step);
+    dropped += await unifiedDiff(step.path, before?.bytes, after?.bytes, step.from);
   }
   const moved = await seen.differences(ledger.base);
-  const base = seen.with(oldBase);
-  await ledger.commit(base, base.with(child), { moves: movesOf(steps) });
+  const [kept, setAside] = onConflict === 'keep' ? [conflicts, undefined] : [[], conflicts];
+  await commitKeeping(ledger, seen, child, kept, { moves: movesOf(steps), dropped: setAside });
   return { moved, conflicts: conflicts.map((step) => step.path), dropped };
+}
+
+export async function restoreDropped(ledger: Ledger): Promise<string[]> {
+  const { dropped, child, moves } = ledger.state;
+  if (!dropped) return [];
+  const changed = new Set(child.map(([path]) => path));
+  const undone: Step[] = [];
+  for (const step of dropped) {
+    const places = [step.path, step.from ?? step.path, ...(await ledger.files.inTheWay(step.path))];
+    if (!places.some((path) => changed.has(path))) undone.push(step);
+  }
+  await commitKeeping(ledger, ledger.base, child, undone, { moves: [...moves, ...movesOf(undone)], dropped: undefined });
+  return undone.map((step) => step.path);
+}
+
+/** Commits the child's files over `seen`, with the `conflicts` still on the base that they were made on. */
+async function commitKeeping(ledger: Ledger, seen: View, child: Layer, conflicts: Step[], rest: Partial<State>): Promise<void> {
+  const leaving = vacated([...conflicts, ...child.map(([path, after]) => ({ path, before: null, after }))]);
+  const oldBase: Layer = [];
+  for (const step of conflicts) {
+    for (const other of await seen.inTheWay(step.path)) if (!leaving.has(other)) oldBase.push([other, null]);
+    oldBase.push(...sideOf(step, 'before'));
+  }
+  const base = seen.with(oldBase);
+  await ledger.commit(base, base.with([...child, ...conflicts.flatMap((step) => sideOf(step, 'after'))]), rest);
 }

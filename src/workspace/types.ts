@@ -75,9 +75,11 @@ export interface PrivateCopy {
   discard(paths?: string[]): Promise<void>;
   /**
    * Moves the base to what the user sees now, merging the child's changes onto it. With `keep`, a conflicting file
-   * stays as it is, on its old base. With `redo`, it becomes the user's version, and `dropped` is the child's lost diff.
+   * stays as it is, on its old base. With `redo`, it becomes the user's version, and `dropped` is the child's diff, now set aside.
    */
   refresh(onConflict: 'keep' | 'redo'): Promise<Refreshed & { dropped: string }>;
+  /** Ends a redo: puts back each file that it set aside and the child has not changed again, and resolves to those. */
+  restoreDropped(): Promise<string[]>;
 
   /** The folder's real directory in the checkout, made on first use and brought up to date with the file tools' work. */
   checkout(): Promise<string>;
@@ -88,6 +90,11 @@ export interface PrivateCopy {
   /** A directory for this copy's other private files, outside the checkout. `release` and `destroy` remove it. */
   readonly scratch: string;
 
+  /**
+   * Until the next call, an abort ends the waits for a snapshot, a new checkout or a read, which reject with its reason and change nothing.
+   * A write that has begun is finished, so operations keep their order.
+   */
+  stopOn(signal: AbortSignal | undefined): void;
   /** Another window may have changed the copy, so later operations go by what is on disk. */
   forget(): void;
   /** Frees memory, processes and the checkout. Changes stay, and the copy can be used again. */

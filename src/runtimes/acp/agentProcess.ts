@@ -3,6 +3,7 @@ import { ReadableStream as NodeReadableStream } from 'node:stream/web';
 import { stripVTControlCharacters } from 'node:util';
 import { childEnvironment } from '../../workspace/commands/environment.ts';
 import { startTree, type Tree } from '../../workspace/commands/process.ts';
+import { abortable } from '../../workspace/pace.ts';
 import { AgentFailure } from './endings.ts';
 import type { AcpAgentSettings } from './settings.ts';
 import { fieldsOf, textOf } from './values.ts';
@@ -162,14 +163,6 @@ export class AgentProcess {
     const tail = this.redact(stripVTControlCharacters(this.#stderr)).trim().slice(-STDERR_SHOWN);
     return tail && `\nIts last output:\n${tail}`;
   }
-}
-
-export async function abortable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  const aborted = Promise.withResolvers<never>();
-  const abort = (): void => aborted.reject(signal.reason);
-  signal.addEventListener('abort', abort);
-  if (signal.aborted) abort();
-  return Promise.race([aborted.promise, work]).finally(() => signal.removeEventListener('abort', abort));
 }
 
 /** Resolves to undefined if `work` takes longer. */

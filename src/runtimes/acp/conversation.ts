@@ -1,6 +1,7 @@
 import type { RequestPermissionOutcome, RequestPermissionRequest, SessionUpdate } from '@agentclientprotocol/sdk';
+import { abortable } from '../../workspace/pace.ts';
 import type { Ending, Turn } from '../types.ts';
-import { abortable, AgentProcess } from './agentProcess.ts';
+import { AgentProcess } from './agentProcess.ts';
 import { AgentFailure, endingOf } from './endings.ts';
 import { Meter } from './meter.ts';
 import { mayUse, pick, staysInside, subjectOf } from './permissions.ts';

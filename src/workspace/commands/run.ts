@@ -2,6 +2,7 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { finished } from 'node:stream/promises';
 import { MAX_FILE_BYTES, megabytes } from '../limits.ts';
+import { setLongTimeout } from '../pace.ts';
 import { WorkspaceError, type CommandContext, type CommandRequest, type CommandResult, type Permission, type PrivateCopy } from '../types.ts';
 import { MANIFEST } from './dependencies.ts';
 import { Output } from './output.ts';
@@ -13,7 +14,6 @@ import { fileRules, findSandbox } from './sandbox.ts';
 
 /** How long output may still arrive once the tree is gone. Only a process that escaped it holds the pipes that long. */
 const DRAIN_MS = 2000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const NAMED_FILES = 10;
 
 /** One pipe for both streams keeps their order. */
@@ -98,7 +98,7 @@ async function watch(tree: Tree, timeoutSeconds: number, context: CommandContext
   tree.stdin.end();
 
   const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(), Math.min(timeoutSeconds * 1000, LONGEST_TIMER_MS));
+  const timer = setLongTimeout(() => deadline.abort(), timeoutSeconds * 1000);
   const { code, error } = await exitOf(tree, AbortSignal.any([context.signal, deadline.signal]));
   clearTimeout(timer);
 

@@ -1,7 +1,12 @@
+import { execSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { resume } from '../../../src/sessions/lifecycle.ts';
 import { applyChanges, clashesOf, discardChanges, markedChanges, undoApply } from '../../../src/sessions/review.ts';
-import { writeFiles } from '../../support/folders.ts';
-import { accepted, byTask, call, calls, DONE, edit, finish, HANG, inOrder, key, said, setup, write } from '../../support/manager.ts';
+import { tempFolder, writeFiles } from '../../support/folders.ts';
+import { accepted, BAD_KEY, byTask, call, calls, DONE, edit, eventually, finish, HANG, inOrder, key, said, setup, write } from '../../support/manager.ts';
+import { prependPath, windows, writeScript } from '../workspace/commands/harness.ts';
 
 const files = { 'a.txt': 'one\n\n\n\nfive\n', 'a.test.js': 'old\n' };
 const read = calls(call('read_file', { path: 'a.txt' }));
@@ -66,6 +71,23 @@ describe('a follow-up', () => {
     await w.api.apply(key(child));
     expect(w.disk('a.txt')).toBe('mine two\n');
   });
+
+  test.for([[BAD_KEY, 'auth'], [DONE, 'no_change'], [HANG, 'cancelled']] as const)('that fails to redo loses nothing: %#', async ([reply, reason]) => {
+    const w = await setup(inOrder(calls(edit('one', 'two'), finish()), reply, calls(edit('mine', 'mine two'), finish())));
+    const child = await w.run('Task');
+    writeFiles(w.place.folder, { 'a.txt': 'mine\n' });
+    const redo = accepted(await w.api.send({ ...key(child), message: 'Redo' }, { redo: true }));
+    await w.requested(2);
+    if (reply === HANG) await w.api.cancel(key(child));
+    expect(await w.outcome(redo)).toMatchObject({ reason, changedFiles: ['a.txt'] });
+    expect(await w.child(child).copy.read('a.txt')).toBe('two\n');
+    expect(await w.api.apply(key(child))).toEqual({ status: 'conflict', files: ['a.txt'] });
+
+    await resume(w.manager, w.child(child));
+    expect(await w.latest(child)).toMatchObject({ status: 'ok' });
+    await w.api.apply(key(child));
+    expect(w.disk('a.txt')).toBe('mine two\n');
+  });
 });
 
 test('the review marks tests, strays and overlaps, and tells overlaps that will conflict', async () => {
@@ -82,4 +104,24 @@ test('the review marks tests, strays and overlaps, and tells overlaps that will 
     'changes an existing test; outside the delegated file', 'also changed by "Bottom"',
   ]);
   expect((await clashesOf(top, w.manager.store)).map(({ other }) => other.state.label)).toEqual(['Same line']);
+});
+
+test.skipIf(windows)('a cancel does not wait for git, in a first snapshot or in a refresh', async () => {
+  const w = await setup(() => calls(edit('one', 'two'), finish()));
+  const old = await w.run('Task');
+  const [bin, git] = [tempFolder(), execSync('command -v git').toString().trim()];
+  writeScript(join(bin, 'git'), `#!/bin/sh\ntouch ${bin}/held\nuntil [ -e ${bin}/go ]; do sleep 0.05; done\nexec ${git} "$@"\n`);
+  prependPath(bin);
+  try {
+    await w.send(old, 'Again');
+    await eventually(() => expect(existsSync(join(bin, 'held'))).toBe(true));
+    expect(await w.api.cancel(key(old))).toEqual({ status: 'cancelled', changedFiles: ['a.txt'] });
+    const fresh = await w.spawn('Task');
+    await eventually(() => expect(w.child(fresh).history.messages.at(-1)?.role).toBe('assistant'));
+    expect(await w.api.cancel(key(fresh))).toEqual({ status: 'cancelled', changedFiles: [] });
+    writeFiles(bin, { go: '' });
+    expect(await w.child(fresh).copy.read('a.txt')).toBe('one\n');
+  } finally {
+    writeFiles(bin, { go: '' });
+  }
 });

@@ -207,6 +207,19 @@ describe('refresh', () => {
     expect(await copy.apply()).toEqual({ status: 'conflict', files: ['clash.txt', 'place'] });
   });
 
+  test('what a redo set aside outlives the window, and only what was not redone comes back', async () => {
+    const { folder, spawn, window } = setup(tempFolder({ a: '1', b: '1', c: '3' }));
+    const copy = spawn();
+    await Promise.all([copy.write('a', 'child'), copy.write('b', 'child'), copy.move('c', 'd')]);
+    writeFiles(folder, { a: 'user', b: 'user', d: 'user' });
+    await copy.refresh('redo');
+    await copy.write('b', 'redone');
+    const revived = window().open('child:1', folder);
+    expect([await revived.restoreDropped(), await revived.restoreDropped()]).toEqual([['a', 'd'], []]);
+    expect(await Promise.all(['a', 'b', 'd'].map((path) => revived.read(path)))).toEqual(['child', 'redone', '3']);
+    expect(await revived.apply()).toEqual({ status: 'conflict', files: ['a', 'd'] });
+  });
+
   test("redo takes the user's version and returns the lost diff", async () => {
     const { copy } = await diverged();
     expect((await copy.refresh('redo')).dropped).toContain('--- a/clash.txt\n+++ b/clash.txt\n@@ -1,4 +1,4 @@\n one\n-two\n+child\n');
