@@ -25,10 +25,12 @@ export async function workAndCheck(turn: ActiveTurn, work: () => Promise<Ending>
     check.failedBefore = failedBefore.get(check.command);
     if (round === REPAIR_ROUNDS || ending.kind !== 'answer' || !canChangeFiles(turn.tools)) return { ending, check };
 
-    const before = check.failedBefore ? ' It also failed before your changes.' : '';
+    const advice = check.failedBefore
+      ? 'It also failed before your changes. If making it pass is not your task, change nothing more and say so. Otherwise fix'
+      : 'Fix';
     turn.record({
       type: 'message',
-      text: `The check \`${check.command}\` fails on your result.${before} Fix the cause without weakening the check, or finish as blocked.\n${check.output}`,
+      text: `The check \`${check.command}\` fails on your result. ${advice} the cause without weakening the check, or finish as blocked.\n${check.output}`,
       shown: `The failed check went back to the child (repair ${round + 1} of ${REPAIR_ROUNDS}).`,
     });
     ending = await work();

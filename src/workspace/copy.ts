@@ -146,6 +146,10 @@ export class Copy implements PrivateCopy {
     return this.use((_, checkout) => checkout.capture());
   }
 
+  trackedSecrets(): Promise<string[]> {
+    return abortable(this.store.rules.trackedSecrets(), this.signal);
+  }
+
   baseline(): Promise<PrivateCopy> {
     return this.use(async (ledger) => {
       const directory = join(this.directory, 'baselines', directoryName(randomUUID()));

@@ -47,6 +47,13 @@ export class IgnoreRules {
     return found;
   }
 
+  async trackedSecrets(): Promise<string[]> {
+    const found = new Set<string>();
+    const tracked = await this.git.run(this.folder, ['ls-files', '-z', '--recurse-submodules'], await this.reach(this.folder));
+    await paced(tracked, (path) => isSecret(path) && found.add(path));
+    return [...found];
+  }
+
   /** Those of `paths` that would stay out of a copy as untracked files. They need not exist. */
   async hidden(paths: string[], secret = isSecret): Promise<Set<string>> {
     const hidden = new Set<string>();

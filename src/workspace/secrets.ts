@@ -14,3 +14,6 @@ export function isSecret(path: string): boolean {
   const name = path.slice(path.lastIndexOf('/') + 1);
   return SECRET_PLACE.test(path) || (SECRET_NAME.test(name) && !TEMPLATE.test(name));
 }
+
+/** In the text of a settings file. */
+export const CREDENTIAL = /passw|passphrase|token|secret|_auth|key|header|:\/\/[^\s/]*@/i;

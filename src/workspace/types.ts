@@ -85,6 +85,8 @@ export interface PrivateCopy {
   checkout(): Promise<string>;
   /** Takes what programs changed in the checkout into the copy, leaving ignored files out. Resolves to the files newly found too large to take. */
   capture(): Promise<string[]>;
+  /** The files that the user's repository tracks although they have a secret's name. */
+  trackedSecrets(): Promise<string[]>;
   /** A throwaway copy of the base, without the child's changes. The caller destroys it. */
   baseline(): Promise<PrivateCopy>;
   /** A directory for this copy's other private files, outside the checkout. `release` and `destroy` remove it. */

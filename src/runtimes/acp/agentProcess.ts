@@ -1,8 +1,7 @@
 import * as acp from '@agentclientprotocol/sdk';
 import { ReadableStream as NodeReadableStream } from 'node:stream/web';
 import { stripVTControlCharacters } from 'node:util';
-import { childEnvironment } from '../../workspace/commands/environment.ts';
-import { startTree, type Tree } from '../../workspace/commands/process.ts';
+import { startTree, type Tree, type TreeOptions } from '../../workspace/commands/process.ts';
 import { abortable } from '../../workspace/pace.ts';
 import { AgentFailure } from './endings.ts';
 import type { AcpAgentSettings } from './settings.ts';
@@ -35,18 +34,17 @@ export class AgentProcess {
   #session?: acp.NewSessionResponse;
   #listener?: Listener;
 
-  constructor(name: string, { command, args = [], env, passEnv = [] }: AcpAgentSettings, secretVariables: string[], cwd: string) {
+  constructor(name: string, { command, args = [], env, passEnv = [] }: AcpAgentSettings, secretVariables: string[], place: TreeOptions) {
     this.#name = name;
     this.#command = command;
-    this.#cwd = cwd;
+    this.#cwd = place.cwd;
     const given = [...ownVariables(passEnv), ...Object.entries(env ?? {})];
     const secrets = [...ownVariables(secretVariables), ...given.filter(([variable]) => SECRET_NAME.test(variable))];
     this.#secrets = secrets.map(([, value]) => value).filter((value) => value.length >= 8);
 
-    // Some agents trust PWD over their real directory, and ours may be the user's own folder.
-    const environment: Record<string, string> = { ...childEnvironment(secretVariables), PWD: cwd };
+    const environment = { ...place.env };
     for (const [variable, value] of given) environment[process.platform === 'win32' ? variable.toUpperCase() : variable] = value;
-    const tree = startTree(command, args, { cwd, env: environment });
+    const tree = startTree(command, args, { cwd: place.cwd, env: environment });
     this.#tree = tree;
     tree.stderr.setEncoding('utf8').on('data', (text: string) => (this.#stderr = (this.#stderr + text).slice(-8 * STDERR_SHOWN)));
     const input = new WritableStream<Uint8Array>({ write: (bytes) => void tree.stdin.write(bytes) });

@@ -1,4 +1,5 @@
 import type { RequestPermissionOutcome, RequestPermissionRequest, SessionUpdate } from '@agentclientprotocol/sdk';
+import type { TreeOptions } from '../../workspace/commands/process.ts';
 import { abortable } from '../../workspace/pace.ts';
 import type { Ending, Turn } from '../types.ts';
 import { AgentProcess } from './agentProcess.ts';
@@ -19,10 +20,10 @@ export class Conversation {
   readonly #effort?: string;
   #isNew = true;
 
-  constructor(name: string, settings: AcpAgentSettings, secretVariables: string[], checkout: string, { model, effort }: Choice) {
+  constructor(name: string, settings: AcpAgentSettings, secretVariables: string[], place: TreeOptions, { model, effort }: Choice) {
     this.#name = name;
-    this.#agent = new AgentProcess(name, settings, secretVariables, checkout);
-    this.#session = { checkout, model, meter: new Meter(), redact: (text) => this.#agent.redact(text) };
+    this.#agent = new AgentProcess(name, settings, secretVariables, place);
+    this.#session = { checkout: place.cwd, model, meter: new Meter(), redact: (text) => this.#agent.redact(text) };
     this.#effort = effort;
   }
 

@@ -14,12 +14,12 @@ export function promptFor(turn: Turn, isNew: boolean): string {
   return [turn.instructions, limitsOf(turn), retell(history.slice(0, answered)), request].filter(Boolean).join('\n\n');
 }
 
-export function isReadOnly({ tools }: Turn): boolean {
-  return !['edit_file', 'write_file', 'delete_file', 'move_file', 'run_command'].some((tool) => tools.includes(tool));
+export function canChangeFiles(tools: readonly string[]): boolean {
+  return ['edit_file', 'write_file', 'delete_file', 'move_file', 'run_command'].some((tool) => tools.includes(tool));
 }
 
 function limitsOf(turn: Turn): string {
-  if (isReadOnly(turn)) return 'This task is read-only: change no files and run no commands.';
+  if (!canChangeFiles(turn.tools)) return 'This task is read-only: change no files and run no commands.';
   return turn.tools.includes('run_command') ? '' : 'Run no commands in this task.';
 }
 

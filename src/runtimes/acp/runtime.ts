@@ -1,8 +1,12 @@
 import { createHash } from 'node:crypto';
+import { homedir } from 'node:os';
+import { findProgram, type TreeOptions } from '../../workspace/commands/process.ts';
+import { provision } from '../../workspace/commands/provision.ts';
+import { MAX_FILE_BYTES, megabytes } from '../../workspace/limits.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import type { Ending, Runtime, Turn } from '../types.ts';
 import type { Conversation } from './conversation.ts';
-import { isReadOnly } from './prompt.ts';
+import { canChangeFiles } from './prompt.ts';
 import type { AcpAgentSettings } from './settings.ts';
 
 /** Runs a child on an outside agent, over the Agent Client Protocol, in the child's private checkout. */
@@ -19,16 +23,23 @@ export class AcpRuntime implements Runtime {
   }
 
   async run(turn: Turn): Promise<Ending> {
-    const before = isReadOnly(turn) ? await fingerprints(turn.copy) : undefined;
-    const { provision } = await import('../../workspace/commands/provision.ts');
-    const checkout = await provision(turn.copy, { signal: turn.signal, secretVariables: this.#secretVariables(), ask: (asked) => turn.ask(asked) });
+    const { command, env } = this.#settings;
+    // Never on the checkout's PATH, where the project could supply a program of that name.
+    const program = findProgram(command, { cwd: homedir(), env: { PATH: process.env.PATH ?? '', ...env } });
+    if (!program) {
+      const text = `The agent "${this.#name}" was not found. Install "${command}", or give its full path as "command" in subagents.acpAgents.`;
+      return { kind: 'failure', reason: 'agent_unavailable', text };
+    }
+    const before = canChangeFiles(turn.tools) ? undefined : await fingerprints(turn.copy);
+    const layout = await provision(turn.copy, { signal: turn.signal, secretVariables: this.#secretVariables(), ask: (asked) => turn.ask(asked) });
     let ending: Ending | undefined;
     try {
-      ending = await this.#converse(turn, checkout);
+      ending = await this.#converse(turn, program, layout);
     } finally {
       // An agent that acknowledges a cancel may still leave commands running, so only an answer keeps it alive.
       if (ending?.kind !== 'answer') await this.release();
-      await turn.copy.capture();
+      const oversize = (await turn.copy.capture()).join(', ');
+      if (oversize) turn.record({ type: 'notice', text: `Left out of the changes, since a file's limit is ${megabytes(MAX_FILE_BYTES)}: ${oversize}` });
     }
     if (!before || ending.kind === 'failure') return ending;
     const changed = [...(await fingerprints(turn.copy))].filter(([path, hash]) => before.get(path) !== hash).map(([path]) => path);
@@ -41,13 +52,13 @@ export class AcpRuntime implements Runtime {
     await this.#conversation?.end();
   }
 
-  async #converse(turn: Turn, checkout: string): Promise<Ending> {
+  async #converse(turn: Turn, command: string, place: TreeOptions): Promise<Ending> {
     const { Conversation } = await import('./conversation.ts');
     for (;;) {
       turn.checkBudget();
-      if (!this.#conversation?.suits(checkout, turn.model())) {
+      if (!this.#conversation?.suits(place.cwd, turn.model())) {
         await this.release();
-        this.#conversation = new Conversation(this.#name, this.#settings, this.#secretVariables(), checkout, turn.model());
+        this.#conversation = new Conversation(this.#name, { ...this.#settings, command }, this.#secretVariables(), place, turn.model());
       }
       const ending = await this.#conversation.exchange(turn);
       if (ending.kind !== 'answer' || !turn.takeSteering()) return ending;

@@ -21,11 +21,13 @@ export interface Layout {
   rules: Rule[];
   /** Folders of the interpreters that its Python environments were made from. */
   binaries: string[];
+  /** Tracked secret files that are not there, and that the user may yet allow. */
+  withheld: string[];
 }
 
 /** The checkout, with its own clones of the dependencies, for a program that runs there without a sandbox. */
-export async function provision(copy: PrivateCopy, context: ProvisionContext): Promise<string> {
-  return (await layOut(copy, await locate(copy), {}, context)).cwd;
+export async function provision(copy: PrivateCopy, context: ProvisionContext): Promise<Layout> {
+  return layOut(copy, await locate(copy), {}, context);
 }
 
 /**
@@ -42,7 +44,7 @@ export async function layOut(
   const place = (path: string): string =>
     mounted && !contains(folder, path) ? join(surroundings, relative(root, path)) : beside(project, path);
 
-  await includeFiles(copy, project, context);
+  const withheld = await includeFiles(copy, project, context);
   const manifests = await once(join(scratch, mounted ? 'mounted.json' : 'cloned.json'), root, async () => {
     if (mounted) await mkdir(join(surroundings, relative(root, folder)), { recursive: true });
     return (await copySurroundings(project, place, context.signal)).filter((path) => MANIFEST.test(path));
@@ -77,7 +79,7 @@ export async function layOut(
   const made = [...environments.map(({ source }) => source), ...(process.env.VIRTUAL_ENV ? [process.env.VIRTUAL_ENV] : [])];
   const settings = await Promise.all(made.map((path) => readText(join(path, 'pyvenv.cfg'))));
   const binaries = settings.flatMap((text) => /^home\s*=\s*(.+?)\s*$/m.exec(text)?.[1] ?? []);
-  return { cwd: seen(folder), rules, binaries, env: environment(project, environments, mounted, context.secretVariables) };
+  return { cwd: seen(folder), rules, binaries, withheld, env: environment(project, environments, mounted, context.secretVariables) };
 }
 
 /** A command may have removed the package that a dependency belongs to, or left a link where we are about to write. */

@@ -5,10 +5,11 @@ import { MAX_FILE_BYTES, megabytes } from '../limits.ts';
 import { setLongTimeout } from '../pace.ts';
 import { WorkspaceError, type CommandContext, type CommandRequest, type CommandResult, type Permission, type PrivateCopy } from '../types.ts';
 import { MANIFEST } from './dependencies.ts';
+import { offerSecrets } from './include.ts';
 import { Output } from './output.ts';
 import { exitOf, findProgram, startTree, type Tree } from './process.ts';
 import { locate } from './project.ts';
-import { layOut, type Layout } from './provision.ts';
+import { layOut } from './provision.ts';
 import type { Sandbox, Unavailable } from './rules.ts';
 import { fileRules, findSandbox } from './sandbox.ts';
 
@@ -55,13 +56,21 @@ async function run(copy: PrivateCopy, request: CommandRequest, context: CommandC
   const layout = await layOut(copy, project, { overlays: sandbox?.overlays, pristine }, context);
   const [scratch, temp] = [project.scratch, join(project.scratch, 'temp')];
   await mkdir(temp, { recursive: true });
-  const prefix = await sandbox?.wrap({ rules: await fileRules(project, layout), cwd: layout.cwd, temp, scratch, network: !!permission });
+  // Test runners watch for changes, and never exit, unless they take this for a CI job.
+  const env = request.pristine ? { ...layout.env, CI: '1' } : layout.env;
 
-  context.signal.throwIfAborted();
-  const tree = start(request.command, prefix ?? [], project.checkout, layout);
-  let oversize: string[] = [];
-  const result = await watch(tree, request.timeoutSeconds, context).finally(async () => (oversize = await copy.capture()));
-  context.signal.throwIfAborted();
+  const oversize: string[] = [];
+  const attempt = async (): Promise<CommandResult> => {
+    const prefix = await sandbox?.wrap({ rules: await fileRules(project, layout), cwd: layout.cwd, temp, scratch, network: !!permission });
+    context.signal.throwIfAborted();
+    const tree = start(request.command, prefix ?? [], project.checkout, env);
+    const result = await watch(tree, request.timeoutSeconds, context).finally(async () => oversize.push(...(await copy.capture())));
+    context.signal.throwIfAborted();
+    return result;
+  };
+  let result = await attempt();
+  const cause = 'A command failed without these tracked files, which have the names of secrets. With them it runs again.';
+  if (result.exitCode && layout.withheld.length > 0 && (await offerSecrets(project, layout.withheld, cause, context))) result = await attempt();
   return oversize.length > 0 ? { ...result, output: `${result.output.trimEnd()}\n${notKept(oversize)}\n`.trimStart() } : result;
 }
 
@@ -78,7 +87,7 @@ function permissionFor({ command: subject, access }: CommandRequest, sandbox: Sa
 }
 
 /** Variables that say where to find code may name folders that the child can write to, so they are set only inside the sandbox. */
-function start(command: string, prefix: string[], cwd: string, { env }: Layout): Tree {
+function start(command: string, prefix: string[], cwd: string, env: Record<string, string>): Tree {
   if (process.platform === 'win32') return startTree(command, [], { cwd, env, shell: true });
   const system = `/usr/bin:/bin:${process.env.PATH}`;
   const bash = findProgram('bash', { cwd, env: { PATH: system } });

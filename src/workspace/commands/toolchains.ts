@@ -2,6 +2,7 @@ import { realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, delimiter, dirname, isAbsolute, join } from 'node:path';
 import { statOf } from '../disk.ts';
+import { CREDENTIAL } from '../secrets.ts';
 import { contains, entries, readText } from './files.ts';
 import type { Rule } from './rules.ts';
 
@@ -19,7 +20,6 @@ const CACHES = [
 ];
 /** Builds need the mirrors that these name, but people also keep passwords in them. */
 const SETTINGS = ['.cargo/config.toml', '.config/go/env', '.config/pip/pip.conf', '.gitconfig', '.m2/settings.xml', '.npmrc'];
-const CREDENTIAL = /passw|passphrase|token|secret|_auth|key|header|:\/\/[^\s/]*@/i;
 
 const PROGRAM_VARIABLES = [
   'ASDF_DATA_DIR', 'CONDA_PREFIX', 'GOROOT', 'JAVA_HOME', 'PYENV_ROOT', 'RUSTUP_HOME', 'VIRTUAL_ENV', 'VOLTA_HOME',

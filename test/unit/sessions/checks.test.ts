@@ -38,6 +38,7 @@ describe('a check', () => {
     const child = await w.run('Task', { check: holds(word!) });
     expect(child.outcome).toMatchObject({ status: 'error', reason: 'check_failed', check: { passed: false }, text: expect.stringContaining('found broken') });
     expect([w.status(child).text, w.requests.length]).toEqual([`Failed: Check failed${before}, changes kept`, 3]);
+    expect(said(w.requests[1]!).at(-1)!.includes('not your task, change nothing more')).toBe(Boolean(before));
   });
 
   test('does not hide a provider error during the repair', async () => {

@@ -1,10 +1,11 @@
-import { existsSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, readFileSync, symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { acpAgentSchema } from '../../../../src/runtimes/acp/settings.ts';
 import { scriptedAgent } from '../../../support/acpAgent.ts';
 import { AcpChild, READ_TOOLS } from '../../../support/acpChild.ts';
 import { tempFolder, writeFiles } from '../../../support/folders.ts';
+import { windows, writeScript } from '../../workspace/commands/harness.ts';
 
 const scripted = (settings = {}) => new AcpChild({ ...scriptedAgent(), ...settings });
 const update = (sessionUpdate, fields) => `!update ${JSON.stringify({ sessionUpdate, ...fields })}`;
@@ -206,4 +207,31 @@ describe('permissions', () => {
     expect(await child.run('!sneak a.txt\n!say Fine.', readOnly)).toEqual(failure('agent_error', 'changed a.txt'));
     expect((await child.run('Just read.', readOnly)).kind).toBe('answer');
   });
+});
+
+describe.skipIf(windows)("the checkout's environment", () => {
+  const withEnvironment = (child) => {
+    writeFiles(child.folder, { '.venv/pyvenv.cfg': '' });
+    writeScript(join(child.folder, '.venv/bin/only-here'), '#!/bin/sh\nexit 7');
+    return child;
+  };
+
+  test("is the agent's", async () => {
+    const child = withEnvironment(scripted());
+    const { text } = await child.run('!env VIRTUAL_ENV\n!env PATH\n!env GIT_CEILING_DIRECTORIES');
+    const cwd = await child.copy.checkout();
+    for (const part of [`VIRTUAL_ENV=${cwd}/.venv`, `PATH=${cwd}/.venv/bin:`, `DIRECTORIES=${join(cwd, '..')}`]) expect(text).toContain(part);
+  });
+
+  test('cannot supply the agent', async () => {
+    expect(await withEnvironment(new AcpChild({ command: 'only-here' })).run('Task')).toEqual(failure('agent_unavailable', 'not found'));
+  });
+});
+
+test('a file that is too large to keep is named', async () => {
+  const child = scripted();
+  const checkout = await child.copy.checkout();
+  truncateSync(join(checkout, 'a.txt'), 2 ** 26);
+  await child.run('!say Done.');
+  expect(child.events).toContainEqual({ type: 'notice', text: expect.stringContaining('32 MB: a.txt') });
 });

@@ -137,7 +137,7 @@ test.skipIf(windows)('an outside agent gets its own dependencies, and a sandboxe
   const root = install(tempRepo(MONOREPO));
   const { copy, context, output } = child(root);
   await copy.write('packages/core/index.js', "module.exports = 'child';");
-  const cwd = await provision(copy, context);
+  const { cwd } = await provision(copy, context);
   writeFiles(cwd, { 'node_modules/hoisted/index.js': "module.exports = 'upgraded';" });
   expect(execSync(`node -p "require('app')"`, { cwd, encoding: 'utf8' })).toBe('child,upgraded,nested\n');
   expect(await output(`node -p "require('app')"`)).toBe('child,upgraded,nested\n');
@@ -180,5 +180,26 @@ describe.skipIf(windows)('.worktreeinclude', () => {
     await copy.write('.worktreeinclude', '*');
     await copy.remove('tracked.json');
     expect(await output('ls')).toBe('');
+  });
+});
+
+describe.skipIf(windows)("tracked files with a secret's name", () => {
+  const files = { '.npmrc': 'save-exact=true\n', 'pkg/.npmrc': '_authToken=decoy\n', 'test/cert.pem': 'fixture\n', '.env': 'KEY=decoy\n' };
+
+  test('are there unasked if they are harmless settings, and otherwise offered after a failure', async () => {
+    const { copy, asked, run, output } = child(tempRepo(files));
+    writeFiles(copy.folder, { 'untracked.pem': 'decoy' });
+    expect([await output('find . -type f'), asked]).toEqual(['./.npmrc\n', []]);
+    expect(await run('cat test/cert.pem', { ask: () => Promise.resolve(false) })).toMatchObject({ exitCode: 1 });
+    expect(await run('cat test/cert.pem')).toMatchObject({ exitCode: 0, output: 'fixture\n' });
+    expect(await run('cat .env || cat untracked.pem')).toMatchObject({ exitCode: 1 });
+    expect(asked).toMatchObject([{ kind: 'secrets', subject: 'pkg/.npmrc, test/cert.pem' }]);
+    expect(await copy.changes()).toEqual([]);
+  });
+
+  test('are named in the question about .worktreeinclude, whose answer also holds for them', async () => {
+    const { asked, run } = child(tempRepo({ ...files, '.worktreeinclude': '.env' }));
+    await run('false');
+    expect(asked).toMatchObject([{ subject: '.env, pkg/.npmrc, test/cert.pem' }]);
   });
 });

@@ -20,6 +20,12 @@ describe.skipIf(windows).each(['sandbox', 'unsandboxed'] as const)('%s', (mode) 
     expect(streamed).toBe(result.output);
   });
 
+  test('only a check is told that it runs in CI', async () => {
+    stubEnv({ CI: '' });
+    const { output } = child(tempRepo(), { mode });
+    expect([await output('echo $CI'), await output('echo $CI', { pristine: true })]).toEqual(['\n', '1\n']);
+  });
+
   test('captures what changed but not ignored output, and loses none of a long output', async () => {
     const { copy, output } = child(tempRepo({ '.gitignore': 'out', 'old.txt': 'old' }), { mode });
     expect(await output('rm old.txt; echo new > new.txt; echo built > out; seq 200000')).toMatch(/^1\n2\n.*left out.*\n200000\n$/s);
