@@ -1,4 +1,4 @@
-import { isAbsolute, posix, relative } from 'node:path';
+import { isAbsolute, relative, resolve, sep } from 'node:path';
 import { WorkspaceError } from './types.ts';
 
 /** NTFS and HFS+ also open `.git` by its short name, with trailing dots or a stream name, and with invisible characters in it. */
@@ -10,14 +10,19 @@ const WINDOWS_FORBIDDEN = /[<>:"|?*]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)/
 
 /** The path relative to the folder ('' for the folder itself), or undefined if it lies outside. */
 export function inside(folder: string, path: string): string | undefined {
-  const clean = posix.normalize((isAbsolute(path) ? relative(folder, path) : path).replaceAll('\\', '/')).replace(/(?<=.)\/$/, '');
-  if (/^(\.\.(\/|$)|\/|[a-z]:)/i.test(clean)) return undefined;
-  return clean === '.' ? '' : clean;
+  const way = relative(folder, resolve(folder, path)).replaceAll(sep, '/');
+  return /^\.\.(\/|$)/.test(way) || isAbsolute(way) ? undefined : way;
+}
+
+/** Like `inside`, for a path from a model, which may spell it the Windows way on any system. */
+export function insideAsGiven(folder: string, given: string): string | undefined {
+  const path = inside(folder, given.replaceAll('\\', '/'));
+  return path && /^[a-z]:/i.test(path) ? undefined : path;
 }
 
 /** The normal form of a file's path as a model or a caller gave it. */
 export function filePath(folder: string, given: string): string {
-  const path = inside(folder, given);
+  const path = insideAsGiven(folder, given);
   if (path === undefined) throw new WorkspaceError(`${given} is outside the folder. Use a path relative to it, such as src/main.ts.`);
   if (path === '') throw new WorkspaceError('The path names no file. Use a path relative to the folder, such as src/main.ts.');
   const names = path.split('/');

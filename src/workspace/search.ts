@@ -3,16 +3,19 @@ import type { Ledger } from './ledger.ts';
 import { MAX_PATTERN_LENGTH } from './limits.ts';
 import type { Matcher } from './matcher.ts';
 import { batches, paced } from './pace.ts';
-import { inside } from './paths.ts';
+import { insideAsGiven } from './paths.ts';
 import { decode, encodingOf } from './text.ts';
 import { type PrivateCopy, WorkspaceError } from './types.ts';
 
 type Query = Parameters<PrivateCopy['search']>[0];
 type Hits = Awaited<ReturnType<PrivateCopy['search']>>;
+/** Without `bytes`, the file is read when its turn comes. */
+type Arrival = { path: string; entry: Entry; bytes?: Buffer };
 
 const PATHS_PER_JOB = 5000;
 const CHARACTERS_PER_JOB = 1_000_000;
 const FILES_PER_READ = 64;
+const BYTES_PER_READ = 16 * 1024 * 1024;
 
 function compile(pattern: string, build: (pattern: string) => RegExp): RegExp {
   if (pattern.length > MAX_PATTERN_LENGTH) throw new WorkspaceError(`The pattern is over ${MAX_PATTERN_LENGTH} characters. Shorten it.`);
@@ -31,7 +34,7 @@ function toRegExp(pattern: string): RegExp {
 /** A glob without a slash matches names at any depth, and a directory's path stands for all that is in it. */
 export async function filesMatching(ledger: Ledger, matcher: Matcher, given = '', signal?: AbortSignal): Promise<[string, Entry][]> {
   const { files, store } = ledger;
-  const path = inside(store.folder, given);
+  const path = insideAsGiven(store.folder, given);
   if (path === undefined) throw new WorkspaceError(`${given} is outside the folder. Use a glob relative to it, such as src/**/*.ts.`);
   const under = await files.files(path);
   if (under.length > 0 || path === '') return under;
@@ -63,28 +66,37 @@ export async function search(ledger: Ledger, matcher: Matcher, query: Query, sig
       hits.push({ path: paths[index] ?? '', line, text });
     }
   };
-  const take = ({ path, bytes }: { path: string; bytes: Buffer }): Promise<void> | false => {
-    const text = decode(bytes)?.text ?? '';
+  const take = async ({ path, entry, bytes }: Arrival): Promise<void> => {
+    if (hits.length >= query.limit) return;
+    const text = decode(bytes ?? (await ledger.content(entry)).bytes)?.text ?? '';
     job.paths.push(path);
     job.texts.push(text);
     job.size += text.length;
-    return job.size >= CHARACTERS_PER_JOB && flush();
+    if (job.size >= CHARACTERS_PER_JOB) await flush();
   };
-  // What is not text is dropped as it arrives, or a folder of videos would be in memory all at once.
-  const read = async ([path, entry]: [string, Entry]): Promise<{ path: string; bytes: Buffer }> => {
-    const { bytes } = await ledger.content(entry);
-    return { path, bytes: encodingOf(bytes) ? bytes : Buffer.of() };
-  };
-  let arrived: { path: string; bytes: Buffer }[] = [];
+  let arrived: Arrival[] = [];
   for (const batch of batches(await filesMatching(ledger, matcher, query.glob, signal), FILES_PER_READ)) {
     signal.throwIfAborted();
     if (hits.length >= query.limit) break;
-    const readable = batch.filter(([, entry]) => modeOf(entry) !== LINK);
     // Git reads this batch while the last one is matched.
-    const reading = Promise.all(readable.map(read));
-    [arrived] = await Promise.all([reading, paced(arrived, take)]);
+    [arrived] = await Promise.all([readAhead(ledger, batch.filter(([, entry]) => modeOf(entry) !== LINK)), paced(arrived, take)]);
   }
   await paced(arrived, take);
   await flush();
   return hits;
+}
+
+/**
+ * Git hands files over one by one, with no size known before, so what is not text or finds no room is dropped as it arrives.
+ * The copy's own files would arrive all at once, and are left for their turn.
+ */
+function readAhead(ledger: Ledger, files: [string, Entry][]): Promise<Arrival[]> {
+  let room = BYTES_PER_READ;
+  return Promise.all(files.map(async ([path, entry]): Promise<Arrival> => {
+    if (ledger.files.overlay.has(path)) return { path, entry };
+    const { bytes } = await ledger.content(entry);
+    if (!encodingOf(bytes)) return { path, entry, bytes: Buffer.of() };
+    room -= bytes.length;
+    return { path, entry, bytes: room >= 0 ? bytes : undefined };
+  }));
 }

@@ -1,7 +1,6 @@
 import type { ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
 import { createPatch } from 'diff';
-import { relative, resolve, sep } from 'node:path';
-import { contains } from '../../workspace/commands/files.ts';
+import { inside } from '../../workspace/paths.ts';
 import { fieldsOf, textOf } from './values.ts';
 
 /** All that an agent has said about one tool call so far. */
@@ -32,12 +31,6 @@ export function pathsOf(call: Call): string[] {
   return [...new Set(paths.filter((path) => typeof path === 'string'))];
 }
 
-/** The path as our tools spell it, or undefined if it lies outside `root`. */
-export function pathInside(root: string, path: string): string | undefined {
-  const full = resolve(root, path);
-  return contains(root, full) ? relative(root, full).replaceAll(sep, '/') : undefined;
-}
-
 export function commandOf(call: Call): string | undefined {
   const { command, cmd } = fieldsOf(call.rawInput);
   const value = command ?? cmd;
@@ -50,7 +43,7 @@ export function argumentsOf(call: Call, checkout: string): Record<string, unknow
   if (call.kind === 'execute') return { command: commandOf(call) ?? call.title };
   if (call.kind === 'search') return { pattern: fieldsOf(call.rawInput).pattern ?? call.title };
   const [path] = pathsOf(call);
-  return path ? { path: pathInside(checkout, path) ?? path } : { title: call.title };
+  return path ? { path: inside(checkout, path) ?? path } : { title: call.title };
 }
 
 export function outputOf(call: Call): string {
@@ -62,7 +55,7 @@ export function outputOf(call: Call): string {
 export function diffOf(call: Call, checkout: string): string {
   const diffs = call.content?.filter((part) => part.type === 'diff') ?? [];
   const patches = diffs.map(({ path, oldText, newText }) =>
-    createPatch(pathInside(checkout, path) ?? path, oldText ?? '', newText, undefined, undefined, { context: 3, timeout: DIFF_TIMEOUT_MS }),
+    createPatch(inside(checkout, path) ?? path, oldText ?? '', newText, undefined, undefined, { context: 3, timeout: DIFF_TIMEOUT_MS }),
   );
   return patches.map((patch) => patch?.slice(patch.indexOf('\n--- ') + 1) ?? '').join('');
 }

@@ -1,7 +1,8 @@
 import type { PermissionOption, RequestPermissionOutcome, ToolKind } from '@agentclientprotocol/sdk';
 import { lstat, realpath } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import { commandOf, NATIVE_TOOLS, pathInside, pathsOf, type Call } from './calls.ts';
+import { inside } from '../../workspace/paths.ts';
+import { commandOf, NATIVE_TOOLS, pathsOf, type Call } from './calls.ts';
 import { textOf } from './values.ts';
 
 /** A kind that is not listed could do anything, so it needs the right to run commands. */
@@ -23,8 +24,8 @@ export async function staysInside(call: Call, checkout: string): Promise<boolean
     // Where these lead depends on who resolves them.
     if (/^~|(?:^|[\\/])\.\.(?:[\\/]|$)/.test(path)) return false;
     const target = await realTarget(resolve(checkout, path));
-    const inside = target && pathInside(root, target);
-    if (!inside || CONTROL_FILES.test(inside)) return false;
+    const name = target && inside(root, target);
+    if (!name || CONTROL_FILES.test(name)) return false;
   }
   return true;
 }
@@ -33,7 +34,7 @@ export async function staysInside(call: Call, checkout: string): Promise<boolean
 export function subjectOf(call: Call, checkout: string): string {
   const command = commandOf(call);
   if (command) return command;
-  const paths = pathsOf(call).map((path) => pathInside(checkout, path) ?? path);
+  const paths = pathsOf(call).map((path) => inside(checkout, path) ?? path);
   const details = FILE_KINDS.includes(call.kind) && paths.length > 0 ? paths : [...paths, textOf(call.rawInput)];
   return [call.title ?? call.kind ?? 'An unnamed action', ...details].join('\n').trim();
 }

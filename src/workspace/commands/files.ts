@@ -1,13 +1,13 @@
 import { readFile, readdir } from 'node:fs/promises';
 import type { Dirent } from 'node:fs';
-import { dirname, isAbsolute, join, relative, sep } from 'node:path';
+import { dirname, join } from 'node:path';
 import { writeWhole } from '../disk.ts';
+import { inside } from '../paths.ts';
 import { decode } from '../text.ts';
 
 /** True for the folder itself too. */
 export function contains(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way);
+  return inside(folder, path) !== undefined;
 }
 
 /** The path itself, then each folder above it. */

@@ -230,3 +230,9 @@ describe('snapshots', () => {
     expect(await copy.read('a')).toBe('2');
   });
 });
+
+test('a search finds, in order, what lies past the bytes that it reads ahead', async () => {
+  const names = ['a', 'b', 'c', 'd'];
+  const { spawn } = setup(tempFolder(Object.fromEntries(names.map((name) => [name, `${'.'.repeat(7e6)}\nneedle ${name}\n`]))));
+  expect((await spawn().search(...find('needle'))).map(({ text }) => text)).toEqual(names.map((name) => `needle ${name}`));
+});
