@@ -11,6 +11,8 @@ import { below, isGitName } from './paths.ts';
 import { isSecret } from './secrets.ts';
 import type { View } from './view.ts';
 
+/** Short, to leave the project most of the 260 characters that many Windows programs allow a path. */
+export const [CHECKOUT, BASELINES] = ['w', 'b'];
 /** In a copy's scratch directory: the paths at which files of the user's were put into the checkout, each ended by a NUL. */
 export const BROUGHT = 'brought';
 
@@ -44,7 +46,7 @@ export class Checkout {
   private oversize = new Map<string, string>();
 
   constructor(private readonly ledger: Ledger) {
-    this.top = join(ledger.directory, 'checkout');
+    this.top = join(ledger.directory, CHECKOUT);
     this.place = ledger.state.checkout?.place ?? placeOf(ledger.store.folder);
     this.root = join(this.top, this.place);
   }

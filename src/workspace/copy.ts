@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import PQueue from 'p-queue';
 import { apply, undoApply } from './apply.ts';
 import { discard, listChanges, touchedLines } from './changes.ts';
-import { Checkout } from './checkout.ts';
+import { BASELINES, CHECKOUT, Checkout } from './checkout.ts';
 import { directoryName, removeTree } from './disk.ts';
 import * as tools from './file-tools.ts';
 import { Ledger, readState, type State } from './ledger.ts';
@@ -152,7 +152,7 @@ export class Copy implements PrivateCopy {
 
   baseline(): Promise<PrivateCopy> {
     return this.use(async (ledger) => {
-      const directory = join(this.directory, 'baselines', directoryName(randomUUID()));
+      const directory = join(this.directory, BASELINES, directoryName(randomUUID()));
       const { selected, tree, base } = ledger.state;
       const twin = await Ledger.open(this.store, directory, { ...this.blank(), selected, tree, base });
       for (const [, entry] of base) await twin.keep(await ledger.content(entry));
@@ -181,7 +181,7 @@ export class Copy implements PrivateCopy {
       // Forgotten first, or a removal that is cut short would be captured as deletions.
       const state = await readState(this.directory);
       if (state?.checkout) await (await Ledger.open(this.store, this.directory, state)).save({ checkout: undefined });
-      for (const part of ['checkout', 'scratch', 'baselines']) await removeTree(join(this.directory, part));
+      for (const part of [CHECKOUT, 'scratch', BASELINES]) await removeTree(join(this.directory, part));
     });
   }
 

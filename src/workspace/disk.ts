@@ -1,7 +1,8 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { constants, lstatSync, type Stats, unlinkSync, writeFileSync } from 'node:fs';
-import { chmod, open, readdir, readlink, rename, rm, rmdir, symlink, writeFile } from 'node:fs/promises';
+import { chmod, open, readdir, readlink, rename as renameOnce, rm, rmdir, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { type Content, EXECUTABLE, LINK, PLAIN } from './content.ts';
 import { MAX_FILE_BYTES } from './limits.ts';
 import { paced } from './pace.ts';
@@ -72,6 +73,15 @@ export function temporaryIn(directory: string): string {
   return join(directory, `.subagents-${randomBytes(6).toString('hex')}.tmp`);
 }
 
+/** On Windows, virus scanners and indexers hold new files open for a moment, so a refusal is tried again for about three seconds. */
+export async function rename(from: string, to: string): Promise<void> {
+  for (let ms = 25; process.platform === 'win32' && ms < 2000; ms *= 2) {
+    if (await renameOnce(from, to).then(() => true, tolerate('EPERM', 'EBUSY', 'EACCES'))) return;
+    await setTimeout(ms);
+  }
+  await renameOnce(from, to);
+}
+
 /** A reader, or a restart after a kill, finds the old content or the new and never a part. */
 export async function writeWhole(file: string, data: string | Uint8Array): Promise<void> {
   const temporary = temporaryIn(dirname(file));
@@ -112,5 +122,5 @@ export async function removeEmptyParents(root: string, path: string): Promise<vo
 
 /** A short directory name for any id or path, valid on every system. */
 export function directoryName(key: string): string {
-  return createHash('sha256').update(key).digest('hex').slice(0, 16);
+  return createHash('sha256').update(key).digest().readUIntBE(0, 6).toString(36).padStart(10, '0');
 }

@@ -1,8 +1,8 @@
 import { accessSync, constants } from 'node:fs';
-import { copyFile, link, mkdir, readdir, realpath, rename, rm, utimes, writeFile } from 'node:fs/promises';
+import { copyFile, link, mkdir, readdir, realpath, rm, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { directoryName, fits, HAS_MODES, obstacle, removeTree, statOf, temporaryIn, tolerate, writeWhole } from './disk.ts';
+import { directoryName, fits, HAS_MODES, obstacle, removeTree, rename, statOf, temporaryIn, tolerate, writeWhole } from './disk.ts';
 import type { Git } from './git.ts';
 import { IgnoreRules } from './ignore-rules.ts';
 import { Objects } from './objects.ts';

@@ -1,8 +1,8 @@
 import type { Stats } from 'node:fs';
-import { chmod, chown, mkdir, rename, rm, unlink } from 'node:fs/promises';
+import { chmod, chown, mkdir, rm, unlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { type Content, EXECUTABLE, LINK } from './content.ts';
-import { createContent, HAS_MODES, obstacle, removeEmptyParents, statOf, temporaryIn, tolerate } from './disk.ts';
+import { createContent, HAS_MODES, obstacle, removeEmptyParents, rename, statOf, temporaryIn, tolerate } from './disk.ts';
 import { overlapped } from './pace.ts';
 import { parents } from './paths.ts';
 import { WorkspaceError } from './types.ts';

@@ -1,7 +1,7 @@
-import { cp, rename } from 'node:fs/promises';
+import { cp } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { directoryName, removeTree, statOf } from '../disk.ts';
+import { directoryName, removeTree, rename, statOf } from '../disk.ts';
 import { WorkspaceError } from '../types.ts';
 import { packageFolders, type Dependency } from './dependencies.ts';
 import { entries, once, walk } from './files.ts';

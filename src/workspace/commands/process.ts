@@ -5,7 +5,8 @@ import { statSync } from 'node:fs';
 import { constants } from 'node:os';
 import { basename, delimiter, extname, isAbsolute, resolve } from 'node:path';
 import { PassThrough, Readable, type Writable } from 'node:stream';
-import { startReaper } from './reaper.ts';
+import { abortable } from '../pace.ts';
+import { killWindowsTree, startReaper } from './reaper.ts';
 
 export interface TreeOptions {
   cwd: string;
@@ -32,6 +33,8 @@ export interface Tree {
 }
 
 const windows = process.platform === 'win32';
+/** A reaper that hangs must not hang the run. */
+const REAP_MS = 15_000;
 
 /** Starts a process whose whole tree ends when it exits, on `stop`, and when our own process dies. */
 export function startTree(file: string, args: string[], options: TreeOptions): Tree {
@@ -55,7 +58,7 @@ export function startTree(file: string, args: string[], options: TreeOptions): T
 
   async function reap(): Promise<void> {
     reaper.stdin.end();
-    await reaped;
+    await abortable(reaped, AbortSignal.timeout(REAP_MS)).catch(ignore);
     if (child.pid) child.kill('SIGKILL');
   }
   const exited = new Promise<Exit>((done) => {
@@ -64,6 +67,8 @@ export function startTree(file: string, args: string[], options: TreeOptions): T
   }).finally(reap);
 
   async function stop(): Promise<void> {
+    // Only while the root lives: after that its id may be another process's.
+    if (windows && child.pid && child.exitCode === null && child.signalCode === null) await killWindowsTree(child.pid, REAP_MS);
     await reap();
     await exited;
   }

@@ -1,6 +1,8 @@
-import { spawn, type ChildProcessByStdio } from 'node:child_process';
+import { execFile, spawn, type ChildProcessByStdio } from 'node:child_process';
 import { join } from 'node:path';
 import type { Writable } from 'node:stream';
+
+const SYSTEM32 = join(process.env.SystemRoot ?? 'C:\\Windows', 'System32');
 
 /**
  * The tree is the root's process group, every process that inherited the mark, and all their descendants.
@@ -60,9 +62,14 @@ export function startReaper(mark: string): ChildProcessByStdio<Writable, null, n
     return spawn('/bin/sh', ['-c', POSIX_SCRIPT, 'reaper', mark], { stdio, env, cwd: '/', detached: true });
   }
   // Node ends its direct children when it dies, and a detached PowerShell has no console to start in: cmd.exe goes between.
-  const cwd = join(process.env.SystemRoot ?? 'C:\\Windows', 'System32', 'WindowsPowerShell', 'v1.0');
+  const cwd = join(SYSTEM32, 'WindowsPowerShell', 'v1.0');
   const script = Buffer.from(WINDOWS_SCRIPT, 'utf16le').toString('base64');
   return spawn(`.\\powershell.exe -NoProfile -NonInteractive -InputFormat None -EncodedCommand ${script}`, {
     stdio, cwd, shell: true, windowsHide: true,
   });
+}
+
+/** Ends a living root and its descendants without PowerShell, whose Constrained Language Mode makes the reaper fail in silence. */
+export function killWindowsTree(pid: number, timeout: number): Promise<unknown> {
+  return new Promise((done) => execFile(join(SYSTEM32, 'taskkill.exe'), ['/PID', String(pid), '/T', '/F'], { windowsHide: true, timeout }, done));
 }

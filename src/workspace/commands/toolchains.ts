@@ -50,7 +50,8 @@ export async function toolchainRules(env: Record<string, string>, binaries: stri
 
 /** Assignments for `env` that move the caches which their tools refuse to use read-only. */
 export function privateCaches(temp: string): string[] {
-  return ['GOCACHE', 'npm_config_cache', 'PIP_CACHE_DIR', 'UV_CACHE_DIR'].map((name) => `${name}=${join(temp, name)}`);
+  const moved = ['GOCACHE', 'GRADLE_USER_HOME', 'npm_config_cache', 'PIP_CACHE_DIR', 'UV_CACHE_DIR'].map((name) => `${name}=${join(temp, name)}`);
+  return [...moved, `GRADLE_RO_DEP_CACHE=${join(homedir(), '.gradle', 'caches')}`];
 }
 
 /** Programs in `bin` need the libraries beside it, but a project with a `bin` folder is no installation, and nor is ~/.local. */
