@@ -84,11 +84,21 @@ async function delegate(editor: LiveEditor, { task, file, select }: Task): Promi
   throw new Error('The picker started no child.');
 }
 
+/** A request for approval has no time limit and nobody is here to answer it, so it ends the task. */
+async function unattended(editor: LiveEditor, child: Spawned): Promise<Outcome> {
+  const { runId, childSessionKey } = child;
+  while (!(await editor.call('wait', { runIds: [runId], timeoutSeconds: 2 }))[0]?.outcome) {
+    const { markdown } = await editor.call('summary', { childSessionKey });
+    if (markdown.includes('- Status: Needs approval')) await editor.call('cancel', { childSessionKey });
+  }
+  return outcomeOf(editor, child);
+}
+
 async function runTask(editor: LiveEditor, task: Task): Promise<Result> {
   const { folder } = editor.window;
   await prepare(folder, task);
   const child = await delegate(editor, task);
-  const outcome = await outcomeOf(editor, child);
+  const outcome = await unattended(editor, child);
   const { childSessionKey } = child;
   await writeFile(path.join(liveCache, 'transcripts', `${task.name}.md`), await editor.call('transcript', childSessionKey));
   // A failed run's changes are applied too, since its outcome can be as wrong as a success's.
