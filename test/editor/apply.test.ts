@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import * as vscode from 'vscode';
-import { call, doing, edit, onDisk, setUp, tabs, type, write } from './children.ts';
+import { call, doing, edit, finish, onDisk, setUp, tabs, type, write } from './children.ts';
 import { afterTest, openFile, resetWorkspace, test, until, workspaceUri } from './harness.ts';
 
 const CART = 'src/cart.js';
@@ -67,18 +67,25 @@ test('creates, deletes and renames, and undoes it all in one step', async () => 
   assert.deepEqual(look(), after);
 });
 
+/** A child sees an untitled buffer only if it was delegated from there. */
+async function applyFrom(document, ...calls) {
+  afterTest(resetWorkspace);
+  const { api } = await setUp(() => ({ calls: [...calls, finish] }));
+  await vscode.commands.executeCommand('subagents.delegateProblem', document.uri, document.lineAt(0).range);
+  const { childSessionKey, outcome } = await until(async () => (await api.list())[0]?.runs.find((run) => run.outcome));
+  assert.equal((await api.apply({ childSessionKey })).status, 'applied', outcome.text);
+}
+
 test('edits an untitled buffer, and makes no file of it', async () => {
-  const { api, change } = await setUp();
   const { document } = await vscode.window.showTextDocument(await vscode.workspace.openTextDocument({ content: 'one\ntwo\n' }));
-  await api.apply((await change(edit(document.uri.path, 'two', 'three'))).child);
+  await applyFrom(document, edit(document.uri.path, 'two', 'three'));
   assert.deepEqual([document.getText(), exists(document.uri.path)], ['one\nthree\n', false]);
 });
 
 test('does not take a buffer that is yet to be saved for another file of its name', async () => {
-  const { api, change } = await setUp();
   const { document } = await vscode.window.showTextDocument(workspaceUri('src/README.md').with({ scheme: 'untitled' }));
   await type(document, '', 'inner\n');
-  await api.apply((await change(edit('src/README.md', 'inner', 'edited'), write('README.md', 'outer\n'))).child);
+  await applyFrom(document, edit('src/README.md', 'inner', 'edited'), write('README.md', 'outer\n'));
   assert.deepEqual([document.getText(), onDisk('README.md')], ['edited\n', 'outer\n']);
 });
 
