@@ -1,3 +1,4 @@
+import { setLongTimeout } from '../workspace/pace.ts';
 import { costOf, type Facts } from './catalog.ts';
 import { Draft } from './draft.ts';
 import { Failure, faultText } from './errors.ts';
@@ -5,7 +6,6 @@ import type { Attempt } from './retry.ts';
 import type { CallContext, ModelRequest, Usage } from './types.ts';
 
 const charsPerToken = 4;
-const maxTimerMs = 2 ** 31 - 1;
 
 /** Where an attempt goes. */
 export interface Route {
@@ -35,7 +35,7 @@ export async function attempt(route: Route, request: ModelRequest, context: Call
   const { signal } = context;
   const controller = new AbortController();
   const abort = (): void => controller.abort();
-  const stall = setTimeout(abort, Math.min(stallSeconds * 1000, maxTimerMs));
+  const stall = setLongTimeout(abort, stallSeconds * 1000);
   const draft = new Draft((channel, text) => {
     if (controller.signal.aborted) return;
     stall.refresh();
@@ -51,12 +51,13 @@ export async function attempt(route: Route, request: ModelRequest, context: Call
     const reply = { kind: 'reply', text, answer, reasoning, calls, usage, proven: route.proven && !draft.unproven } as const;
     return replay ? { ...reply, replay: { model: request.model, data: replay } } : reply;
   } catch (error) {
+    const usage = draft.usage || draft.size > 0 ? usageOf(draft, request, route) : undefined;
+    if (usage && signal.aborted) context.onAbandoned?.(usage);
     signal.throwIfAborted();
     const known = error instanceof Failure ? error : new Failure('provider_error', `The reply could not be read: ${String(error)}`);
     const silent = controller.signal.aborted && ['unreachable', 'stream_cut', 'not_a_stream'].includes(known.reason);
     const { reason, message, retryAfterMs } = silent ? new Failure('stalled', `The model sent nothing for ${stallSeconds} s.`) : known;
-    const spent = draft.usage || draft.size > 0 ? { usage: usageOf(draft, request, route) } : {};
-    return { kind: 'fault', reason, text: faultText(route.redact(message)), partial: draft.text, retryAfterMs, ...spent };
+    return { kind: 'fault', reason, text: faultText(route.redact(message)), partial: draft.text, retryAfterMs, ...(usage && { usage }) };
   } finally {
     clearTimeout(stall);
     signal.removeEventListener('abort', abort);

@@ -90,6 +90,7 @@ function reader(draft: Draft): Reader {
   let signature: unknown;
   let refusal = '';
   let finished = false;
+  let announcedCalls = false;
   let failure: Failure | undefined;
 
   /** A new id or index starts a call. A delta with neither continues the latest, and one with no content may bring a signature. */
@@ -111,6 +112,7 @@ function reader(draft: Draft): Reader {
     if (known) failure ??= new Failure(known[1], `${known[2]} (${label}).`);
     else if (!goodEndings.includes(given) || !goodOriginals.test(native)) failure ??= new Failure('unknown_finish', `Unknown ${label}.`);
     finished = true;
+    announcedCalls ||= given !== 'stop';
   }
 
   return {
@@ -126,7 +128,7 @@ function reader(draft: Draft): Reader {
       const delta = choice.delta ?? {};
       if (delta.reasoning_content || delta.reasoning) reasoningField = delta.reasoning_content ? 'reasoning_content' : 'reasoning';
       draft.add('reasoning', delta.reasoning_content || delta.reasoning);
-      for (const piece of delta.reasoning_details ?? []) {
+      for (const piece of delta.reasoning_details?.filter(Boolean) ?? []) {
         draft.reserve(piece.text?.length || piece.summary?.length || JSON.stringify(piece).length);
         joinDetail(details, piece);
       }
@@ -144,6 +146,7 @@ function reader(draft: Draft): Reader {
     end(): boolean {
       if (refusal) throw new Failure('refusal', refusal);
       if (failure) throw failure;
+      if (announcedCalls && draft.calls.length === 0) throw new Failure('stream_cut', 'The reply ended in a tool call, but no call arrived.');
       if (signature && draft.calls[0]) extras[draft.calls[0].id] ??= signature;
       const fields = details.length > 0 ? { reasoning_details: details } : reasoningField && { [reasoningField]: draft.reasoning };
       if (fields || Object.keys(extras).length > 0) draft.replay = { fields: fields ?? {}, extras } satisfies ChatReplay;

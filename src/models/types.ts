@@ -101,6 +101,8 @@ export interface CallContext {
   onRetry(fault: Fault, at: number): void;
   /** Another child met this provider's rate limit, so this call holds back until `at`. */
   onHold(at: number): void;
+  /** The call was aborted after the reply had begun, so it still cost this much. */
+  onAbandoned?(usage: Usage): void;
   /** Something the user should know that fails nothing, such as a server dropping history. */
   onWarning(text: string): void;
 }

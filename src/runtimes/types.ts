@@ -8,6 +8,8 @@ export type RuntimeEvent =
   | { type: 'reply'; model: string; text: string; reasoning?: string; calls: ToolCall[]; replay?: Replay; usage?: Usage }
   | { type: 'result'; callId: string; text: string; failed?: true; diff?: string; spawned?: Spawned; reported?: string[] }
   | ({ type: 'fault'; model: string; retryAt?: number } & Omit<Fault, 'kind'>)
+  /** What a reply cost that was stopped midway. */
+  | { type: 'spent'; usage: Usage }
   /** All but the last `keep` tool results are cut to `chars` characters from here on. */
   | { type: 'shrunk'; keep: number; chars: number }
   | { type: 'notice'; text: string };

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { canChangeFiles } from '../runtimes/tools/groups.ts';
 import type { Child } from './child.ts';
 import type { Budget, Identity, ToolProfile, Tuning } from './events.ts';
 import type { Host } from './host.ts';
@@ -9,7 +10,7 @@ import { Refusal } from './refusal.ts';
 import type { SpawnRequest } from './schemas.ts';
 import type { Settings } from './settings.ts';
 import { newId } from './store.ts';
-import { canChangeFiles, permitted, PROFILES, toolsFor } from './toolPolicy.ts';
+import { permitted, PROFILES, toolsFor } from './toolPolicy.ts';
 
 const LABEL_CHARS = 60;
 

@@ -1,8 +1,9 @@
 import { posix } from 'node:path';
 import * as z from 'zod/mini';
+import { expandTools, TOOL_GROUPS } from '../runtimes/tools/groups.ts';
 import { FileProblem, readFrontMatter, type Field } from './frontMatter.ts';
 import type { NamedAgent } from './namedAgents.ts';
-import { expandTools, PROFILES, TOOL_GROUPS } from './toolPolicy.ts';
+import { PROFILES } from './toolPolicy.ts';
 
 const READ = TOOL_GROUPS['group:read'];
 const WRITE = ['edit_file', 'write_file'];

@@ -1,8 +1,8 @@
 import { commandReport } from '../runtimes/tools/command.ts';
+import { canChangeFiles } from '../runtimes/tools/groups.ts';
 import type { Ending } from '../runtimes/types.ts';
 import type { PrivateCopy } from '../workspace/types.ts';
 import type { Evidence } from './outcome.ts';
-import { canChangeFiles } from './toolPolicy.ts';
 import type { ActiveTurn } from './turn.ts';
 
 const REPAIR_ROUNDS = 2;
@@ -25,16 +25,19 @@ export async function workAndCheck(turn: ActiveTurn, work: () => Promise<Ending>
     check.failedBefore = failedBefore.get(check.command);
     if (round === REPAIR_ROUNDS || ending.kind !== 'answer' || !canChangeFiles(turn.tools)) return { ending, check };
 
-    const advice = check.failedBefore
-      ? 'It also failed before your changes. If making it pass is not your task, change nothing more and say so. Otherwise fix'
-      : 'Fix';
+    const advice = !(await turn.copy.changes()).length
+      ? 'You have not changed any file yet. If your task was to, make the edit now.'
+      : check.failedBefore
+        ? 'It also failed before your changes. If making it pass is part of your task, fix the cause without weakening the check.'
+        : 'Fix the cause without weakening the check.';
     turn.record({
       type: 'message',
-      text: `The check \`${check.command}\` fails on your result. ${advice} the cause without weakening the check, or finish as blocked.\n${check.output}`,
+      text: `The check \`${check.command}\` fails on your result. ${advice}\n${check.output}`,
       shown: `The failed check went back to the child (repair ${round + 1} of ${REPAIR_ROUNDS}).`,
     });
     ending = await work();
-    if (ending.kind === 'failure' && ending.reason !== 'blocked') return { ending, check };
+    // The repair may have changed the files, so the last check says nothing about them.
+    if (ending.kind === 'failure' && ending.reason !== 'blocked') return { ending };
   }
 }
 

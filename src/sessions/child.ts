@@ -190,7 +190,10 @@ export class Child {
   private async recover(): Promise<void> {
     const run = runInFlight(this.state);
     if (!run) return;
-    const changes = await this.copy.capture().then(() => this.copy.changes()).catch(() => this.state.changes);
+    const changes = await this.copy.capture()
+      .then(() => this.copy.restoreDropped())
+      .then(() => this.copy.changes())
+      .catch(() => this.state.changes);
     const outcome = decide({ ending: interruption(), changedFiles: changes.map((change) => change.path) });
     this.appendLater({ type: 'ended', runId: run.runId, outcome, changes, ms: 0 });
     await this.release();

@@ -1,7 +1,4 @@
-/** `setTimeout` fires at once past 24 days, so a longer delay fires early and the callback looks again. */
-export function setLongTimeout(callback: () => void, ms: number): NodeJS.Timeout {
-  return setTimeout(callback, Math.min(Math.max(ms, 0), 2 ** 31 - 1));
-}
+import { setLongTimeout } from '../workspace/pace.ts';
 
 /** A run's working time. It stands still while the run waits for a slot, the user or its children. */
 export class Clock {

@@ -1,7 +1,7 @@
 import { messageOf } from '../runtimes/arguments.ts';
+import { setLongTimeout } from '../workspace/pace.ts';
 import type { Audit } from './audit.ts';
 import type { Child } from './child.ts';
-import { setLongTimeout } from './clock.ts';
 import type { Bus, Host } from './host.ts';
 import { Refusal } from './refusal.ts';
 import type { Scheduler } from './scheduler.ts';

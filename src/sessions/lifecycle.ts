@@ -29,7 +29,7 @@ export function resume({ scheduler }: Core, child: Child): Promise<void> {
       const skipped = state.runs.slice(state.runs.findLastIndex(({ began }) => began) + 1);
       const unsent = skipped.flatMap(({ runId, outcome }) => (outcome && outcome.reason !== 'superseded' && child.history.unsent(runId)) || []);
       const text = [...new Set(unsent)].join('\n\n');
-      scheduler.submit(child, { kind: text || !state.turns ? 'message' : 'resume', text });
+      scheduler.submit(child, { kind: text || !state.turns ? 'message' : 'resume', text, redo: skipped.find((run) => run.redo)?.redo });
     } else if (kept.length) {
       scheduler.admit(state.folder, child);
       scheduler.start(child);

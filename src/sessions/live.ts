@@ -1,5 +1,6 @@
 import type { Progress } from '../runtimes/types.ts';
-import { type Clock, setLongTimeout } from './clock.ts';
+import { setLongTimeout } from '../workspace/pace.ts';
+import type { Clock } from './clock.ts';
 
 const OUTPUT_TAIL = 8_000;
 

@@ -1,8 +1,8 @@
 import { ArgumentError, messageOf, parse } from '../runtimes/arguments.ts';
+import { setLongTimeout } from '../workspace/pace.ts';
 import type { ApplyResult } from '../workspace/types.ts';
 import type { Attachment } from './admission.ts';
 import type { Child } from './child.ts';
-import { setLongTimeout } from './clock.ts';
 import type { Core } from './core.ts';
 import { cancel, remove, send } from './lifecycle.ts';
 import { type Outcome, Stop } from './outcome.ts';

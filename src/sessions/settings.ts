@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { defaultProviders, providerSchema, type ProviderSettings } from '../models/settings.ts';
 import { acpAgentSchema } from '../runtimes/acp/settings.ts';
 import { explain } from '../runtimes/arguments.ts';
-import { expandTools, TOOL_GROUPS } from './toolPolicy.ts';
+import { expandTools, TOOL_GROUPS } from '../runtimes/tools/groups.ts';
 
 /** A setting's value in the user's own settings and in the repository's. */
 export type SettingsSource = (key: string) => { user?: unknown; repository?: unknown };

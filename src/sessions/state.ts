@@ -79,6 +79,7 @@ export function advance(state: ChildState, event: Logged): void {
       break;
     case 'reply':
     case 'fault':
+    case 'spent':
       if (event.usage) state.spend = addSpend(state.spend, spendOf(event.usage));
       break;
     case 'result':

@@ -1,10 +1,10 @@
+import { canChangeFiles } from '../runtimes/tools/groups.ts';
 import type { Child } from './child.ts';
 import type { Budget, Spend } from './events.ts';
 import type { Live } from './live.ts';
 import type { Outcome } from './outcome.ts';
 import { REASONS } from './reasons.ts';
 import { type ChildState, lastOutcome, openRuns } from './state.ts';
-import { canChangeFiles } from './toolPolicy.ts';
 
 export type Phase =
   | 'queued' | 'running' | 'stuck' | 'approval' | 'elsewhere' | 'interrupted'

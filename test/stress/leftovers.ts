@@ -36,7 +36,7 @@ export async function leftovers(w: Window) {
     'file handles': handles(pid).filter((file) => file.startsWith(w.store)),
     locks: stored('locks/*').filter((lock) => lock !== live),
     'sockets of dead hosts': [...sockets].filter((socket) => existsSync(socket) && !live?.endsWith(Buffer.from(socket).toString('base64url'))),
-    checkouts: stored('copies/*/*/{checkout,scratch,baselines}'),
+    checkouts: stored('copies/*/*/{w,scratch,b}'),
     'copies without a child': stored('copies/*/*').slice(children),
     'logs without a child': stored('children/*').slice(children),
   };

@@ -163,6 +163,7 @@ const inStream: Ending[] = [
   row('an error event, nested', responses, { frames: [started, { type: 'error', error: overflow }] }, 'context_overflow', 'too big'),
   row('an error with no event line', both, { frames: [`data: ${JSON.stringify({ type: 'error', ...overflow })}\n\n`] }, 'context_overflow', 'too big'),
   row('llama.cpp: an error line', chat, { frames: [chunk({ content: early }), `error: ${JSON.stringify(overflow)}\n\n`, done] }, 'context_overflow', 'too big'),
+  row('tool_calls with no call', chat, { frames: [chunk({ content: 'Let me edit it.' }, 'tool_calls'), done] }, 'stream_cut', 'no call arrived'),
   row('an error after stop', chat, { frames: [chunk({ content: early }, 'stop'), { error: { message: 'Upstream reset' } }] }, 'provider_error', 'reset'),
   rewritten('OpenRouter: an error in the choice', { error: { code: 429, message: 'Slow down' } }, 'rate_limited', 'Slow down'),
   rewritten('OpenRouter: stop, originally MAX_TOKENS', { native_finish_reason: 'MAX_TOKENS' }, 'length', 'MAX_TOKENS'),

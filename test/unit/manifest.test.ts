@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { TOOL_GROUPS } from '../../src/runtimes/tools/groups.ts';
 import { jsonSchema } from '../../src/runtimes/tools/tool.ts';
 import { OPERATIONS } from '../../src/sessions/schemas.ts';
 import { readSettings } from '../../src/sessions/settings.ts';
-import { TOOL_GROUPS } from '../../src/sessions/toolPolicy.ts';
 
 const read = (file) => readFileSync(new URL(`../../${file}`, import.meta.url), 'utf8');
 const { contributes } = JSON.parse(read('package.json'));

@@ -1,4 +1,5 @@
 import type { Message } from '../../models/types.ts';
+import { canChangeFiles } from '../tools/groups.ts';
 import type { Turn } from '../types.ts';
 import { clip } from './values.ts';
 
@@ -12,10 +13,6 @@ export function promptFor(turn: Turn, isNew: boolean): string {
   const request = history.slice(answered).map(({ text }) => text).join('\n\n') || 'Continue.';
   if (!isNew) return request;
   return [turn.instructions, limitsOf(turn), retell(history.slice(0, answered)), request].filter(Boolean).join('\n\n');
-}
-
-export function canChangeFiles(tools: readonly string[]): boolean {
-  return ['edit_file', 'write_file', 'delete_file', 'move_file', 'run_command'].some((tool) => tools.includes(tool));
 }
 
 function limitsOf(turn: Turn): string {

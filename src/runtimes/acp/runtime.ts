@@ -4,9 +4,9 @@ import { findProgram, type TreeOptions } from '../../workspace/commands/process.
 import { provision } from '../../workspace/commands/provision.ts';
 import { MAX_FILE_BYTES, megabytes } from '../../workspace/limits.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
+import { canChangeFiles } from '../tools/groups.ts';
 import type { Ending, Runtime, Turn } from '../types.ts';
 import type { Conversation } from './conversation.ts';
-import { canChangeFiles } from './prompt.ts';
 import type { AcpAgentSettings } from './settings.ts';
 
 /** Runs a child on an outside agent, over the Agent Client Protocol, in the child's private checkout. */

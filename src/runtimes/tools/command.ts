@@ -4,10 +4,13 @@ import { described, filled } from '../arguments.ts';
 import { defineTool } from './tool.ts';
 
 const TIMEOUT_SECONDS = 300;
+const WHERE = process.platform === 'win32'
+  ? 'Run one cmd.exe line in the project folder, if the user allows it.'
+  : `Run a bash command (${process.platform}) in the project folder, sandboxed with no network.`;
 
 export const runCommand = defineTool({
   name: 'run_command',
-  description: `Run a shell command (${process.platform}) in the project folder, sandboxed with no network. Dependencies are installed.`,
+  description: `${WHERE} Dependencies are installed, and there is no .git.`,
   schema: z.object({
     command: filled('Give the command to run.'),
     timeoutSeconds: z.optional(z.number().check(z.positive(), z.maximum(86_400))),
@@ -21,7 +24,7 @@ export const runCommand = defineTool({
 
 export function commandReport({ ending, exitCode, output }: CommandResult): string {
   const last = {
-    exited: exitCode === undefined ? 'Ended by a signal.' : `Exit code ${exitCode}.`,
+    exited: `Exit code ${exitCode}.`,
     timeout: 'Timed out and was stopped.',
     denied: 'Not run: the user did not allow it.',
   }[ending];

@@ -12,6 +12,15 @@ function extend(w: Window, child: Accepted, more: Partial<Budget>) {
 }
 
 describe('budgets', () => {
+  test('a reply that is cancelled midway still counts', async () => {
+    const w = await setup(() => HANG);
+    const child = await w.spawn('Task');
+    await eventually(() => expect(w.child(child).live?.text).toBe('Working'));
+    await w.api.cancel(key(child));
+    await w.restart();
+    expect(w.child(child).state.spend).toMatchObject({ tokens: expect.toSatisfy((tokens) => tokens > 500), estimated: true });
+  });
+
   test('a send past maxTurns is rejected, counting what is queued', async () => {
     const first = gate();
     const w = await setup(inOrder(first.reply, DONE));

@@ -41,9 +41,10 @@ describe('a check', () => {
     expect(said(w.requests[1]!).at(-1)!.includes('not your task, change nothing more')).toBe(Boolean(before));
   });
 
-  test('does not hide a provider error during the repair', async () => {
-    const w = await start(inOrder(change('one', 'broken'), BAD_KEY));
-    expect((await w.run('Task', { check: holds('one') })).outcome).toMatchObject({ reason: 'auth', check: { passed: false } });
+  test('neither hides a provider error during the repair, nor speaks for files that changed after it', async () => {
+    const w = await start(inOrder(change('one', 'broken'), calls(edit('broken', 'one more')), BAD_KEY));
+    const { reason, check } = (await w.run('Task', { check: holds('one') })).outcome;
+    expect([reason, check]).toEqual(['auth', undefined]);
   });
 
   test.skipIf(process.platform !== 'linux')('that needs approval and is denied has not passed, and is not sent for repair', async () => {

@@ -78,6 +78,7 @@ test.skipIf(!canMount)('a full disk is an error that shows, stops no cancel or d
   const other = otherProcess(w.place, smallDisk(w.place.storeDir));
   const [child, hanging] = [await other.ask('spawn', { task: 'Task' }), await other.ask('spawn', { task: 'Hang' })];
   await w.requested(3);
+  await other.ask('checkout', key(hanging));
   expect(await other.ask('fill')).toEqual({ error: expect.stringContaining('ENOSPC') });
 
   answer.open();

@@ -116,7 +116,7 @@ test('a log of format 1, with every kind of event, opens whole', async () => {
   const fixture = join(import.meta.dirname, 'format-1.jsonl');
   const types: ChildEvent['type'][] = [
     'answered', 'asked', 'cancelled', 'checked', 'created', 'ended', 'fault', 'inherited', 'joined',
-    'message', 'notice', 'queued', 'reply', 'result', 'reviewed', 'seen', 'shrunk', 'started', 'tuned',
+    'message', 'notice', 'queued', 'reply', 'result', 'reviewed', 'seen', 'shrunk', 'spent', 'started', 'tuned',
   ];
   expect([...new Set(jsonLines(fixture).map(({ type }) => type))].sort()).toEqual(types);
   const w = await setup(() => DONE);
@@ -128,7 +128,7 @@ test('a log of format 1, with every kind of event, opens whole', async () => {
   expect([w.problems, child.events().length, w.status(stored).text]).toEqual([[], jsonLines(fixture).length, 'Cancelled, changes kept']);
   expect(child.state).toMatchObject({
     label: 'Fix the total', model: 'local/large', queueMode: 'steer', turns: 2, canUndo: true, decided: { network: true }, approvals: [],
-    spend: { tokens: 400, costUsd: 0.75, estimated: true, unpriced: true },
+    spend: { tokens: 450, costUsd: 0.75, estimated: true, unpriced: true },
     changes: [{ path: 'b.txt', kind: 'renamed', from: 'a.txt' }],
     inherited: [{ id: 'child-000000000002.1' }],
     last: { seen: true },
