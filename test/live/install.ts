@@ -10,7 +10,7 @@ const LLAMA_BUILD = '9222=cpu*';
 const PYTHON_PACKAGES = ['litellm[proxy]==1.108.22', 'gguf==0.19.0'];
 /** The release of llama-cpp-python whose source holds ggml with the same interface as LLAMA_BUILD's. Change the two together. */
 const KERNELS_VERSION = '0.3.23';
-const MODEL = 'HuggingFaceTB/SmolLM2-1.7B-Instruct';
+const MODEL = 'HuggingFaceTB/SmolLM3-3B';
 
 export const liveCache = path.join(cache, 'live');
 
@@ -54,9 +54,9 @@ async function installPython(): Promise<string> {
 async function installModel(llama: string, python: string): Promise<string> {
   const model = path.join(liveCache, 'model.gguf');
   if (existsSync(model)) return model;
-  console.log(`Downloading ${MODEL} (3.4 GB) and converting it.`);
+  console.log(`Downloading ${MODEL} (6.2 GB) and converting it.`);
   const download = path.join(liveCache, 'download');
-  const [whole, small] = [path.join(download, 'f16.gguf'), path.join(download, 'q4.gguf')];
+  const [whole, small] = [path.join(download, 'bf16.gguf'), path.join(download, 'q4.gguf')];
   const converter = path.join(import.meta.dirname, 'convert.py');
   await execa(path.join(python, 'python'), [converter, MODEL, download, whole], { env: { HF_HUB_DISABLE_TELEMETRY: '1' } });
   await execa(path.join(llama, 'llama-quantize'), [whole, small, 'Q4_0']);

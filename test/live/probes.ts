@@ -4,7 +4,8 @@ import path from 'node:path';
 import { presets } from '../../src/models/presets.ts';
 import type { ProviderSettings } from '../../src/models/settings.ts';
 import type { Reason } from '../../src/sessions/outcome.ts';
-import { outcomeOf, spawn, startLiveEditor, type LiveEditor, type Spawned } from './editor.ts';
+import { startProbedEditor, type ProbedEditor } from '../bench/probe.ts';
+import { outcomeOf, spawn, type Spawned } from './children.ts';
 import { BUSY_ID, CONTEXT_TOKENS, MODEL_ID, type Servers } from './servers.ts';
 
 const PHRASE = 'amber lighthouse';
@@ -62,34 +63,34 @@ function hostedProbes(): Probe[] {
   });
 }
 
-async function auditedEndings({ window }: LiveEditor, { runId }: Spawned): Promise<unknown[]> {
-  const [file] = await Array.fromAsync(glob('**/globalStorage/*/audit.jsonl', { cwd: window.userData }));
+async function auditedEndings({ editor }: ProbedEditor, { runId }: Spawned): Promise<unknown[]> {
+  const [file] = await Array.fromAsync(glob('**/globalStorage/*/audit.jsonl', { cwd: editor.userData }));
   assert.ok(file, 'There is no audit log.');
-  const lines = (await readFile(path.join(window.userData, file), 'utf8')).trim().split('\n');
+  const lines = (await readFile(path.join(editor.userData, file), 'utf8')).trim().split('\n');
   const events = lines.map((line) => JSON.parse(line) as Record<string, unknown>);
   return events.filter((one) => one.event === 'turn_end' && one.runId === runId).map(({ status, reason }) => ({ status, reason }));
 }
 
-async function checkReaders(editor: LiveEditor, probe: Probe, child: Spawned): Promise<void> {
-  const { call, window } = editor;
+async function checkReaders(probed: ProbedEditor, probe: Probe, child: Spawned): Promise<void> {
+  const { api, editor } = probed;
   const { childSessionKey } = child;
   const expected = { status: probe.reason === 'answered' ? 'ok' : 'error', reason: probe.reason };
 
-  const outcome = await outcomeOf(editor, child);
+  const outcome = await outcomeOf(probed, child);
   assert.deepEqual({ status: outcome.status, reason: outcome.reason }, expected, `wait: ${JSON.stringify(outcome)}`);
   assert.match(outcome.text, probe.words);
 
-  const listed = (await call('list')).find((one) => one.childSessionKey === childSessionKey);
+  const listed = (await api('list')).find((one) => one.childSessionKey === childSessionKey);
   assert.deepEqual(listed?.runs.map((run) => run.outcome), [outcome]);
 
-  const { markdown } = await call('summary', { childSessionKey });
+  const { markdown } = await api('summary', { childSessionKey });
   for (const part of [`Status: ${probe.status}`, `**Outcome: ${expected.status}** (\`${expected.reason}\`)`, outcome.text]) {
     assert.ok(markdown.includes(part), `The summary lacks: ${part}`);
   }
-  assert.deepEqual(await auditedEndings(editor, child), [expected]);
+  assert.deepEqual(await auditedEndings(probed, child), [expected]);
 
-  await window.treeRows(probe.name).filter({ hasText: `${probe.status} ·` }).click();
-  const page = window.transcript();
+  await editor.treeRows(probe.name).filter({ hasText: `${probe.status} ·` }).click();
+  const page = editor.transcript();
   await page.getByRole('heading', { level: 1, name: probe.name }).waitFor();
   assert.equal((await page.locator('header').getByRole('status').innerText()).trim(), probe.status);
   const shown = expected.status === 'ok' ? page.getByRole('article', { name: /^(Reply|Outcome)$/ }) : page.getByRole('alert').locator('.quoted');
@@ -101,7 +102,7 @@ export async function runProbes(servers: Servers): Promise<boolean> {
   const hosted = hostedProbes();
   if (hosted.length === 0) console.log('No hosted vendor is probed, since no key is set.');
   const probes = [...localProbes(servers), ...hosted];
-  const editor = await startLiveEditor({
+  const probed = await startProbedEditor({
     settings: { 'subagents.providers': Object.fromEntries(probes.map(({ name, provider }) => [name, provider])), 'subagents.notifications': 'off' },
     env: Object.fromEntries(hosted.map(({ provider: { apiKeyEnv = '' } }) => [apiKeyEnv, process.env[apiKeyEnv]])),
   });
@@ -110,20 +111,20 @@ export async function runProbes(servers: Servers): Promise<boolean> {
     const children = new Map<Probe, Spawned>();
     for (const probe of probes) {
       const { name, model, task } = probe;
-      children.set(probe, await spawn(editor, { label: name, model: `${name}/${model}`, task, toolProfile: 'readonly' }));
+      children.set(probe, await spawn(probed, { label: name, model: `${name}/${model}`, task, toolProfile: 'readonly' }));
     }
-    await editor.window.showTree();
+    await probed.editor.showTree();
     for (const [probe, child] of children) {
       try {
-        await checkReaders(editor, probe, child);
+        await checkReaders(probed, probe, child);
         console.log(`✓ ${probe.name}`);
       } catch (error) {
         passed = false;
-        console.log(`✗ ${probe.name}: ${String(error)}\n  ${await editor.window.screenshot(probe.name)}`);
+        console.log(`✗ ${probe.name}: ${String(error)}\n  ${await probed.editor.screenshot(probe.name)}`);
       }
     }
   } finally {
-    await editor.window.stop();
+    await probed.editor.stop();
   }
   return passed;
 }

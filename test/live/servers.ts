@@ -10,7 +10,7 @@ import type { ProviderSettings } from '../../src/models/settings.ts';
 import { startScriptedModel } from '../support/scriptedModel.ts';
 import type { Installed } from './install.ts';
 
-export const MODEL_ID = 'smollm2';
+export const MODEL_ID = 'smollm3';
 /** LiteLLM's name for a scripted upstream that answers every request with 429. */
 export const BUSY_ID = 'busy';
 export const CONTEXT_TOKENS = 4096;

@@ -5,7 +5,8 @@ import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { scratchFolder } from '../../scripts/lib/cleanup.ts';
 import type { Outcome } from '../../src/sessions/outcome.ts';
-import { outcomeOf, spawn, startLiveEditor, type LiveEditor, type Spawned } from './editor.ts';
+import { startProbedEditor, type ProbedEditor } from '../bench/probe.ts';
+import { outcomeOf, spawn, type Spawned } from './children.ts';
 import { liveCache } from './install.ts';
 import { MODEL_ID, type Server } from './servers.ts';
 import data from './tasks.json' with { type: 'json' };
@@ -72,38 +73,28 @@ async function prepare(folder: string, task: Task): Promise<void> {
   assert.ok(!(await passes(folder)), `The check of ${task.name} passes with no change.`);
 }
 
-async function delegate(editor: LiveEditor, { task, file, select }: Task): Promise<Spawned> {
-  if (!select) return spawn(editor, { task });
-  await editor.call('delegate', { file, lines: select });
-  await editor.window.pickerRows('the task typed above').waitFor();
-  await editor.window.enter(task);
+async function delegate(probed: ProbedEditor, { task, file, select }: Task): Promise<Spawned> {
+  if (!select) return spawn(probed, { task });
+  await probed.call('delegate', file, select);
+  await probed.editor.pickerRows('the task typed above').waitFor();
+  await probed.editor.enter(task);
   for (let tries = 0; tries < 100; tries++, await sleep(200)) {
-    const run = (await editor.call('list'))[0]?.runs[0];
+    const run = (await probed.api('list'))[0]?.runs[0];
     if (run) return run;
   }
   throw new Error('The picker started no child.');
 }
 
-/** A request for approval has no time limit and nobody is here to answer it, so it ends the task. */
-async function unattended(editor: LiveEditor, child: Spawned): Promise<Outcome> {
-  const { runId, childSessionKey } = child;
-  while (!(await editor.call('wait', { runIds: [runId], timeoutSeconds: 2 }))[0]?.outcome) {
-    const { markdown } = await editor.call('summary', { childSessionKey });
-    if (markdown.includes('- Status: Needs approval')) await editor.call('cancel', { childSessionKey });
-  }
-  return outcomeOf(editor, child);
-}
-
-async function runTask(editor: LiveEditor, task: Task): Promise<Result> {
-  const { folder } = editor.window;
+async function runTask(probed: ProbedEditor, task: Task): Promise<Result> {
+  const { folder } = probed.editor;
   await prepare(folder, task);
-  const child = await delegate(editor, task);
-  const outcome = await unattended(editor, child);
+  const child = await delegate(probed, task);
+  const outcome = await outcomeOf(probed, child);
   const { childSessionKey } = child;
-  await writeFile(path.join(liveCache, 'transcripts', `${task.name}.md`), await editor.call('transcript', childSessionKey));
+  await writeFile(path.join(liveCache, 'transcripts', `${task.name}.md`), await probed.call('transcript', childSessionKey));
   // A failed run's changes are applied too, since its outcome can be as wrong as a success's.
-  const { files } = await editor.call('apply', { childSessionKey });
-  await editor.call('delete', { childSessionKey });
+  const { files } = await probed.api('apply', { childSessionKey });
+  await probed.api('delete', { childSessionKey });
 
   const passed = await passes(folder);
   const disagrees = (outcome.status === 'ok' && !passed)
@@ -120,32 +111,33 @@ export async function runTasks(server: Server, names: string[]): Promise<boolean
   const unknown = names.find((name) => !all.some((task) => task.name === name));
   if (unknown) throw new Error(`There is no task "${unknown}" in test/live/tasks.json.`);
   await mkdir(path.join(liveCache, 'transcripts'), { recursive: true });
-  const editor = await startLiveEditor({
+  const probed = await startProbedEditor({
     folder: scratchFolder().dir,
     settings: {
-      'subagents.providers': { local: { ...server, api: 'chat', maxOutputTokens: 200 } },
+      'subagents.providers': { local: { ...server, api: 'chat', maxOutputTokens: 250 } },
       'subagents.defaultModel': `local/${MODEL_ID}`,
       'subagents.check': `node ${CHECK_FILE}`,
-      'subagents.budget.maxTotalTokens': 3300,
-      'subagents.budget.turnTimeoutSeconds': 300,
+      'subagents.budget.maxTotalTokens': 7000,
+      'subagents.budget.turnTimeoutSeconds': 600,
       'subagents.notifications': 'off',
     },
   });
   const results: Result[] = [];
   try {
     for (const task of all.filter(({ name }) => names.length === 0 || names.includes(name))) {
-      const result = await runTask(editor, task);
+      const result = await runTask(probed, task);
       const { outcome, correct, disagrees } = result;
       console.log(`${disagrees ? '✗' : '✓'} ${task.name}: ${outcome.status} (${outcome.reason}), the code is ${correct ? 'right' : 'wrong'}`);
       results.push(result);
     }
   } finally {
-    await editor.window.stop();
+    await probed.editor.stop();
   }
   const solved = results.filter(({ outcome, correct }) => correct && outcome.status === 'ok').length;
   const unfinished = results.filter(({ correct }) => correct).length - solved;
   const disagreeing = results.filter(({ disagrees }) => disagrees).length;
   console.log(`Solved ${solved} of ${results.length}. Right but not finished: ${unfinished}. Outcomes that disagree: ${disagreeing}.`);
+  for (const [reason, group] of Map.groupBy(results, ({ outcome }) => outcome.reason)) console.log(`  ${reason}: ${group.length}`);
   console.log('The transcripts are in .cache/live/transcripts.');
   return disagreeing === 0;
 }

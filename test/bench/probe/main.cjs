@@ -55,6 +55,18 @@ const calls = {
     return timed(() => api[name](request));
   },
   command: (id, ...args) => timed(async () => void (await vscode.commands.executeCommand(id, ...args))),
+  /** Opens the picker on whole lines of a file. They count from 1. */
+  async delegate(file, [first, last]) {
+    const uri = vscode.Uri.joinPath(vscode.workspace.workspaceFolders[0].uri, file);
+    await vscode.window.showTextDocument(uri, { selection: new vscode.Range(first - 1, 0, last, 0) });
+    void vscode.commands.executeCommand('subagents.delegateSelection');
+  },
+  async transcript(childSessionKey) {
+    await vscode.commands.executeCommand('subagents.exportTranscript', childSessionKey);
+    const text = vscode.window.activeTextEditor.document.getText();
+    await vscode.commands.executeCommand('workbench.action.revertAndCloseActiveEditor');
+    return text;
+  },
   activation: () => activation,
   about: () => ({ pid: process.pid, editor: vscode.version, node: process.version }),
   memory() {
