@@ -106,7 +106,7 @@ export class Locks {
     const path = Buffer.from(id, 'base64url').toString();
     if (!/subagents-\w+$/.test(path)) return false;
     const socket = this.keep(connect({ path }));
-    const failure = await once(socket, 'connect').then(() => undefined, (error: NodeJS.ErrnoException) => error);
+    const failure = await once(socket, 'connect').then(() => undefined, (error: unknown) => error as NodeJS.ErrnoException);
     if (failure) {
       // A window that was killed leaves its socket's file behind.
       if (failure.code === 'ECONNREFUSED') await rm(path).catch(() => undefined);

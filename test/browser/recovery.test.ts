@@ -41,6 +41,7 @@ test('tells of a provider error alike in tree, notification and transcript, afte
   expect(model.requests).toHaveLength(1);
 
   await editor.transcript().getByRole('button', { name: 'Retry on Another Model' }).click();
+  await editor.pickerRows('Add Provider').waitFor();
   await editor.pick('test/spare');
   await shows(row, 'Done, no changes · test/spare');
 }, 180_000);

@@ -168,6 +168,7 @@ test('warns of an overlap before either child is applied', async () => {
 test('applies one model of a comparison and discards the rest', async () => {
   script = (request) => [edit(CART, '= 499', `= 1; // by ${request.model}`)];
   await editor.command('Subagents: Compare Models');
+  await editor.pickerRows('Add Provider').waitFor();
   for (const name of ['test/rival', 'test/scripted']) await editor.pickerRows(name).getByRole('checkbox').first().check();
   await editor.picker.getByText('2 Selected').first().waitFor();
   await editor.picker.getByRole('button', { name: 'OK' }).click();

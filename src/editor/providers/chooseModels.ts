@@ -50,17 +50,15 @@ function show(models: ModelRegistry, options: ChooseOptions, recent: string[], r
     if (!open) return;
     const typed = picker.value.trim();
     const leading = [...first].filter((model) => providers.includes(splitModel(model).provider ?? '')).map(known);
-    const items = modelItems(
-      leading,
-      providers.flatMap((name) => listings.get(name) ?? []),
-      current,
-    );
+    // Rows are only ever added at the end, or a click just as a provider answers would choose another model.
+    const items = modelItems(leading, [...listings.values()], current);
+    const loading = listings.size < providers.length;
     const among = (names: string[]): Item[] => items.filter((item) => infoOf(item).some(({ model }) => names.includes(model)));
     // The editor's filter may rank a longer name first. A name that is typed in full must win, and only `resolve` may settle a tie.
     const exact = among(modelsIn(items).filter((model) => model === typed || splitModel(model).id === typed));
     const asTyped = typed ? [typedItem(problem)] : [];
-    picker.items = [...items, ...asTyped, ...(only ? [] : [addItem])];
-    picker.busy = listings.size < providers.length;
+    picker.items = [...items, ...asTyped, ...(only || loading ? [] : [addItem])];
+    picker.busy = loading;
     if (many) picker.selectedItems = among(ticked);
     const focus = problem || exact.length > 1 ? asTyped : exact.length === 1 ? exact : among(active);
     if (focus.length > 0) picker.activeItems = focus;

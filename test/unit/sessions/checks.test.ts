@@ -38,7 +38,7 @@ describe('a check', () => {
     const child = await w.run('Task', { check: holds(word!) });
     expect(child.outcome).toMatchObject({ status: 'error', reason: 'check_failed', check: { passed: false }, text: expect.stringContaining('found broken') });
     expect([w.status(child).text, w.requests.length]).toEqual([`Failed: Check failed${before}, changes kept`, 3]);
-    expect(said(w.requests[1]!).at(-1)!.includes('not your task, change nothing more')).toBe(Boolean(before));
+    expect(said(w.requests[1]!).at(-1)!.includes('also failed before')).toBe(Boolean(before));
   });
 
   test('neither hides a provider error during the repair, nor speaks for files that changed after it', async () => {

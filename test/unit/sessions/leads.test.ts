@@ -127,7 +127,7 @@ describe('a lead\'s children', () => {
     const costly = { ...calls(call('list_files')), usage: { input: 1000, output: 0 } };
     const w = await setup(byTask({ Lead: inOrder(calls(delegate('Child')), waitForAll), Child: costly }));
     const lead = await w.run('Lead', { ...LEAD, budget: { maxTotalTokens: 2000 } });
-    const over = { reason: 'budget', text: expect.stringContaining('shared budget of 2000') };
+    const over = { reason: 'budget', text: expect.stringContaining('shared budget of 2,000') };
     expect([lead.outcome, await w.outcome(await named(w, 'Child'))]).toMatchObject([over, over]);
   });
 
