@@ -9,7 +9,8 @@ const pending = new Set<() => void>();
 process.on('exit', () => {
   for (const cleanup of [...pending].reverse()) cleanup();
 });
-for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(signal, () => process.exit(128 + constants.signals[signal]));
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const)
+  process.on(signal, () => process.exit(128 + constants.signals[signal]));
 
 /** Runs `action` once: when the returned function is called, or else when this process ends, Ctrl+C included. */
 function atExit(action: () => void): () => void {

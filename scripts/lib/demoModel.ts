@@ -8,7 +8,8 @@ export function demoReply({ messages, tools }: Pick<ScriptedRequest, 'messages' 
   const start = messages.findLastIndex(({ role }) => role === 'user');
   const preset = PRESETS.find(({ task }) => task.test(messages[start]?.text.trim() ?? ''));
   const onCart = messages.some(({ role, text }) => role === 'user' && text.includes('cart.js'));
-  if (!preset || !onCart) return blocked(`I can only fix, write tests for, refactor, document or explain \`cartTotal\` in \`${CART}\`.`);
+  if (!preset || !onCart)
+    return blocked(`I can only fix, write tests for, refactor, document or explain \`cartTotal\` in \`${CART}\`.`);
 
   const { change } = preset;
   if (!change) return { text: `${preset.answer}\n\n${LABEL}` };
@@ -17,7 +18,10 @@ export function demoReply({ messages, tools }: Pick<ScriptedRequest, 'messages' 
   const [before, edited, after, testRun] = messages.slice(start).flatMap(({ role, text }) => (role === 'tool' ? [text] : []));
   const read = { name: 'read_file', args: { path: change.path } };
   if (before === undefined) {
-    return { text: 'I am a scripted demo model. First I will read the code.', calls: [{ name: 'read_file', args: { path: CART } }] };
+    return {
+      text: 'I am a scripted demo model. First I will read the code.',
+      calls: [{ name: 'read_file', args: { path: CART } }],
+    };
   }
   if (edited === undefined) {
     if (before.includes(change.marker)) return { text: `The one change I know for this task is already there.\n\n${LABEL}` };
@@ -28,7 +32,8 @@ export function demoReply({ messages, tools }: Pick<ScriptedRequest, 'messages' 
     return { text: change.plan, calls: [edit] };
   }
   if (after === undefined) {
-    const test = change.runTests && tools.includes('run_command') ? [{ name: 'run_command', args: { command: 'node --test' } }] : [];
+    const test =
+      change.runTests && tools.includes('run_command') ? [{ name: 'run_command', args: { command: 'node --test' } }] : [];
     return { text: 'Now I will check the result.', calls: [read, ...test] };
   }
   if (!after.includes(change.marker)) return blocked('The code is no longer what my script expects, so my edit did not apply.');

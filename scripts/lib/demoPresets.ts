@@ -4,7 +4,9 @@ export interface Preset {
   /** How the task begins. */
   task: RegExp;
   /** `marker` is in the file at `path` once the change is made, and not before. Changes can be made in any order. */
-  change?: { plan: string; path: string; marker: string; runTests?: true } & ({ oldText: string; newText: string } | { content: string });
+  change?: { plan: string; path: string; marker: string; runTests?: true } & (
+    { oldText: string; newText: string } | { content: string }
+  );
   answer: string;
 }
 

@@ -33,15 +33,23 @@ export async function stageExtension(dir: string, { development = false } = {}):
 export async function packageExtension(file: string): Promise<number> {
   const { dir, remove } = scratchFolder();
   await stageExtension(dir);
-  const args = [path.join(root, 'node_modules/@vscode/vsce/vsce'), 'package', '--no-dependencies', '--out', path.join(dir, 'out.vsix')];
+  const args = [
+    path.join(root, 'node_modules/@vscode/vsce/vsce'),
+    'package',
+    '--no-dependencies',
+    '--out',
+    path.join(dir, 'out.vsix'),
+  ];
   // With a repository, vsce points relative links at it.
   if (!(await readManifest(root)).repository) {
     args.push('--allow-missing-repository', '--no-rewrite-relative-links');
-    for await (const name of glob('{README,CHANGELOG}.md', { cwd: dir })) await writeFile(path.join(dir, name), standaloneMarkdown(root, name));
+    for await (const name of glob('{README,CHANGELOG}.md', { cwd: dir }))
+      await writeFile(path.join(dir, name), standaloneMarkdown(root, name));
   }
   await execa(process.execPath, args, { cwd: dir, stdin: 'ignore' });
   const { size } = await stat(path.join(dir, 'out.vsix'));
-  if (size >= MAX_PACKAGE_BYTES) throw new Error(`The package is ${size} bytes and must be under ${MAX_PACKAGE_BYTES}. Look in dist and media.`);
+  if (size >= MAX_PACKAGE_BYTES)
+    throw new Error(`The package is ${size} bytes and must be under ${MAX_PACKAGE_BYTES}. Look in dist and media.`);
   await cp(path.join(dir, 'out.vsix'), file);
   remove();
   return size;

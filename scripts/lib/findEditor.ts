@@ -18,7 +18,8 @@ export async function findEditor(use: Use): Promise<Editor> {
   const chosen = process.env.SUBAGENTS_EDITOR;
   const order = use === 'driver' ? (['code-server', 'desktop'] as const) : (['desktop', 'code-server'] as const);
   const kinds = order.filter((kind) => !chosen || kind === chosen);
-  if (kinds.length === 0) throw new Error(`SUBAGENTS_EDITOR is "${chosen ?? ''}". Set it to "desktop" or "code-server", or unset it.`);
+  if (kinds.length === 0)
+    throw new Error(`SUBAGENTS_EDITOR is "${chosen ?? ''}". Set it to "desktop" or "code-server", or unset it.`);
   const advice: string[] = [];
   for (const kind of kinds) {
     const found = await finders[kind](use);
@@ -35,10 +36,17 @@ export function hasDisplay(): boolean {
 /** Resolves to the editor, or to what to install. */
 async function findDesktop(use: Use): Promise<Editor | string> {
   const xvfb = hasDisplay() || use === 'person' ? undefined : onPath('xvfb-run');
-  if (!hasDisplay() && !xvfb) return `For desktop VS Code: a display${use === 'person' ? '' : ', or xvfb-run (sudo apt install xvfb)'}.`;
+  if (!hasDisplay() && !xvfb)
+    return `For desktop VS Code: a display${use === 'person' ? '' : ', or xvfb-run (sudo apt install xvfb)'}.`;
   const executable = process.env.SUBAGENTS_VSCODE ?? installedDesktop() ?? (await downloadDesktop());
-  if (!executable) return 'For desktop VS Code, which could not be downloaded: install it, or set SUBAGENTS_VSCODE to its executable.';
-  return { kind: 'desktop', executable, command: xvfb ?? executable, args: xvfb ? ['-a', '-s', '-screen 0 1440x900x24', executable] : [] };
+  if (!executable)
+    return 'For desktop VS Code, which could not be downloaded: install it, or set SUBAGENTS_VSCODE to its executable.';
+  return {
+    kind: 'desktop',
+    executable,
+    command: xvfb ?? executable,
+    args: xvfb ? ['-a', '-s', '-screen 0 1440x900x24', executable] : [],
+  };
 }
 
 function installedDesktop(): string | undefined {
@@ -65,10 +73,12 @@ function downloadDesktop(): Promise<string | undefined> {
 /** Resolves to the editor, or to what to install. */
 async function findCodeServer(use: Use): Promise<Editor | string> {
   if (process.platform === 'win32') return 'For code-server: run this under WSL.';
-  if (use !== 'person' && !findChromium()) return 'For code-server: Chromium (sudo apt install chromium), or SUBAGENTS_CHROMIUM set to its path.';
+  if (use !== 'person' && !findChromium())
+    return 'For code-server: Chromium (sudo apt install chromium), or SUBAGENTS_CHROMIUM set to its path.';
   const installed = onPath('code-server');
   const bin = installed ? path.dirname(realpathSync(installed)) : await fromCondaForge('code-server', CODE_SERVER_VERSION);
-  if (!bin) return 'For code-server: code-server itself, or micromamba, mamba or conda, with which it is installed from conda-forge.';
+  if (!bin)
+    return 'For code-server: code-server itself, or micromamba, mamba or conda, with which it is installed from conda-forge.';
   // conda-forge's launcher splits its arguments at spaces and takes whichever Node is first on the PATH.
   const entry = path.join(bin, '../share/code-server/out/node/entry.js');
   if (installed && !existsSync(entry)) return { kind: 'code-server', command: installed, args: [] };

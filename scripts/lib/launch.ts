@@ -44,7 +44,12 @@ export function codeServerCommand(editor: Editor, profile: Profile): { args: str
 }
 
 /** Serves the editor on a free loopback port. Only tests leave out the password. */
-export async function startCodeServer(editor: Editor, profile: Profile, window: WindowOptions, password?: string): Promise<Served> {
+export async function startCodeServer(
+  editor: Editor,
+  profile: Profile,
+  window: WindowOptions,
+  password?: string,
+): Promise<Served> {
   const { args, env } = codeServerCommand(editor, profile);
   args.push('--bind-addr', '127.0.0.1:0', '--auth', password ? 'password' : 'none');
   args.push('--disable-telemetry', '--disable-update-check', '--disable-proxy', '--disable-getting-started-override');
@@ -61,9 +66,17 @@ export async function startCodeServer(editor: Editor, profile: Profile, window: 
 /** Opens a page in a headless Chromium that can reach loopback only. */
 export async function openInChromium(url: string): Promise<{ browser: Browser; page: Page }> {
   const { chromium } = await import('playwright-core');
-  const args = ['--disable-gpu', '--disable-quic', '--no-proxy-server', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
+  const args = [
+    '--disable-gpu',
+    '--disable-quic',
+    '--no-proxy-server',
+    '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
+  ];
   const browser = await chromium.launch({ executablePath: findChromium(), args });
-  const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, permissions: ['clipboard-read', 'clipboard-write'] });
+  const page = await browser.newPage({
+    viewport: { width: 1440, height: 900 },
+    permissions: ['clipboard-read', 'clipboard-write'],
+  });
   await page.goto(url, { timeout: 90_000 });
   return { browser, page };
 }

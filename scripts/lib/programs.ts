@@ -37,7 +37,9 @@ export function findChromium(): string | undefined {
   return (
     process.env.SUBAGENTS_CHROMIUM ??
     onPath('chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable', 'microsoft-edge') ??
-    ['Google Chrome', 'Chromium', 'Microsoft Edge'].map((name) => `/Applications/${name}.app/Contents/MacOS/${name}`).find(existsSync)
+    ['Google Chrome', 'Chromium', 'Microsoft Edge']
+      .map((name) => `/Applications/${name}.app/Contents/MacOS/${name}`)
+      .find(existsSync)
   );
 }
 

@@ -9,7 +9,11 @@ export const sample = path.join(root, 'scripts', 'sample');
 export async function copySample(folder: string): Promise<string> {
   await cp(sample, folder, { recursive: true });
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_'));
-  const env = { ...Object.fromEntries(inherited), GIT_CONFIG_GLOBAL: path.join(folder, '.git', 'none'), GIT_CONFIG_NOSYSTEM: '1' };
+  const env = {
+    ...Object.fromEntries(inherited),
+    GIT_CONFIG_GLOBAL: path.join(folder, '.git', 'none'),
+    GIT_CONFIG_NOSYSTEM: '1',
+  };
   const git = execa({ cwd: folder, env, extendEnv: false });
   await git`git init -q -b main`;
   await git`git add -A`;

@@ -34,5 +34,8 @@ export function standaloneMarkdown(root: string, entry: string): string {
 }
 
 function anchor(page: string, heading = ''): string {
-  return `${page.replace(/\W/g, '-')}-${heading.trim()}`.toLowerCase().replaceAll(' ', '-').replace(/[^\w-]/g, '');
+  return `${page.replace(/\W/g, '-')}-${heading.trim()}`
+    .toLowerCase()
+    .replaceAll(' ', '-')
+    .replace(/[^\w-]/g, '');
 }

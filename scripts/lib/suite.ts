@@ -64,7 +64,9 @@ export async function runSuite({ files, filter = '', extensions = [], folder, se
 }
 
 async function bundleSuite(files: string[], filter: string, port: number, outfile: string): Promise<void> {
-  const loaders = files.map((file) => `${JSON.stringify(path.basename(file, '.test.ts'))}: () => import(${JSON.stringify(file)})`);
+  const loaders = files.map(
+    (file) => `${JSON.stringify(path.basename(file, '.test.ts'))}: () => import(${JSON.stringify(file)})`,
+  );
   const contents = `import { runFiles } from './test/editor/index.ts';
     export const run = () => runFiles({ ${loaders.join(', ')} }, ${JSON.stringify(filter)}, ${port});`;
   await build({

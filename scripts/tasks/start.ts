@@ -27,7 +27,11 @@ async function serve(editor: Editor, profile: Profile, window: WindowOptions): P
   console.log(`\nVS Code is running in code-server.\n  Open:     ${server.url}\n  Password: ${password}`);
   if (hasDisplay()) {
     // The address is printed above, so a machine with no browser loses nothing.
-    execa(process.platform === 'darwin' ? 'open' : 'xdg-open', [server.url], { stdio: 'ignore', detached: true, reject: false }).catch(fail);
+    execa(process.platform === 'darwin' ? 'open' : 'xdg-open', [server.url], {
+      stdio: 'ignore',
+      detached: true,
+      reject: false,
+    }).catch(fail);
   }
   return server;
 }
@@ -42,7 +46,9 @@ async function start(): Promise<void> {
   // code-server gets the extension as an installed one, since a development path would last only as long as the address keeps it.
   const desktop = editor.kind === 'desktop';
   const extension = await stageExtension(path.join(profile.dir, desktop ? 'development' : 'extensions', 'subagents'));
-  const { child, output } = desktop ? startDesktop(editor, profile, { ...window, development: extension }) : await serve(editor, profile, window);
+  const { child, output } = desktop
+    ? startDesktop(editor, profile, { ...window, development: extension })
+    : await serve(editor, profile, window);
   console.log(`
 Model: ${real ? 'OpenAI, with your OPENAI_API_KEY.' : 'demo/scripted, a script that plays the five presets. Set OPENAI_API_KEY for a real model.'}
 

@@ -18,7 +18,8 @@ async function main([part, ...names]: string[]): Promise<void> {
     if (part === 'record') return recordReplies(servers);
     if (!(await runProbes(servers))) throw new Error('A probe failed.');
   }
-  if (part !== 'probes' && !(await runTasks(llamacpp, names))) throw new Error('An outcome disagrees with an independent run of its check.');
+  if (part !== 'probes' && !(await runTasks(llamacpp, names)))
+    throw new Error('An outcome disagrees with an independent run of its check.');
 }
 
 await main(process.argv.slice(2)).catch(fail);

@@ -8,7 +8,12 @@ const results: string[] = [];
 /** A step in the background holds its output back until it ends, so that two never interleave. */
 async function step(name: string, [command, ...args]: [string, ...string[]], { background = false } = {}): Promise<void> {
   if (!background) console.log(`\n== ${name}`);
-  const result = await execa(command, args, { preferLocal: true, reject: false, all: true, stdio: background ? 'pipe' : 'inherit' });
+  const result = await execa(command, args, {
+    preferLocal: true,
+    reject: false,
+    all: true,
+    stdio: background ? 'pipe' : 'inherit',
+  });
   if (result.failed) {
     process.exitCode = 1;
     console.error(`\n== ${name} failed\n${result.all ?? ''}\n${result.shortMessage ?? ''}`);
@@ -19,6 +24,7 @@ async function step(name: string, [command, ...args]: [string, ...string[]], { b
 async function staticChecks(): Promise<void> {
   await step('Types', ['tsc'], { background: true });
   await step('Import rule', ['depcruise', 'src'], { background: true });
+  await step('Format', ['prettier', '--check', 'src', 'scripts/lib', 'scripts/tasks'], { background: true });
   await step('Lint', ['eslint', '--max-warnings', '0', '.'], { background: true });
 }
 

@@ -3,7 +3,10 @@ import { lastOutcome, openRuns } from '../sessions/state.ts';
 import { type Phase, statusOf } from '../sessions/status.ts';
 import type { Store } from '../sessions/store.ts';
 
-const inPhase = (...phases: Phase[]) => (child: Child): boolean => phases.includes(statusOf(child).phase);
+const inPhase =
+  (...phases: Phase[]) =>
+  (child: Child): boolean =>
+    phases.includes(statusOf(child).phase);
 const runs = ({ state }: Child): boolean => state.role !== 'chat';
 const reviewable = (child: Child, store: Store): boolean => withChanges(child, store).length > 0;
 
@@ -30,7 +33,8 @@ export const ABILITIES = {
   redo: inPhase('conflict'),
   resume: inPhase('interrupted'),
   retry: inPhase('failed', 'cancelled'),
-  retryOnModel: (child) => !child.state.acpAgent && !child.active && ![undefined, 'ok'].includes(lastOutcome(child.state)?.status),
+  retryOnModel: (child) =>
+    !child.state.acpAgent && !child.active && ![undefined, 'ok'].includes(lastOutcome(child.state)?.status),
   extendBudget: () => true,
   changeModel: (child) => runs(child) && !child.state.acpAgent,
   changeQueueMode: runs,

@@ -19,7 +19,10 @@ import { changeModel, changeQueueMode, extendBudget, retryOnModel } from './tuni
 
 type Action = (app: App, children: Child[], argument?: unknown) => unknown;
 
-const single = (run: (app: App, child: Child, argument?: unknown) => unknown): Action => (app, [child], argument) => child && run(app, child, argument);
+const single =
+  (run: (app: App, child: Child, argument?: unknown) => unknown): Action =>
+  (app, [child], argument) =>
+    child && run(app, child, argument);
 
 const ACTIONS: Record<Ability, Action> = {
   openTranscript: single(openTranscript),
@@ -47,20 +50,30 @@ const ACTIONS: Record<Ability, Action> = {
 export function registerActions(app: App): vscode.Disposable[] {
   const { manager } = app;
   return [
-    ...(Object.keys(ACTIONS) as Ability[]).map((name) => command(name, async (target?: unknown, argument?: unknown) => {
-      await manager.ready;
-      const children = await targetsOf(app, name, target);
-      return children.length ? ACTIONS[name](app, children, argument) : undefined;
-    })),
+    ...(Object.keys(ACTIONS) as Ability[]).map((name) =>
+      command(name, async (target?: unknown, argument?: unknown) => {
+        await manager.ready;
+        const children = await targetsOf(app, name, target);
+        return children.length ? ACTIONS[name](app, children, argument) : undefined;
+      }),
+    ),
     command('cancelAll', async () => {
       await manager.ready;
-      const children = manager.store.all().filter(({ state, elsewhere }) => !elsewhere && (openRuns(state).length > 0 || state.role === 'lead'));
-      await cancelChildren(app, children.filter((child) => ABILITIES.cancel(child, manager.store)));
+      const children = manager.store
+        .all()
+        .filter(({ state, elsewhere }) => !elsewhere && (openRuns(state).length > 0 || state.role === 'lead'));
+      await cancelChildren(
+        app,
+        children.filter((child) => ABILITIES.cancel(child, manager.store)),
+      );
     }),
     command('resumeAll', () => resumeAll(app)),
     command('clearFinished', () => clearFinished(app)),
-    command('openAuditLog', () => vscode.window.showTextDocument(vscode.Uri.file(manager.host.auditFile)).then(undefined, () =>
-      vscode.window.showInformationMessage('The audit log is empty: no child has been started yet.'))),
+    command('openAuditLog', () =>
+      vscode.window
+        .showTextDocument(vscode.Uri.file(manager.host.auditFile))
+        .then(undefined, () => vscode.window.showInformationMessage('The audit log is empty: no child has been started yet.')),
+    ),
   ];
 }
 
@@ -70,16 +83,26 @@ async function targetsOf({ manager: { store } }: App, name: Ability, target: unk
   const id = typeof target === 'object' && target !== null && 'childSessionKey' in target ? target.childSessionKey : target;
   if (typeof id === 'string') return membersOf(id, store);
 
-  const items = store.all().filter((child) => ABILITIES[name](child, store)).reverse().map((child) => {
-    const { phase, text } = statusOf(child);
-    const files = child.state.changes.length ? ` · ${counted(child.state.changes.length, 'file')}` : '';
-    const iconPath = new vscode.ThemeIcon(LOOKS[phase].icon);
-    return { label: plain(child.state.label), description: plain(`${text}${files} · ${child.state.model}`), iconPath, child };
-  });
+  const items = store
+    .all()
+    .filter((child) => ABILITIES[name](child, store))
+    .reverse()
+    .map((child) => {
+      const { phase, text } = statusOf(child);
+      const files = child.state.changes.length ? ` · ${counted(child.state.changes.length, 'file')}` : '';
+      const iconPath = new vscode.ThemeIcon(LOOKS[phase].icon);
+      return { label: plain(child.state.label), description: plain(`${text}${files} · ${child.state.model}`), iconPath, child };
+    });
   if (!items.length) {
-    void vscode.window.showInformationMessage(store.all().length ? 'That applies to no child right now.' : 'There are no children yet.');
+    void vscode.window.showInformationMessage(
+      store.all().length ? 'That applies to no child right now.' : 'There are no children yet.',
+    );
     return [];
   }
-  const picked = await vscode.window.showQuickPick(items, { placeHolder: 'Which child?', matchOnDescription: true, ignoreFocusOut: true });
+  const picked = await vscode.window.showQuickPick(items, {
+    placeHolder: 'Which child?',
+    matchOnDescription: true,
+    ignoreFocusOut: true,
+  });
   return picked ? [picked.child] : [];
 }

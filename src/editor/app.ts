@@ -33,11 +33,13 @@ export function createApp(context: vscode.ExtensionContext): App {
     settings,
     folder: workingFolder,
   });
-  context.subscriptions.push(vscode.workspace.onDidChangeConfiguration((event) => {
-    if (!event.affectsConfiguration('subagents')) return;
-    cache.clear();
-    manager.settingsChanged();
-  }));
+  context.subscriptions.push(
+    vscode.workspace.onDidChangeConfiguration((event) => {
+      if (!event.affectsConfiguration('subagents')) return;
+      cache.clear();
+      manager.settingsChanged();
+    }),
+  );
   return { context, manager, models, settings };
 }
 

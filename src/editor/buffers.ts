@@ -5,13 +5,19 @@ import { openDocument, pathIn } from './folders.ts';
 const DIFF_MS = 200;
 
 export const editorBuffers: Buffers = {
-  unsaved: (folder) => vscode.workspace.textDocuments.flatMap((document) => {
-    const { uri, isDirty, isUntitled: untitled, version, encoding } = document;
-    const path = isDirty || untitled ? pathIn(folder, uri) : undefined;
-    if (!path) return [];
-    const text = document.getText();
-    return { path, version, untitled, bytes: async () => (encoding === 'utf8' ? Buffer.from(text) : vscode.workspace.encode(text, { encoding })) };
-  }),
+  unsaved: (folder) =>
+    vscode.workspace.textDocuments.flatMap((document) => {
+      const { uri, isDirty, isUntitled: untitled, version, encoding } = document;
+      const path = isDirty || untitled ? pathIn(folder, uri) : undefined;
+      if (!path) return [];
+      const text = document.getText();
+      return {
+        path,
+        version,
+        untitled,
+        bytes: async () => (encoding === 'utf8' ? Buffer.from(text) : vscode.workspace.encode(text, { encoding })),
+      };
+    }),
 
   async replace(folder, edits) {
     const change = new vscode.WorkspaceEdit();
@@ -31,7 +37,10 @@ export async function editsTo(document: vscode.TextDocument, text: string): Prom
   const { diffLines } = await import('diff');
   const before = document.getText();
   const after = text.replace(/\r?\n/g, document.eol === vscode.EndOfLine.CRLF ? '\r\n' : '\n');
-  const parts = diffLines(before, after, { timeout: DIFF_MS }) ?? [{ value: before, removed: true, added: false }, { value: after, removed: false, added: true }];
+  const parts = diffLines(before, after, { timeout: DIFF_MS }) ?? [
+    { value: before, removed: true, added: false },
+    { value: after, removed: false, added: true },
+  ];
   let offset = 0;
   return parts.flatMap(({ value, added, removed }) => {
     const start = document.positionAt(offset);

@@ -9,18 +9,26 @@ import type { App } from './app.ts';
 import { accepted, confirm, counted, reporting } from './command.ts';
 import { plain } from './text.ts';
 
-export const ANSWERS: Record<string, Answer> = { 'Allow Once': 'once', 'Allow for This Child': 'always', Deny: 'no' };
+const ANSWERS: Record<string, Answer> = { 'Allow Once': 'once', 'Allow for This Child': 'always', Deny: 'no' };
 
 /** A rejected message stays in the box, under the reason. */
 export async function sendMessage({ manager }: App, child: Child, given?: unknown): Promise<void> {
-  const send = async (message: string): Promise<void> => void accepted(await manager.user.send({ childSessionKey: child.key, message }));
+  const send = async (message: string): Promise<void> =>
+    void accepted(await manager.user.send({ childSessionKey: child.key, message }));
   if (typeof given === 'string') return send(given);
-  const box = Object.assign(vscode.window.createInputBox(), { title: plain(`Send to ${child.state.label}`), placeholder: 'A follow-up', ignoreFocusOut: true });
+  const box = Object.assign(vscode.window.createInputBox(), {
+    title: plain(`Send to ${child.state.label}`),
+    placeholder: 'A follow-up',
+    ignoreFocusOut: true,
+  });
   box.onDidChangeValue(() => (box.validationMessage = undefined));
   box.onDidAccept(() => {
     if (box.busy) return;
     box.busy = true;
-    send(box.value).then(() => box.hide(), (error: unknown) => Object.assign(box, { busy: false, validationMessage: plain((error as Error).message) }));
+    send(box.value).then(
+      () => box.hide(),
+      (error: unknown) => Object.assign(box, { busy: false, validationMessage: plain((error as Error).message) }),
+    );
   });
   box.show();
   await new Promise((hidden) => box.onDidHide(hidden));
@@ -45,9 +53,15 @@ export async function resumeAll(app: App): Promise<void> {
 export async function askApproval(_app: App, child: Child): Promise<void> {
   const [approval] = child.state.approvals;
   if (!approval) return;
-  const changed = approval.changedFiles.length ? `It has changed: ${approval.changedFiles.join(', ')}` : 'It has changed no files.';
+  const changed = approval.changedFiles.length
+    ? `It has changed: ${approval.changedFiles.join(', ')}`
+    : 'It has changed no files.';
   const detail = `${visible(approval.subject)}\n\n${approval.why}\n\n${changed}`;
-  const choice = await vscode.window.showWarningMessage(plain(`"${child.state.label}" needs approval`), { modal: true, detail }, ...Object.keys(ANSWERS));
+  const choice = await vscode.window.showWarningMessage(
+    plain(`"${child.state.label}" needs approval`),
+    { modal: true, detail },
+    ...Object.keys(ANSWERS),
+  );
   const given = choice && ANSWERS[choice];
   if (given) await answer(child, approval.id, given);
 }
@@ -56,7 +70,10 @@ export async function askApproval(_app: App, child: Child): Promise<void> {
 export async function deleteChildren({ manager }: App, targets: Child[]): Promise<boolean> {
   const all = targets.flatMap((child) => [child, ...manager.store.childrenOf(child)]);
   const files = all.reduce((sum, { state }) => sum + state.changes.length, 0);
-  const losses = [files > 0 && `Unapplied changes to ${counted(files, 'file')} will be lost.`, all.some(({ active }) => active) && 'Work in progress will be lost.'];
+  const losses = [
+    files > 0 && `Unapplied changes to ${counted(files, 'file')} will be lost.`,
+    all.some(({ active }) => active) && 'Work in progress will be lost.',
+  ];
   const what = all.length === 1 ? `"${all[0]?.state.label}"` : `these ${all.length} children`;
   if (losses.some(Boolean) && !(await confirm(`Delete ${what}?`, losses.filter(Boolean).join(' '), 'Delete'))) return false;
   for (const child of all) if (!child.deleted) await manager.user.delete({ childSessionKey: child.key });
@@ -68,10 +85,22 @@ export async function clearFinished({ manager }: App): Promise<void> {
   const { store } = manager;
   await manager.ready;
   const finished = (child: Child): boolean =>
-    !ABILITIES.cancel(child, store) && !ABILITIES.review(child, store) && !['interrupted', 'chat'].includes(statusOf(child).phase);
+    !ABILITIES.cancel(child, store) &&
+    !ABILITIES.review(child, store) &&
+    !['interrupted', 'chat'].includes(statusOf(child).phase);
   const clearable = (child: Child): boolean => finished(child) && store.find(child.state.parentKey)?.state.role !== 'lead';
   const children = store.all().filter(clearable);
-  if (!children.length) return void vscode.window.showInformationMessage('Nothing to clear: children that are working or have unapplied changes stay.');
-  if (!(await confirm(`Clear ${counted(children.length, 'finished child', 'finished children')}?`, 'Their transcripts are deleted.', 'Clear'))) return;
+  if (!children.length)
+    return void vscode.window.showInformationMessage(
+      'Nothing to clear: children that are working or have unapplied changes stay.',
+    );
+  if (
+    !(await confirm(
+      `Clear ${counted(children.length, 'finished child', 'finished children')}?`,
+      'Their transcripts are deleted.',
+      'Clear',
+    ))
+  )
+    return;
   for (const child of children) if (!child.deleted && clearable(child)) await remove(manager, child, true);
 }

@@ -8,11 +8,20 @@ export function workingFolder(requested?: string): string {
   const [first] = folders;
   if (!first) throw new Refusal('no_folder', 'No folder is open, and a child works on a copy of one. Open a folder first.');
   if (!vscode.workspace.isTrusted) {
-    throw new Refusal('untrusted', 'This workspace is not trusted, so no child may work in it. Trust it with "Workspaces: Manage Workspace Trust".');
+    throw new Refusal(
+      'untrusted',
+      'This workspace is not trusted, so no child may work in it. Trust it with "Workspaces: Manage Workspace Trust".',
+    );
   }
   if (!requested) return folderOf(vscode.window.activeTextEditor?.document.uri) ?? first.uri.fsPath;
-  const found = folders.find(({ uri }) => isAbsolute(requested) && relative(uri.fsPath, requested) === '') ?? folders.find(({ name }) => name === requested);
-  if (!found) throw new Refusal('no_folder', `The folder ${requested} is not open in this window. Open: ${folders.map(({ name }) => name).join(', ')}.`);
+  const found =
+    folders.find(({ uri }) => isAbsolute(requested) && relative(uri.fsPath, requested) === '') ??
+    folders.find(({ name }) => name === requested);
+  if (!found)
+    throw new Refusal(
+      'no_folder',
+      `The folder ${requested} is not open in this window. Open: ${folders.map(({ name }) => name).join(', ')}.`,
+    );
   return found.uri.fsPath;
 }
 

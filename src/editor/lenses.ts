@@ -8,7 +8,15 @@ import { pathIn } from './folders.ts';
 import { LOOKS } from './looks.ts';
 
 const LINES = 'lensLines';
-const BUTTONS: Partial<Record<Ability, string>> = { answer: 'Answer', review: 'Review', apply: 'Apply', discard: 'Discard', resume: 'Resume', retry: 'Retry', cancel: 'Cancel' };
+const BUTTONS: Partial<Record<Ability, string>> = {
+  answer: 'Answer',
+  review: 'Review',
+  apply: 'Apply',
+  discard: 'Discard',
+  resume: 'Resume',
+  retry: 'Retry',
+  cancel: 'Cancel',
+};
 
 /** The CodeLens on each delegated range, which moves with the user's edits. */
 export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
@@ -33,15 +41,18 @@ export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
 
   provideCodeLenses(document: vscode.TextDocument): vscode.CodeLens[] {
     const { store } = this.app.manager;
-    return [...this.shown.keys()].filter((child) => isIn(child, document)).flatMap((child) => {
-      const { range } = document.lineAt(Math.min(this.lineOf(child), document.lineCount - 1));
-      const { phase, text } = statusOf(child);
-      const who = child.state.group ? child.state.model.replace(/[$()]/g, '') : 'Subagent';
-      const status = `$(${LOOKS[phase].icon})\u00a0${who}: ${phase === 'running' ? 'Working' : phase === 'stuck' ? 'Looks stuck' : text}`;
-      const buttons = Object.entries(BUTTONS).filter(([name]) => ABILITIES[name as Ability](child, store));
-      return [['openTranscript', status], ...buttons].map(([name, title = '']) =>
-        new vscode.CodeLens(range, { title, command: `subagents.${name}`, arguments: [child.key] }));
-    });
+    return [...this.shown.keys()]
+      .filter((child) => isIn(child, document))
+      .flatMap((child) => {
+        const { range } = document.lineAt(Math.min(this.lineOf(child), document.lineCount - 1));
+        const { phase, text } = statusOf(child);
+        const who = child.state.group ? child.state.model.replace(/[$()]/g, '') : 'Subagent';
+        const status = `$(${LOOKS[phase].icon})\u00a0${who}: ${phase === 'running' ? 'Working' : phase === 'stuck' ? 'Looks stuck' : text}`;
+        const buttons = Object.entries(BUTTONS).filter(([name]) => ABILITIES[name as Ability](child, store));
+        return [['openTranscript', status], ...buttons].map(
+          ([name, title = '']) => new vscode.CodeLens(range, { title, command: `subagents.${name}`, arguments: [child.key] }),
+        );
+      });
   }
 
   dispose(): void {
@@ -57,7 +68,8 @@ export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
     const { state } = child;
     if (!state.origin) return;
     const { phase } = statusOf(child);
-    const wanted = !child.deleted && (child.active || state.changes.length > 0 || needsUser(child) || (phase === 'done' && !state.last?.seen));
+    const wanted =
+      !child.deleted && (child.active || state.changes.length > 0 || needsUser(child) || (phase === 'done' && !state.last?.seen));
     const look = wanted ? `${phase} ${state.changes.length}` : undefined;
     if (look === this.shown.get(child)) return;
     if (look) this.shown.set(child, look);

@@ -14,13 +14,22 @@ import { pickOne } from './tuning.ts';
 
 const MERGE_MS = 700;
 const OFFERED = 'offeredResume';
-const WORDS: Partial<Record<Phase, string>> = { ready: 'ready', done: 'done', failed: 'failed', overBudget: 'over budget', approval: 'waiting for approval' };
+const WORDS: Partial<Record<Phase, string>> = {
+  ready: 'ready',
+  done: 'done',
+  failed: 'failed',
+  overBudget: 'over budget',
+  approval: 'waiting for approval',
+};
 
 export function registerNotifications(app: App): vscode.Disposable[] {
   const { bus } = app.manager;
   const due = new Set<Child>();
   const announce = batched(MERGE_MS, () => {
-    tell(app, [...due].filter((child) => isWorthTelling(app, child)));
+    tell(
+      app,
+      [...due].filter((child) => isWorthTelling(app, child)),
+    );
     due.clear();
   });
   const recover = batched(MERGE_MS, () => offerResume(app));
@@ -35,7 +44,9 @@ export function registerNotifications(app: App): vscode.Disposable[] {
   const problems: string[] = [];
   const complain = batched(MERGE_MS, () => {
     const [first, ...more] = problems.splice(0);
-    offer('error', `${first}${more.length ? ` (and ${counted(more.length, 'more problem')})` : ''}`, { 'Show Log': () => log?.show() });
+    offer('error', `${first}${more.length ? ` (and ${counted(more.length, 'more problem')})` : ''}`, {
+      'Show Log': () => log?.show(),
+    });
   });
   bus.on('problem', (message) => {
     (log ??= vscode.window.createOutputChannel('Subagents', { log: true })).error(message);
@@ -60,7 +71,8 @@ function isWorthTelling(app: App, child: Child): boolean {
 async function silence(app: App): Promise<void> {
   const levels = { problems: 'Only failures and approval requests', off: 'None, but the badge still counts', all: 'Results too' };
   const level = await pickOne('Notifications', levels, app.settings().notifications);
-  if (level) await vscode.workspace.getConfiguration('subagents').update('notifications', level, vscode.ConfigurationTarget.Global);
+  if (level)
+    await vscode.workspace.getConfiguration('subagents').update('notifications', level, vscode.ConfigurationTarget.Global);
 }
 
 function tell(app: App, children: Child[]): void {
@@ -68,10 +80,16 @@ function tell(app: App, children: Child[]): void {
   const [child] = children;
   if (!child) return;
   const phases = children.map((one) => statusOf(one).phase);
-  const level = phases.some((phase) => phase === 'failed' || phase === 'overBudget') ? 'error' : phases.includes('approval') ? 'warning' : 'info';
+  const level = phases.some((phase) => phase === 'failed' || phase === 'overBudget')
+    ? 'error'
+    : phases.includes('approval')
+      ? 'warning'
+      : 'info';
   const quiet = { 'Silence…': () => silence(app) };
   if (children.length > 1) {
-    const counts = Object.entries(Object.groupBy(phases, (phase) => WORDS[phase] ?? phase)).map(([word, all]) => `${all?.length} ${word}`);
+    const counts = Object.entries(Object.groupBy(phases, (phase) => WORDS[phase] ?? phase)).map(
+      ([word, all]) => `${all?.length} ${word}`,
+    );
     offer(level, `Subagents: ${counts.join(', ')}.`, { Show: () => execute('sessions.focus'), ...quiet });
     return;
   }
@@ -85,10 +103,17 @@ function tell(app: App, children: Child[]): void {
   } else if (phase === 'ready') {
     const overlap = overlapsOf(child, store)[0];
     const warning = overlap ? ` "${overlap.other.state.label}" also changes ${overlap.paths[0]}.` : '';
-    offer(level, `${headline}, ${counted(state.changes.length, 'file')} changed.${warning}`, { Review: () => execute('review', key), ...open, ...quiet });
+    offer(level, `${headline}, ${counted(state.changes.length, 'file')} changed.${warning}`, {
+      Review: () => execute('review', key),
+      ...open,
+      ...quiet,
+    });
   } else if (outcome) {
     const [cure] = phase === 'done' ? [] : remediesOf(outcome.reason, child, store);
-    offer(level, `${headline}. ${plain(outcome.text, 200)}`, { ...open, ...(cure ? { [cure.label]: () => act(child, cure.action) } : quiet) });
+    offer(level, `${headline}. ${plain(outcome.text, 200)}`, {
+      ...open,
+      ...(cure ? { [cure.label]: () => act(child, cure.action) } : quiet),
+    });
   }
 }
 

@@ -8,10 +8,12 @@ const texts = new Map<string, string>();
 const changed = new vscode.EventEmitter<vscode.Uri>();
 
 export function registerSummaries(): vscode.Disposable[] {
-  return [vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
-    onDidChange: changed.event,
-    provideTextDocumentContent: ({ path }) => texts.get(path) ?? 'Run "Subagents: Summarize" again to see this summary.',
-  })];
+  return [
+    vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
+      onDidChange: changed.event,
+      provideTextDocumentContent: ({ path }) => texts.get(path) ?? 'Run "Subagents: Summarize" again to see this summary.',
+    }),
+  ];
 }
 
 export async function showMarkdown(name: string, markdown: string): Promise<void> {
@@ -28,5 +30,7 @@ export async function openSummary({ manager }: App, child: Child): Promise<void>
 
 /** Opens as a new document, so the user chooses whether and where it is saved. */
 export async function saveTranscript({ manager }: App, child: Child): Promise<void> {
-  await vscode.window.showTextDocument(await vscode.workspace.openTextDocument({ language: 'markdown', content: exportTranscript(child, manager.store) }));
+  await vscode.window.showTextDocument(
+    await vscode.workspace.openTextDocument({ language: 'markdown', content: exportTranscript(child, manager.store) }),
+  );
 }

@@ -3,6 +3,9 @@
  * `$(name)` into an icon, so a zero-width space breaks both forms.
  */
 export function plain(text: string, limit = 400): string {
-  const line = text.slice(0, limit * 4).replace(/\s+/g, ' ').trim();
+  const line = text
+    .slice(0, limit * 4)
+    .replace(/\s+/g, ' ')
+    .trim();
   return (line.length > limit ? `${line.slice(0, limit - 1).toWellFormed()}…` : line).replace(/([\]$])\(/g, '$1\u200b(');
 }

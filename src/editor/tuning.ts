@@ -24,7 +24,10 @@ const QUEUE_MODES: Record<QueueMode, string> = {
 };
 
 export async function pickOne<T extends string>(title: string, choices: Record<T, string>, current: T): Promise<T | undefined> {
-  const items = (Object.keys(choices) as T[]).map((label) => ({ label, description: choices[label] + (label === current ? ' (current)' : '') }));
+  const items = (Object.keys(choices) as T[]).map((label) => ({
+    label,
+    description: choices[label] + (label === current ? ' (current)' : ''),
+  }));
   return (await vscode.window.showQuickPick(items, { title, ignoreFocusOut: true }))?.label;
 }
 
@@ -38,7 +41,10 @@ export async function askLimit(name: keyof Budget, value: number, prompt?: strin
     value: String(value),
     prompt,
     ignoreFocusOut: true,
-    validateInput: (text) => (budgetSchema.safeParse({ [name]: Number(text) }).success ? undefined : 'Give a number above 0, in digits. Turns and tokens are whole numbers.'),
+    validateInput: (text) =>
+      budgetSchema.safeParse({ [name]: Number(text) }).success
+        ? undefined
+        : 'Give a number above 0, in digits. Turns and tokens are whole numbers.',
   });
   return typed === undefined ? undefined : Number(typed);
 }
@@ -71,11 +77,16 @@ export async function extendBudget({ manager }: App, child: Child): Promise<void
   const names = Object.keys(used) as (keyof Budget)[];
   const reached = names.find((name) => (name === 'turnTimeoutSeconds' ? timedOut : used[name] >= budget[name]));
   const items = names.map((name) => ({ label: LIMITS[name], description: use[name], name }));
-  const name = reached ?? (await vscode.window.showQuickPick(items, { title: plain(`Extend the budget of ${owner.state.label}`) }))?.name;
-  const limit = name && (await askLimit(name, Number((Math.max(budget[name], used[name]) * 2).toPrecision(2)), `Now ${use[name]}.`));
+  const name =
+    reached ?? (await vscode.window.showQuickPick(items, { title: plain(`Extend the budget of ${owner.state.label}`) }))?.name;
+  const limit =
+    name && (await askLimit(name, Number((Math.max(budget[name], used[name]) * 2).toPrecision(2)), `Now ${use[name]}.`));
   if (!limit) return;
   await tune(manager, owner, { budget: { ...budget, [name]: limit } });
-  const stopped = [owner, ...store.childrenOf(owner)].filter((one) =>
-    statusOf(one).phase === 'overBudget' && (one === child || (lastOutcome(one.state)?.reason === 'budget' && !overrun(one, store))));
+  const stopped = [owner, ...store.childrenOf(owner)].filter(
+    (one) =>
+      statusOf(one).phase === 'overBudget' &&
+      (one === child || (lastOutcome(one.state)?.reason === 'budget' && !overrun(one, store))),
+  );
   for (const one of stopped) await resume(manager, one);
 }

@@ -26,7 +26,12 @@ export function estimateInput({ system, tools, messages }: ModelRequest): number
 }
 
 function usageOf(draft: Draft, request: ModelRequest, { price }: Route): Usage {
-  const usage = draft.usage ?? { input: estimateInput(request), cached: 0, output: Math.ceil(draft.size / charsPerToken), estimated: true };
+  const usage = draft.usage ?? {
+    input: estimateInput(request),
+    cached: 0,
+    output: Math.ceil(draft.size / charsPerToken),
+    estimated: true,
+  };
   return price ? { ...usage, costUsd: costOf(usage, price) } : usage;
 }
 
@@ -54,10 +59,20 @@ export async function attempt(route: Route, request: ModelRequest, context: Call
     const usage = draft.usage || draft.size > 0 ? usageOf(draft, request, route) : undefined;
     if (usage && signal.aborted) context.onAbandoned?.(usage);
     signal.throwIfAborted();
-    const known = error instanceof Failure ? error : new Failure('provider_error', `The reply could not be read: ${String(error)}`);
+    const known =
+      error instanceof Failure ? error : new Failure('provider_error', `The reply could not be read: ${String(error)}`);
     const silent = controller.signal.aborted && ['unreachable', 'stream_cut', 'not_a_stream'].includes(known.reason);
-    const { reason, message, retryAfterMs } = silent ? new Failure('stalled', `The model sent nothing for ${stallSeconds} s.`) : known;
-    return { kind: 'fault', reason, text: faultText(route.redact(message)), partial: draft.text, retryAfterMs, ...(usage && { usage }) };
+    const { reason, message, retryAfterMs } = silent
+      ? new Failure('stalled', `The model sent nothing for ${stallSeconds} s.`)
+      : known;
+    return {
+      kind: 'fault',
+      reason,
+      text: faultText(route.redact(message)),
+      partial: draft.text,
+      retryAfterMs,
+      ...(usage && { usage }),
+    };
   } finally {
     clearTimeout(stall);
     signal.removeEventListener('abort', abort);

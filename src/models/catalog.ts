@@ -34,7 +34,11 @@ const table: Record<string, Facts> = {
   'anthropic/claude-opus-4-8': { contextWindow: 1_000_000, price: rate(5, 0.5, 25) },
   'anthropic/claude-sonnet-4-6': { contextWindow: 1_000_000, price: rate(3, 0.3, 15) },
   'anthropic/claude-haiku-4-5': { contextWindow: 200_000, price: rate(1, 0.1, 5) },
-  'gemini/gemini-3.5-flash': { contextWindow: 1_048_576, efforts: ['minimal', 'low', 'medium', 'high'], price: rate(1.5, 0.15, 9) },
+  'gemini/gemini-3.5-flash': {
+    contextWindow: 1_048_576,
+    efforts: ['minimal', 'low', 'medium', 'high'],
+    price: rate(1.5, 0.15, 9),
+  },
   'gemini/gemini-3.1-pro-preview': {
     contextWindow: 1_048_576,
     efforts: ['low', 'medium', 'high'],

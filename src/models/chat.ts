@@ -37,7 +37,8 @@ interface ChatReplay {
 
 const goodEndings = ['stop', 'tool_calls', 'function_call'];
 /** What the vendors behind a gateway call a good ending. */
-const goodOriginals = /^(stop|stop_sequence|end_turn|end|eos|eos_token|completed?|normal|finished|tool_calls?|tool_use|function_call)$/i;
+const goodOriginals =
+  /^(stop|stop_sequence|end_turn|end|eos|eos_token|completed?|normal|finished|tool_calls?|tool_use|function_call)$/i;
 const badEndings: [RegExp, FaultReason, string][] = [
   [/^(length|max_tokens|max_output_tokens)$/i, 'length', 'The reply was cut off at the output limit'],
   [/^repetition$/i, 'length', 'The server stopped a reply that kept repeating itself'],
@@ -110,7 +111,8 @@ function reader(draft: Draft): Reader {
     const known = badEndings.find(([pattern]) => pattern.test(given) || pattern.test(native));
     const label = `finish reason "${given}"${native !== given ? `, originally "${native}"` : ''}`;
     if (known) failure ??= new Failure(known[1], `${known[2]} (${label}).`);
-    else if (!goodEndings.includes(given) || !goodOriginals.test(native)) failure ??= new Failure('unknown_finish', `Unknown ${label}.`);
+    else if (!goodEndings.includes(given) || !goodOriginals.test(native))
+      failure ??= new Failure('unknown_finish', `Unknown ${label}.`);
     finished = true;
     announcedCalls ||= given !== 'stop';
   }
@@ -126,7 +128,8 @@ function reader(draft: Draft): Reader {
       const choice = choices?.[0];
       if (!choice) return false;
       const delta = choice.delta ?? {};
-      if (delta.reasoning_content || delta.reasoning) reasoningField = delta.reasoning_content ? 'reasoning_content' : 'reasoning';
+      if (delta.reasoning_content || delta.reasoning)
+        reasoningField = delta.reasoning_content ? 'reasoning_content' : 'reasoning';
       draft.add('reasoning', delta.reasoning_content || delta.reasoning);
       for (const piece of delta.reasoning_details?.filter(Boolean) ?? []) {
         draft.reserve(piece.text?.length || piece.summary?.length || JSON.stringify(piece).length);
@@ -146,9 +149,11 @@ function reader(draft: Draft): Reader {
     end(): boolean {
       if (refusal) throw new Failure('refusal', refusal);
       if (failure) throw failure;
-      if (announcedCalls && draft.calls.length === 0) throw new Failure('stream_cut', 'The reply ended in a tool call, but no call arrived.');
+      if (announcedCalls && draft.calls.length === 0)
+        throw new Failure('stream_cut', 'The reply ended in a tool call, but no call arrived.');
       if (signature && draft.calls[0]) extras[draft.calls[0].id] ??= signature;
-      const fields = details.length > 0 ? { reasoning_details: details } : reasoningField && { [reasoningField]: draft.reasoning };
+      const fields =
+        details.length > 0 ? { reasoning_details: details } : reasoningField && { [reasoningField]: draft.reasoning };
       if (fields || Object.keys(extras).length > 0) draft.replay = { fields: fields ?? {}, extras } satisfies ChatReplay;
       return finished;
     },

@@ -3,7 +3,7 @@ import { Failure } from './errors.ts';
 import type { CallContext, ToolCall, Usage } from './types.ts';
 
 /** About four times the longest reply that today's models can write. */
-export const maxReplyChars = 2_000_000;
+const maxReplyChars = 2_000_000;
 const maxCalls = 1000;
 
 export const tooLong = (limit: string): Failure => new Failure('length', `The reply was stopped at the limit of ${limit}.`);

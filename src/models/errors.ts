@@ -34,7 +34,10 @@ export function parseJson(text: string): unknown {
 const byCode: [FaultReason, RegExp][] = [
   ['auth', /^(invalid_api_key|authentication_error|unauthenticated|100[0-4])$/],
   ['not_entitled', /^(usage_not_included|permission_error|permission_denied|(key|team)_model_access_denied|1309|1311)$/],
-  ['quota', /^(insufficient_quota|credit_balance_exhausted|budget_exceeded|billing_\w+|\w*(spend|usage)_limit_(exceeded|reached))$/],
+  [
+    'quota',
+    /^(insufficient_quota|credit_balance_exhausted|budget_exceeded|billing_\w+|\w*(spend|usage)_limit_(exceeded|reached))$/,
+  ],
   ['quota', /^(1113|1304|1308|1310|1313)$/],
   ['unknown_model', /^(model_not_found|deploymentnotfound|1211)$/],
   ['context_overflow', /^(context_length_exceeded|exceed_context_size_error|request_too_large|1261)$/],
@@ -43,14 +46,23 @@ const byCode: [FaultReason, RegExp][] = [
 
 const byWords: [FaultReason, RegExp][] = [
   ['auth', /valid api.key|(incorrect|invalid) (x-)?api.key|api key (not valid|expired)|AuthenticationError/i],
-  ['not_entitled', /not (included|available) (in|on|with) your .{0,30}plan|plan does not .{0,20}include|not allowed to access model/i],
+  [
+    'not_entitled',
+    /not (included|available) (in|on|with) your .{0,30}plan|plan does not .{0,20}include|not allowed to access model/i,
+  ],
   ['quota', /budget has been exceeded|exceeded.?budget|insufficient (balance|credits)|credit balance is too low|spend limit/i],
   ['quota', /api usage limits|insufficient_quota|check your plan and billing/i],
   ['no_tool_support', /(not|n't) support (tool|function)|support tool use|requires --(jinja|enable-auto-tool-choice)/i],
   ['no_tool_support', /\b(tools?|function)( use| calling)?'? (is|are) not (supported|enabled)/i],
-  ['unknown_model', /invalid model name|not a valid model|model not exist|(unknown|no such) model|no endpoints found for|^model: \S+$/im],
+  [
+    'unknown_model',
+    /invalid model name|not a valid model|model not exist|(unknown|no such) model|no endpoints found for|^model: \S+$/im,
+  ],
   ['unknown_model', /\bmodels?\b[ /]\S{0,200} ?(is |was )?(not found|does not exist)/i],
-  ['context_overflow', /maximum (context|prompt) length|context.?(window|length).?exceeded|prompt (is )?too long|exceeds token limit/i],
+  [
+    'context_overflow',
+    /maximum (context|prompt) length|context.?(window|length).?exceeded|prompt (is )?too long|exceeds token limit/i,
+  ],
   ['context_overflow', /(exceeds?|greater than|longer than) .{0,30}context (window|size|length)|context size has been exceeded/i],
   ['context_overflow', /input token count.{0,40}exceeds/i],
   // A request that is larger than a whole minute's allowance comes as a rate limit, though only shrinking it helps.
@@ -117,7 +129,8 @@ export function providerFailure(body: unknown, status?: number, headers: Incomin
   );
   const details = JSON.stringify(error.details ?? '') + words;
   const wait = retryAfter(headers, details);
-  const fallback = status ?? Number(codes.find((code) => /^[45]\d\d$/.test(code)) ?? (codes.includes('invalid_request_error') ? 400 : 500));
+  const fallback =
+    status ?? Number(codes.find((code) => /^[45]\d\d$/.test(code)) ?? (codes.includes('invalid_request_error') ? 400 : 500));
   // Gemini words its daily and its per-minute caps alike, and names them only in the details.
   const period = /PerDay/.test(details) ? 'quota' : /PerMinute/.test(details) ? 'rate_limited' : undefined;
   let reason = match(byCode, codes) ?? period ?? reasonInWords(words) ?? match(byVagueCode, codes) ?? byStatus(fallback);

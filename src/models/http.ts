@@ -64,14 +64,19 @@ export async function send(provider: Provider, path: string, signal: AbortSignal
     const request = module.request(url, { method: body ? 'POST' : 'GET', agent, headers }, resolve);
     const fail = (error: NodeJS.ErrnoException): void => {
       reject(
-        new Failure('unreachable', `Could not reach ${url.origin} (${error.message || error.code}). Check the server and the base URL.`),
+        new Failure(
+          'unreachable',
+          `Could not reach ${url.origin} (${error.message || error.code}). Check the server and the base URL.`,
+        ),
       );
       request.destroy();
     };
     const abort = (): void => fail(new Error('no answer in time'));
     signal.addEventListener('abort', abort);
     // A server may close a kept connection just as it is used again, which says nothing about the server.
-    request.on('error', (error: NodeJS.ErrnoException) => (request.reusedSocket && error.code === 'ECONNRESET' ? resolve('stale') : fail(error)));
+    request.on('error', (error: NodeJS.ErrnoException) =>
+      request.reusedSocket && error.code === 'ECONNRESET' ? resolve('stale') : fail(error),
+    );
     request.on('close', () => signal.removeEventListener('abort', abort));
     request.on('socket', (socket) => {
       if (socket.connecting) setTimeout(() => socket.connecting && abort(), connectMs).unref();

@@ -18,7 +18,8 @@ const timeoutMs = 5000;
 const maxBytes = 16 * 1024 * 1024;
 const notForChat = /embed|whisper|\btts\b|transcribe|moderation|dall-e|gpt-image|realtime|\bsora\b|\bimagen\b|\bveo\b/i;
 
-const lenient = <T extends z.ZodMiniType>(schema: T): z.ZodMiniCatch<z.ZodMiniOptional<T>> => z.catch(z.optional(schema), undefined);
+const lenient = <T extends z.ZodMiniType>(schema: T): z.ZodMiniCatch<z.ZodMiniOptional<T>> =>
+  z.catch(z.optional(schema), undefined);
 const tokens = lenient(z.number().check(z.positive()));
 const perMillion = z.pipe(
   z.string().check(z.regex(/^\d+(\.\d+)?$/)),
@@ -52,7 +53,8 @@ function describe(provider: Provider, entry: z.infer<typeof entrySchema>): Model
   const known = factsOf(provider, id);
   return {
     model: `${provider.name}/${id}`,
-    contextWindow: entry.context_length ?? entry.max_model_len ?? entry.max_input_tokens ?? entry.meta?.n_ctx ?? known.contextWindow,
+    contextWindow:
+      entry.context_length ?? entry.max_model_len ?? entry.max_input_tokens ?? entry.meta?.n_ctx ?? known.contextWindow,
     price: known.price ?? (pricing && { input: pricing.prompt, cached: pricing.input_cache_read, output: pricing.completion }),
     efforts: known.efforts ?? (parameters?.includes('reasoning') ? commonEfforts : undefined),
     shutdownDate: entry.shutdown_date,
@@ -70,7 +72,8 @@ export async function fetchModels(provider: Provider): Promise<ModelInfo[]> {
   };
   const response = await send({ ...provider, ...native }, '/models', AbortSignal.timeout(timeoutMs));
   const list = listSchema.safeParse(parseJson(await readBody(response, maxBytes)));
-  if (!list.success) throw new Failure('not_a_stream', 'The answer is not a list of models. Check the base URL, which often ends in /v1.');
+  if (!list.success)
+    throw new Failure('not_a_stream', 'The answer is not a list of models. Check the base URL, which often ends in /v1.');
   return list.data
     .filter((entry) => entry !== undefined)
     .filter(({ id, supported_parameters: parameters }) => !notForChat.test(id) && (parameters?.includes('tools') ?? true))

@@ -51,7 +51,10 @@ export async function resolveBare(id: string, listings: Listing[]): Promise<Reso
   const [model, ...others] = models.filter((each) => splitModel(each).id === id);
   if (model && others.length === 0) return { model };
   if (model)
-    return { reason: 'ambiguous_model', message: `Several providers serve "${id}". Choose one: ${[model, ...others].join(', ')}.` };
+    return {
+      reason: 'ambiguous_model',
+      message: `Several providers serve "${id}". Choose one: ${[model, ...others].join(', ')}.`,
+    };
 
   const near = await nearMatches(id, models);
   const problems = listings.flatMap(({ provider, problem }) => (problem ? { provider, ...problem } : []));

@@ -20,11 +20,19 @@ export const presets: readonly Preset[] = [
   {
     name: 'azure',
     label: 'Azure OpenAI',
-    settings: { baseUrl: 'https://YOUR-RESOURCE.openai.azure.com/openai/v1', api: 'responses', apiKeyEnv: 'AZURE_OPENAI_API_KEY' },
+    settings: {
+      baseUrl: 'https://YOUR-RESOURCE.openai.azure.com/openai/v1',
+      api: 'responses',
+      apiKeyEnv: 'AZURE_OPENAI_API_KEY',
+    },
     askUrl: 'The address of your resource. Models go by the names of your deployments',
   },
   { name: 'anthropic', label: 'Anthropic', settings: hosted('https://api.anthropic.com/v1', 'ANTHROPIC_API_KEY') },
-  { name: 'gemini', label: 'Gemini', settings: hosted('https://generativelanguage.googleapis.com/v1beta/openai', 'GEMINI_API_KEY') },
+  {
+    name: 'gemini',
+    label: 'Gemini',
+    settings: hosted('https://generativelanguage.googleapis.com/v1beta/openai', 'GEMINI_API_KEY'),
+  },
   { name: 'openrouter', label: 'OpenRouter', settings: hosted('https://openrouter.ai/api/v1', 'OPENROUTER_API_KEY') },
   { name: 'deepseek', label: 'DeepSeek', settings: hosted('https://api.deepseek.com', 'DEEPSEEK_API_KEY') },
   { name: 'zai', label: 'Z.AI', settings: hosted('https://api.z.ai/api/paas/v4', 'ZAI_API_KEY') },

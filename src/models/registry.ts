@@ -116,7 +116,12 @@ export class ModelRegistry implements Models {
       const route = await this.route(provider, request);
       context.signal.throwIfAborted();
       if ('stream' in route) return attempt(route, request, context, this.options.stallSeconds());
-      return { kind: 'fault', reason: route.reason === 'missing_key' ? 'auth' : 'unknown_model', text: route.message, partial: '' };
+      return {
+        kind: 'fault',
+        reason: route.reason === 'missing_key' ? 'auth' : 'unknown_model',
+        text: route.message,
+        partial: '',
+      };
     });
     if (result.kind === 'reply') this.warnOfDroppedHistory(request, result, context);
     return result;

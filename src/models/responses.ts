@@ -34,7 +34,10 @@ function encode(message: Message, model: string, adjusted: ReadonlySet<Adjustmen
   const replay = (replayFor(model, message) ?? []) as ReplayItem[];
   const callIds = replay.flatMap((item) => (item.type === 'function_call' ? item.call_id : []));
   if (replay.length === 0 || adjusted.has('noEncryptedReasoning') || callIds.join() !== calls.map((call) => call.id).join()) {
-    return [...(text ? [{ type: 'message', role: 'assistant', content: text } as const] : []), ...calls.map((call) => encodeCall(call))];
+    return [
+      ...(text ? [{ type: 'message', role: 'assistant', content: text } as const] : []),
+      ...calls.map((call) => encodeCall(call)),
+    ];
   }
   return replay.flatMap((item) =>
     item.type === 'function_call' ? calls.filter(({ id }) => id === item.call_id).map((call) => encodeCall(call, item.id)) : item,
@@ -62,7 +65,8 @@ function checkEnding(type: string, { status: given, error, incomplete_details }:
     throw new Failure('unknown_finish', `The reply ended with status "${status}".`);
   const reason = incomplete_details?.reason;
   if (reason === 'content_filter') throw new Failure('refusal', `The provider withheld the reply (${reason}).`);
-  if (/^max_|deadline/.test(reason ?? '')) throw new Failure('length', `The reply was cut off at the provider's limit (${reason}).`);
+  if (/^max_|deadline/.test(reason ?? ''))
+    throw new Failure('length', `The reply was cut off at the provider's limit (${reason}).`);
   throw new Failure('unknown_finish', `The reply is incomplete (${reason ?? 'no reason given'}).`);
 }
 

@@ -44,7 +44,8 @@ export class Retrier {
     for (;;) {
       for (let hold = this.holds.get(provider); hold && hold.until > Date.now(); hold = this.holds.get(provider)) {
         const wait = hold.until - Date.now();
-        if (wait >= context.remainingMs()) return outOfTime({ kind: 'fault', reason: 'rate_limited', text: hold.text, partial: '' }, wait);
+        if (wait >= context.remainingMs())
+          return outOfTime({ kind: 'fault', reason: 'rate_limited', text: hold.text, partial: '' }, wait);
         context.onHold(hold.until);
         await sleepUntil(hold.until, context.signal);
       }
@@ -65,7 +66,8 @@ export class Retrier {
       if (fault.reason === 'rate_limited') this.hold(provider, now + Math.min(wait, maxHoldMs), fault.text);
       const spent = invited
         ? alike.length >= maxInvitedRetries
-        : alike.filter(({ reason }) => reason === fault.reason).length >= limit || now + wait - (alike[0]?.at ?? now) > patienceMs;
+        : alike.filter(({ reason }) => reason === fault.reason).length >= limit ||
+          now + wait - (alike[0]?.at ?? now) > patienceMs;
       if (spent || delay === undefined) return fault;
       if (wait >= context.remainingMs()) return outOfTime(fault, wait);
       context.onRetry(fault, now + wait);

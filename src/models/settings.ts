@@ -17,8 +17,12 @@ const priceSchema = z.strictObject({ input: dollars, cached: z.optional(dollars)
 export const providerSchema = z.strictObject({
   baseUrl: z.string().check(z.refine((text) => !baseUrlProblem(text), { error: (issue) => baseUrlProblem(String(issue.input)) })),
   api: z.enum(['responses', 'chat']),
-  apiKeyEnv: z.optional(z.string().check(z.regex(/^[A-Za-z_]\w*$/, 'must be the name of an environment variable, not the key itself'))),
-  headers: z.optional(z.record(z.string().check(z.regex(/^[\w.-]+$/)), z.string().check(z.regex(/^[ -~]*$/, 'must be printable ASCII')))),
+  apiKeyEnv: z.optional(
+    z.string().check(z.regex(/^[A-Za-z_]\w*$/, 'must be the name of an environment variable, not the key itself')),
+  ),
+  headers: z.optional(
+    z.record(z.string().check(z.regex(/^[\w.-]+$/)), z.string().check(z.regex(/^[ -~]*$/, 'must be printable ASCII'))),
+  ),
   /** Stands in for the provider's own list. */
   models: z.optional(z.array(z.string().check(z.minLength(1)))),
   /** By model id. */

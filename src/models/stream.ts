@@ -43,7 +43,8 @@ async function readStream(response: IncomingMessage, reader: Reader, url: URL, c
     try {
       for await (const chunk of response.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
         if ((eventBytes += chunk.length) > maxEventMegabytes * megabyte) throw tooLong(`${maxEventMegabytes} MB for one event`);
-        if ((streamBytes += chunk.length) > maxStreamMegabytes * megabyte) throw tooLong(`${maxStreamMegabytes} MB for one stream`);
+        if ((streamBytes += chunk.length) > maxStreamMegabytes * megabyte)
+          throw tooLong(`${maxStreamMegabytes} MB for one stream`);
         sinceEvent.push(chunk);
         yield chunk;
       }
@@ -71,9 +72,15 @@ async function readStream(response: IncomingMessage, reader: Reader, url: URL, c
 }
 
 /** Sends the request, and again for each parameter that the server refuses. `adjusted` remembers what worked. */
-async function open(provider: Provider, request: ModelRequest, adjusted: Set<Adjustment>, signal: AbortSignal): Promise<IncomingMessage> {
+async function open(
+  provider: Provider,
+  request: ModelRequest,
+  adjusted: Set<Adjustment>,
+  signal: AbortSignal,
+): Promise<IncomingMessage> {
   const wire = provider.api === 'chat' ? chat : responses;
-  const encode = (set: Set<Adjustment>): string => JSON.stringify(wire.body(request, splitModel(request.model).id, provider, set));
+  const encode = (set: Set<Adjustment>): string =>
+    JSON.stringify(wire.body(request, splitModel(request.model).id, provider, set));
   const trying = new Set(adjusted);
   for (;;) {
     try {

@@ -1,7 +1,8 @@
 import { isRecord, parseJson } from './errors.ts';
 import type { CallContext, FaultReason, ModelRequest, Models } from './types.ts';
 
-export type Verdict = { ok: true; text: string } | { ok: false; reason: FaultReason | 'missing_key' | 'ambiguous_model'; text: string };
+export type Verdict =
+  { ok: true; text: string } | { ok: false; reason: FaultReason | 'missing_key' | 'ambiguous_model'; text: string };
 
 const diagnoses: Partial<Record<FaultReason, string>> = {
   auth: 'The provider refused the API key.',
@@ -50,7 +51,10 @@ export async function testModel(models: Models, name: string, signal: AbortSigna
   });
   if (result.kind === 'fault') return failed(result.reason, result.text.replace(/\nThe next try .*$/, ''));
   if (result.calls.some((call) => call.name === 'ping' && isRecord(parseJson(call.arguments)))) {
-    return { ok: true, text: `${model} works: it made a tool call in ${Math.round(performance.now() - started).toLocaleString('en')} ms.` };
+    return {
+      ok: true,
+      text: `${model} works: it made a tool call in ${Math.round(performance.now() - started).toLocaleString('en')} ms.`,
+    };
   }
   return failed(
     'no_tool_support',

@@ -35,7 +35,8 @@ export interface Wire {
 
 export type AssistantMessage = Extract<Message, { role: 'assistant' }>;
 
-export const replayFor = (model: string, { replay }: AssistantMessage): unknown => (replay?.model === model ? replay.data : undefined);
+export const replayFor = (model: string, { replay }: AssistantMessage): unknown =>
+  replay?.model === model ? replay.data : undefined;
 
 /** Servers that parse history refuse all of it over one malformed call, whose result has already said what was wrong. */
 export function sendableArguments(call: ToolCall): string {

@@ -7,7 +7,10 @@ export class ArgumentError extends Error {}
 
 /** Names each wrong field. */
 export function explain(error: z.core.$ZodError): string {
-  return error.issues.slice(0, 5).map(({ path, message }) => (path.length ? `${path.join('.')}: ${message}` : message)).join('; ');
+  return error.issues
+    .slice(0, 5)
+    .map(({ path, message }) => (path.length ? `${path.join('.')}: ${message}` : message))
+    .join('; ');
 }
 
 export function parse<S extends z.ZodMiniType>(schema: S, input: unknown): z.output<S> {

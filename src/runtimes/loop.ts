@@ -7,7 +7,8 @@ import { CHILD_TOOLS } from './tools/index.ts';
 import type { Tool } from './tools/tool.ts';
 import type { Ending, Turn } from './types.ts';
 
-const REPEATING = 'You are repeating the same call. If the task is done, call finish. If not, do something else, or finish as blocked.';
+const REPEATING =
+  'You are repeating the same call. If the task is done, call finish. If not, do something else, or finish as blocked.';
 
 /** The native tool loop: ask the model, run its calls, repeat until it ends. */
 export async function runLoop(turn: Turn, models: Models, leadTools: readonly Tool[]): Promise<Ending> {
@@ -42,7 +43,11 @@ export async function runLoop(turn: Turn, models: Models, leadTools: readonly To
     } else if (reply.proven) {
       return { kind: 'answer', text: reply.answer };
     } else if (askedToFinish) {
-      return { kind: 'failure', reason: 'unknown_finish', text: 'The model did not call finish, so its answer may have been cut off.' };
+      return {
+        kind: 'failure',
+        reason: 'unknown_finish',
+        text: 'The model did not call finish, so its answer may have been cut off.',
+      };
     } else {
       askedToFinish = true;
       turn.record({ type: 'message', text: 'If you are done, call finish with your whole answer. Otherwise go on.' });
@@ -55,19 +60,22 @@ async function askModel(turn: Turn, models: Models, system: string, tools: ToolS
   const recordFault = ({ reason, text, partial, usage }: Fault, retryAt?: number): void => {
     turn.record({ type: 'fault', model, reason, text, partial, usage, retryAt });
   };
-  const reply = await models.call({ model, effort, system, tools, messages: turn.history(), cacheKey: turn.childKey }, {
-    signal: turn.signal,
-    remainingMs: () => turn.remainingMs(),
-    beforeAttempt() {
-      turn.checkBudget();
-      turn.progress({ kind: 'model' });
+  const reply = await models.call(
+    { model, effort, system, tools, messages: turn.history(), cacheKey: turn.childKey },
+    {
+      signal: turn.signal,
+      remainingMs: () => turn.remainingMs(),
+      beforeAttempt() {
+        turn.checkBudget();
+        turn.progress({ kind: 'model' });
+      },
+      onDelta: (channel, text) => turn.progress({ kind: 'delta', channel, text }),
+      onRetry: recordFault,
+      onHold: (until) => turn.progress({ kind: 'hold', until }),
+      onAbandoned: (usage) => turn.record({ type: 'spent', usage }),
+      onWarning: (text) => turn.record({ type: 'notice', text }),
     },
-    onDelta: (channel, text) => turn.progress({ kind: 'delta', channel, text }),
-    onRetry: recordFault,
-    onHold: (until) => turn.progress({ kind: 'hold', until }),
-    onAbandoned: (usage) => turn.record({ type: 'spent', usage }),
-    onWarning: (text) => turn.record({ type: 'notice', text }),
-  });
+  );
   if (reply.kind === 'fault') {
     recordFault(reply);
   } else {

@@ -10,7 +10,10 @@ export class Repetition {
   private stale = 0;
 
   judge(calls: ToolCall[], results: { text: string }[]): 'fine' | 'warn' | 'stop' {
-    const step = hash('sha1', [...calls.map((call) => call.name + call.arguments), ...results.map((result) => result.text)].join('\0'));
+    const step = hash(
+      'sha1',
+      [...calls.map((call) => call.name + call.arguments), ...results.map((result) => result.text)].join('\0'),
+    );
     this.stale = this.seen.has(step) ? this.stale + 1 : 0;
     this.seen.add(step);
     return this.stale >= STOP_AT ? 'stop' : this.stale === WARN_AT ? 'warn' : 'fine';

@@ -6,7 +6,12 @@ export interface Shrink {
 }
 
 /** Gentlest first. */
-const LEVELS: Shrink[] = [{ keep: 2, chars: 200 }, { keep: 1, chars: 200 }, { keep: 0, chars: 4_000 }, { keep: 0, chars: 1_000 }];
+const LEVELS: Shrink[] = [
+  { keep: 2, chars: 200 },
+  { keep: 1, chars: 200 },
+  { keep: 0, chars: 4_000 },
+  { keep: 0, chars: 1_000 },
+];
 const NOTE = '\n[Cut to fit the context window. Ask for a smaller part if you need it.]';
 
 export function shrink(messages: readonly Message[], { keep, chars }: Shrink): Message[] {
@@ -14,7 +19,8 @@ export function shrink(messages: readonly Message[], { keep, chars }: Shrink): M
   return messages.map((message) =>
     message.role === 'tool' && old-- > 0 && message.text.length > chars + NOTE.length
       ? { ...message, text: message.text.slice(0, chars).toWellFormed() + NOTE }
-      : message);
+      : message,
+  );
 }
 
 /** The gentlest cut that makes the history smaller, if there is one. */

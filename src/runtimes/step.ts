@@ -17,12 +17,15 @@ export async function runCalls(calls: ToolCall[], tools: ReadonlyMap<string, Too
     turn.signal.throwIfAborted();
     const firstWrite = waiting.findIndex((call) => !tools.get(call.name)?.reads);
     const batch = waiting.splice(0, firstWrite < 0 ? Infinity : Math.max(firstWrite, 1));
-    const done = await Promise.all(batch.map(async (call, index) => ({
-      callId: call.id,
-      result: results.length + index < CALLS_PER_REPLY
-        ? await runCall(call, tools, turn)
-        : failure(`Not run: a reply may hold at most ${CALLS_PER_REPLY} calls.`),
-    })));
+    const done = await Promise.all(
+      batch.map(async (call, index) => ({
+        callId: call.id,
+        result:
+          results.length + index < CALLS_PER_REPLY
+            ? await runCall(call, tools, turn)
+            : failure(`Not run: a reply may hold at most ${CALLS_PER_REPLY} calls.`),
+      })),
+    );
     for (const { callId, result } of done) {
       const premature = result.ending?.kind === 'answer' && results.some((earlier) => earlier.failed);
       const kept = premature ? failure('Not finished: another call in this reply failed. Deal with that first.') : result;

@@ -28,30 +28,45 @@ export function newTraceId(): string {
 
 /** Turns a request into the child that policy allows, or throws a `Refusal`. It changes nothing. */
 export async function design(
-  host: Host, folder: string, request: SpawnRequest, { origin, mustChange, group }: Attachment, parent?: Child,
+  host: Host,
+  folder: string,
+  request: SpawnRequest,
+  { origin, mustChange, group }: Attachment,
+  parent?: Child,
 ): Promise<{ identity: Identity & Tuning; instructions: string }> {
   const settings = host.settings(folder);
   const role = request.role ?? 'child';
   const outside = wantsOutsideAgent(request);
-  if (outside && role === 'lead') throw new Refusal('invalid_arguments', 'A lead runs on the native runtime. Leave out runtime, or role.');
+  if (outside && role === 'lead')
+    throw new Refusal('invalid_arguments', 'A lead runs on the native runtime. Leave out runtime, or role.');
 
   const agent = request.agent && !outside ? await findAgent(folder, request.agent) : undefined;
   const profile = chooseProfile(request.toolProfile, parent);
-  const own = toolsFor(role, profile).filter((tool) => !agent?.tools || agent.tools.includes(tool) || tool.startsWith('subagent_'));
+  const own = toolsFor(role, profile).filter(
+    (tool) => !agent?.tools || agent.tools.includes(tool) || tool.startsWith('subagent_'),
+  );
   const tools = permitted(own, settings.tools);
   if (role === 'lead' && !tools.includes('subagent_spawn')) {
     throw new Refusal('not_allowed', 'A lead needs group:agents, which subagents.tools.allow or subagents.tools.deny rules out.');
   }
   if (parent && request.check && !tools.includes('run_command')) {
-    throw new Refusal('not_allowed', 'A check needs the right to run commands, which this child would not have. Leave out check.');
+    throw new Refusal(
+      'not_allowed',
+      'A check needs the right to run commands, which this child would not have. Leave out check.',
+    );
   }
   const budget = chooseBudget(settings.budget, request, parent);
   const [choice, project, offer] = await Promise.all([
-    chooseModel(host.models, settings, { ...request, runtime: outside ? 'acp' : 'native', model: request.model || agent?.model }, parent),
+    chooseModel(
+      host.models,
+      settings,
+      { ...request, runtime: outside ? 'acp' : 'native', model: request.model || agent?.model },
+      parent,
+    ),
     projectInstructions(folder, host.buffers, origin?.path),
     role === 'lead' ? offerTo(settings, folder) : '',
   ]);
-  const usual = role === 'lead' || canChangeFiles(tools) ? parent?.state.checks[0] ?? settings.check : '';
+  const usual = role === 'lead' || canChangeFiles(tools) ? (parent?.state.checks[0] ?? settings.check) : '';
   const identity = {
     key: `${role}-${newId()}`,
     parentKey: parent?.key,
@@ -61,7 +76,9 @@ export async function design(
     role,
     profile,
     tools,
-    checks: [...new Set(parent ? [usual, request.check] : [request.check ?? usual])].filter((check): check is string => Boolean(check)),
+    checks: [...new Set(parent ? [usual, request.check] : [request.check ?? usual])].filter((check): check is string =>
+      Boolean(check),
+    ),
     origin,
     mustChange: mustChange && role === 'child' && canChangeFiles(tools),
     group,
@@ -77,17 +94,25 @@ export async function design(
 export async function offerTo(settings: Settings, folder: string): Promise<string> {
   const { agents } = await readNamedAgents(folder);
   return [
-    agents.length > 0 && `Named agents:\n${agents.map(({ name, description }) => `- ${name}: ${description.replace(/\s+/g, ' ').slice(0, 200)}`).join('\n')}`,
+    agents.length > 0 &&
+      `Named agents:\n${agents.map(({ name, description }) => `- ${name}: ${description.replace(/\s+/g, ' ').slice(0, 200)}`).join('\n')}`,
     settings.allowedModels.length > 0 && `Other models that you may give a child: ${settings.allowedModels.join(', ')}.`,
-  ].filter(Boolean).join('\n');
+  ]
+    .filter(Boolean)
+    .join('\n');
 }
 
 async function findAgent(folder: string, name: string): Promise<NamedAgent> {
   const { agents, problems } = await readNamedAgents(folder);
-  const agent = agents.find((candidate) => candidate.name === name) ?? agents.find((candidate) => candidate.name.toLowerCase() === name.toLowerCase());
+  const agent =
+    agents.find((candidate) => candidate.name === name) ??
+    agents.find((candidate) => candidate.name.toLowerCase() === name.toLowerCase());
   if (agent) return agent;
   const broken = problems.map(({ file, line, message }) => ` ${file}:${line}: ${message}`).join('');
-  throw new Refusal('unknown_agent', `There is no agent "${name}". This folder has: ${agents.map((known) => known.name).join(', ') || 'none'}.${broken}`);
+  throw new Refusal(
+    'unknown_agent',
+    `There is no agent "${name}". This folder has: ${agents.map((known) => known.name).join(', ') || 'none'}.${broken}`,
+  );
 }
 
 function chooseProfile(asked: ToolProfile | undefined, parent?: Child): ToolProfile {
@@ -102,12 +127,19 @@ function chooseBudget(defaults: Budget, request: SpawnRequest, parent?: Child): 
   const budget = { ...defaults };
   for (const name of Object.keys(defaults) as (keyof Budget)[]) {
     budget[name] = request.budget?.[name] ?? defaults[name];
-    if (parent && budget[name] > defaults[name]) throw new Refusal('not_allowed', `The user allows budget.${name} up to ${defaults[name]}.`);
+    if (parent && budget[name] > defaults[name])
+      throw new Refusal('not_allowed', `The user allows budget.${name} up to ${defaults[name]}.`);
   }
   return budget;
 }
 
 function labelOf(text: string): string {
-  const line = text.trimStart().slice(0, LABEL_CHARS * 4).split('\n', 1).join('').replace(/\s+/g, ' ').trim();
+  const line = text
+    .trimStart()
+    .slice(0, LABEL_CHARS * 4)
+    .split('\n', 1)
+    .join('')
+    .replace(/\s+/g, ' ')
+    .trim();
   return line.length > LABEL_CHARS ? `${line.slice(0, LABEL_CHARS - 1).toWellFormed()}…` : line;
 }

@@ -10,11 +10,18 @@ import { statusOf } from './status.ts';
 import { permitted } from './toolPolicy.ts';
 
 /** One `subagent_*` call of a lead or of the editor's chat. A refusal is a failed result, never an exception. */
-export async function callAsAgent(core: Core, parent: Child, name: OperationName, input: unknown, signal: AbortSignal): Promise<ToolResult> {
+export async function callAsAgent(
+  core: Core,
+  parent: Child,
+  name: OperationName,
+  input: unknown,
+  signal: AbortSignal,
+): Promise<ToolResult> {
   const operations = new Operations(core, parent);
   const settings = core.host.settings(parent.state.folder);
   try {
-    if (!permitted([`subagent_${name}`], settings.tools).length) throw new Refusal('not_allowed', `The user's settings rule out subagent_${name}.`);
+    if (!permitted([`subagent_${name}`], settings.tools).length)
+      throw new Refusal('not_allowed', `The user's settings rule out subagent_${name}.`);
     switch (name) {
       case 'spawn':
       case 'send': {
@@ -47,14 +54,22 @@ export async function callAsAgent(core: Core, parent: Child, name: OperationName
 /** Returns early for a child that newly looks stuck, or that will not go on by itself. A lead gets each outcome once. */
 async function wait(core: Core, parent: Child, operations: Operations, input: unknown, signal: AbortSignal): Promise<ToolResult> {
   const heard = (id: string): boolean => parent.state.reported.includes(id);
-  const runs = await operations.wait(input, signal, ({ live, active, elsewhere }) =>
-    (!active && !elsewhere) || (parent.state.role === 'lead' && live?.stuck === true && !heard(stuckId(live.runId))));
+  const runs = await operations.wait(
+    input,
+    signal,
+    ({ live, active, elsewhere }) =>
+      (!active && !elsewhere) || (parent.state.role === 'lead' && live?.stuck === true && !heard(stuckId(live.runId))),
+  );
   const reported: string[] = [];
   const told = runs.map(({ outcome, ...run }) => {
     const child = core.store.find(run.childSessionKey);
     if (!outcome) {
       if (child?.live?.stuck) reported.push(stuckId(child.live.runId));
-      return { ...run, state: child ? statusOf(child).text : 'Deleted', workedSeconds: Math.round((child?.live?.clock.elapsedMs ?? 0) / 1000) };
+      return {
+        ...run,
+        state: child ? statusOf(child).text : 'Deleted',
+        workedSeconds: Math.round((child?.live?.clock.elapsedMs ?? 0) / 1000),
+      };
     }
     if (heard(run.runId) || reported.includes(run.runId)) return { ...run, alreadyReported: outcome.status };
     reported.push(run.runId);

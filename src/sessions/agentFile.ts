@@ -65,7 +65,10 @@ function readTools(fields: Map<string, Field>, copilot: boolean): { tools?: stri
   for (const [key, field] of fields) {
     if (ALLOW_FIELDS.includes(key)) {
       // `Bash(git:*)` allows some commands. Only all or none can be said here, so it allows none.
-      const allowed = withReshaping(named(field, (entry) => entry.replace(/\(\*{1,2}\)$/, '')), 'every');
+      const allowed = withReshaping(
+        named(field, (entry) => entry.replace(/\(\*{1,2}\)$/, '')),
+        'every',
+      );
       limits.push((tool) => allowed.includes(tool));
     } else if (key === 'disallowedtools') {
       deny(named(field, (entry) => entry.split('(')[0] ?? entry));
@@ -89,7 +92,10 @@ function withReshaping(tools: string[], quantifier: 'some' | 'every'): string[] 
 }
 
 function translate(entry: string, copilot: boolean): string[] {
-  const spelled = entry.toLowerCase().replace(/[_ ]/g, '').replace(/^(\w+)\/\*$/, '$1');
+  const spelled = entry
+    .toLowerCase()
+    .replace(/[_ ]/g, '')
+    .replace(/^(\w+)\/\*$/, '$1');
   const name = TOOL_SETS.exec(spelled)?.[1] ?? spelled;
   if (copilot && name === 'edit') return WRITE;
   return TOOLS.find(([names]) => names.split(' ').includes(name))?.[1] ?? [];

@@ -13,12 +13,22 @@ type Subject = Partial<Pick<Identity, 'key' | 'parentKey' | 'traceId'>>;
 export class Audit {
   private failing = false;
 
-  constructor(private readonly file: string, private readonly bus: Bus) {
+  constructor(
+    private readonly file: string,
+    private readonly bus: Bus,
+  ) {
     bus.on('event', (child, event) => this.follow(child, event));
   }
 
   record(event: string, { key, parentKey, traceId }: Subject, details: object = {}): void {
-    const line = { time: new Date().toISOString(), event, traceId, childSessionKey: key, parentSessionKey: parentKey, ...details };
+    const line = {
+      time: new Date().toISOString(),
+      event,
+      traceId,
+      childSessionKey: key,
+      parentSessionKey: parentKey,
+      ...details,
+    };
     try {
       const size = statSync(this.file, { throwIfNoEntry: false })?.size;
       if (size === undefined) mkdirSync(dirname(this.file), { recursive: true });
@@ -34,7 +44,8 @@ export class Audit {
   private follow({ state }: Child, event: Logged): void {
     switch (event.type) {
       case 'created':
-        if (state.role !== 'chat') this.record('spawn', state, { model: state.model, role: state.role, toolProfile: state.profile });
+        if (state.role !== 'chat')
+          this.record('spawn', state, { model: state.model, role: state.role, toolProfile: state.profile });
         break;
       case 'started':
       case 'joined':
@@ -43,7 +54,14 @@ export class Audit {
       case 'ended': {
         const { status, reason, changedFiles, check } = event.outcome;
         for (const { runId } of state.runs.filter((run) => run.outcome === event.outcome)) {
-          this.record('turn_end', state, { runId, status, reason, changedFiles: changedFiles.length, checkPassed: check?.passed, ms: event.ms });
+          this.record('turn_end', state, {
+            runId,
+            status,
+            reason,
+            changedFiles: changedFiles.length,
+            checkPassed: check?.passed,
+            ms: event.ms,
+          });
         }
         break;
       }
@@ -54,7 +72,9 @@ export class Audit {
         this.record('approval', state, { answer: event.answer });
         break;
       case 'reviewed': {
-        const name = { applied: 'apply', merged: 'apply', conflict: 'apply', discarded: 'discard', undone: 'undo_apply' }[event.action];
+        const name = { applied: 'apply', merged: 'apply', conflict: 'apply', discarded: 'discard', undone: 'undo_apply' }[
+          event.action
+        ];
         this.record(name, state, { status: event.action, files: event.files.length });
         break;
       }

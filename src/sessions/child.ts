@@ -37,7 +37,11 @@ export class Child {
   private claim?: Promise<void>;
   private loaded: { history?: History; copy?: PrivateCopy } = {};
 
-  constructor(public state: ChildState, readonly log: Log, private readonly around: Surroundings) {}
+  constructor(
+    public state: ChildState,
+    readonly log: Log,
+    private readonly around: Surroundings,
+  ) {}
 
   /** A new child, which this window holds until its first `use` ends. */
   static create(first: ChildEvent[], log: Log, around: Surroundings, selected: string[]): Child {
@@ -48,7 +52,10 @@ export class Child {
     log.append(events);
     around.locks.create(key);
     child.claim = Promise.resolve();
-    child.loaded = { history: new History(events), copy: role === 'chat' ? undefined : around.host.workspace.create(key, folder, selected) };
+    child.loaded = {
+      history: new History(events),
+      copy: role === 'chat' ? undefined : around.host.workspace.create(key, folder, selected),
+    };
     for (const event of events) around.bus.emit('event', child, event);
     child.changed();
     return child;
@@ -136,7 +143,10 @@ export class Child {
 
   /** Frees memory, processes and the checkout. The caller holds the child. */
   async release(): Promise<void> {
-    const { runtime, loaded: { copy } } = this;
+    const {
+      runtime,
+      loaded: { copy },
+    } = this;
     this.drop();
     await runtime?.release();
     await copy?.release();
@@ -177,7 +187,8 @@ export class Child {
 
   private async take(): Promise<void> {
     this.elsewhere = !(await this.around.locks.take(this.key));
-    if (this.elsewhere) throw new Refusal('other_window', 'Another window is working with this child. Use that window, or wait until it is done.');
+    if (this.elsewhere)
+      throw new Refusal('other_window', 'Another window is working with this child. Use that window, or wait until it is done.');
     this.deleted ||= !this.log.exists();
     if (this.deleted) return;
     // Another window can free the checkout without writing to the log.
@@ -190,7 +201,8 @@ export class Child {
   private async recover(): Promise<void> {
     const run = runInFlight(this.state);
     if (!run) return;
-    const changes = await this.copy.capture()
+    const changes = await this.copy
+      .capture()
       .then(() => this.copy.restoreDropped())
       .then(() => this.copy.changes())
       .catch(() => this.state.changes);

@@ -7,7 +7,10 @@ export class Clock {
   private timer?: NodeJS.Timeout;
 
   /** The limit may be raised while the clock runs. */
-  constructor(private readonly limitMs: () => number, private readonly onExpiry: () => void) {}
+  constructor(
+    private readonly limitMs: () => number,
+    private readonly onExpiry: () => void,
+  ) {}
 
   get elapsedMs(): number {
     return this.before + (this.since === undefined ? 0 : performance.now() - this.since);

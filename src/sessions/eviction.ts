@@ -12,7 +12,12 @@ export class Eviction {
   private readonly idleSince = new Map<Child, number>();
   private timer?: NodeJS.Timeout;
 
-  constructor(private readonly host: Host, private readonly bus: Bus, private readonly scheduler: Scheduler, private readonly audit: Audit) {
+  constructor(
+    private readonly host: Host,
+    private readonly bus: Bus,
+    private readonly scheduler: Scheduler,
+    private readonly audit: Audit,
+  ) {
     bus.on('idle', (child) => {
       this.idleSince.delete(child);
       if (child.resident) this.idleSince.set(child, Date.now());
@@ -46,7 +51,8 @@ export class Eviction {
       await this.scheduler.exclusive(child, () => child.release());
       this.audit.record('eviction', child.state);
     } catch (error) {
-      if (!(error instanceof Refusal)) this.bus.emit('problem', `Could not free the checkout of ${child.key}: ${messageOf(error)}`);
+      if (!(error instanceof Refusal))
+        this.bus.emit('problem', `Could not free the checkout of ${child.key}: ${messageOf(error)}`);
     }
   }
 }

@@ -35,14 +35,18 @@ const keyOf = (label: string): string => label.toLowerCase().replace(/[-_]/g, ''
  * Splits a Markdown file into its body and the `wanted` fields, whose keys are lower case without dashes; `others` labels the rest.
  * Fields are parsed one by one, because many real descriptions are not valid YAML. A wanted field is never silently lost.
  */
-export function readFrontMatter(text: string, wanted: readonly string[]): { fields: Map<string, Field>; others: string[]; body: string } {
+export function readFrontMatter(
+  text: string,
+  wanted: readonly string[],
+): { fields: Map<string, Field>; others: string[]; body: string } {
   const lines = text.split(/\r\n?|\n/);
   const open = lines.findIndex((line) => !PREAMBLE.test(line));
   const fields = new Map<string, Field>();
   const others: string[] = [];
   if (!RULE.test(lines[open] ?? '')) {
     const stray = lines.findIndex((line) => /^[a-z]/.test(line) && wanted.includes(keyOf(FIELD.exec(line)?.[1] ?? '')));
-    if (stray >= 0) throw new FileProblem(stray + 1, 'This field is outside the front matter. Put the fields first, between "---" lines.');
+    if (stray >= 0)
+      throw new FileProblem(stray + 1, 'This field is outside the front matter. Put the fields first, between "---" lines.');
     return { fields, others, body: lines.join('\n').trim() };
   }
   const close = lines.findIndex((line, index) => index > open && RULE.test(line));
@@ -56,7 +60,10 @@ export function readFrontMatter(text: string, wanted: readonly string[]): { fiel
     if (wanted.includes(key)) fields.set(key, { label, line, value: parseValue(block) });
     else others.push(label);
   }
-  const body = lines.slice(close + 1).join('\n').trim();
+  const body = lines
+    .slice(close + 1)
+    .join('\n')
+    .trim();
   const fenced = lines.slice(0, open).some((line) => line.includes('```'));
   return { fields, others, body: fenced ? body.replace(/\n`{3,}$/, '').trim() : body };
 }
@@ -71,7 +78,8 @@ function splitFields(lines: string[], firstLine: number, wanted: readonly string
     const isProse = last && keyOf(last.label) === 'description' && (inExample || DIALOGUE.test(key)) && !wanted.includes(key);
     if (label && !isProse) blocks.push({ label, line: firstLine + index, lines: [rest] });
     else if (last) last.lines.push(text);
-    else if (!/^\s*(?:#|$)/.test(text)) throw new FileProblem(firstLine + index, 'Start this line with a field, such as "name:".');
+    else if (!/^\s*(?:#|$)/.test(text))
+      throw new FileProblem(firstLine + index, 'Start this line with a field, such as "name:".');
     if (/<\/?example>/.test(text)) inExample = text.lastIndexOf('<example>') > text.lastIndexOf('</example>');
   }
   return blocks;

@@ -2,7 +2,8 @@ import type { Message } from '../models/types.ts';
 import { shrink } from '../runtimes/shrink.ts';
 import type { ChildEvent } from './events.ts';
 
-const UNANSWERED = 'Interrupted before a result was recorded. The call may or may not have taken effect, so check before repeating it.';
+const UNANSWERED =
+  'Interrupted before a result was recorded. The call may or may not have taken effect, so check before repeating it.';
 
 /** The fold of a log into what a model is sent. Whatever was interrupted, every call has exactly one result. */
 export class History {

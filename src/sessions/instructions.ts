@@ -10,7 +10,10 @@ const MAX_BYTES = 64_000;
 
 /** The project's AGENTS.md as the user sees it, and those of the folders on the way to `path`. */
 export async function projectInstructions(folder: string, buffers: Buffers, path = '.'): Promise<string> {
-  const parts = posix.dirname(path).split('/').filter((part) => part !== '.');
+  const parts = posix
+    .dirname(path)
+    .split('/')
+    .filter((part) => part !== '.');
   const unsaved = buffers.unsaved(folder);
   const sections: string[] = [];
   for (let depth = 0; depth <= parts.length; depth++) {
@@ -20,7 +23,9 @@ export async function projectInstructions(folder: string, buffers: Buffers, path
     if ((bytes?.length ?? found.size) > MAX_BYTES) {
       sections.push(`The project's instructions are too long to quote. Read ${found.path} first.`);
     } else {
-      const text = decode(bytes ? Buffer.from(bytes) : readFileSync(found.real))?.text.replaceAll('\r\n', '\n').trim();
+      const text = decode(bytes ? Buffer.from(bytes) : readFileSync(found.real))
+        ?.text.replaceAll('\r\n', '\n')
+        .trim();
       if (text) sections.push(`The project's instructions, from ${found.path}:\n${text}`);
     }
   }
@@ -28,7 +33,9 @@ export async function projectInstructions(folder: string, buffers: Buffers, path
 }
 
 async function find(folder: string, directory: string): Promise<{ path: string; real: string; size: number } | undefined> {
-  const name = readdirSync(join(folder, directory)).sort().find((entry) => entry.toLowerCase() === NAME);
+  const name = readdirSync(join(folder, directory))
+    .sort()
+    .find((entry) => entry.toLowerCase() === NAME);
   const path = name && posix.join(directory, name);
   const real = path && (await quotablePath(folder, path));
   const stats = real && statOf(real);

@@ -7,7 +7,11 @@ import type { ActiveTurn } from './turn.ts';
 /** The operations as tools of the native loop. Waiting gives up the lead's run slot, so its children can have it. */
 export function leadTools(core: Core, turn: ActiveTurn): Tool[] {
   return (Object.keys(OPERATIONS) as OperationName[]).map((name) => ({
-    spec: { name: `subagent_${name}`, description: OPERATIONS[name].description, parameters: jsonSchema(OPERATIONS[name].schema) },
+    spec: {
+      name: `subagent_${name}`,
+      description: OPERATIONS[name].description,
+      parameters: jsonSchema(OPERATIONS[name].schema),
+    },
     reads: false,
     run(json) {
       const call = callAsAgent(core, turn.child, name, parseJson(json), turn.signal);

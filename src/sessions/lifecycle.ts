@@ -12,7 +12,8 @@ import { lastOutcome, openRuns } from './state.ts';
 
 /** Resolves to the new run's id. */
 export function send({ scheduler }: Core, child: Child, message: Omit<Submission, 'kind'>): Promise<string> {
-  if (child.state.role === 'chat') throw new Refusal('not_allowed', 'This row only groups the children of the editor\'s chat. Send to one of them.');
+  if (child.state.role === 'chat')
+    throw new Refusal('not_allowed', "This row only groups the children of the editor's chat. Send to one of them.");
   return child.use(() => scheduler.submit(child, { kind: 'message', ...message }));
 }
 
@@ -24,12 +25,20 @@ export function resume({ scheduler }: Core, child: Child): Promise<void> {
     if (child.active) throw new Refusal('busy', 'It is already working.');
     const last = lastOutcome(state);
     // A message that was sent after a failure has taken the place of a retry.
-    const unfinished = kept.length ? last?.reason === 'interrupted' && !kept.some(({ kind }) => kind === 'resume') : last?.status !== 'ok';
+    const unfinished = kept.length
+      ? last?.reason === 'interrupted' && !kept.some(({ kind }) => kind === 'resume')
+      : last?.status !== 'ok';
     if (state.last && unfinished) {
       const skipped = state.runs.slice(state.runs.findLastIndex(({ began }) => began) + 1);
-      const unsent = skipped.flatMap(({ runId, outcome }) => (outcome && outcome.reason !== 'superseded' && child.history.unsent(runId)) || []);
+      const unsent = skipped.flatMap(
+        ({ runId, outcome }) => (outcome && outcome.reason !== 'superseded' && child.history.unsent(runId)) || [],
+      );
       const text = [...new Set(unsent)].join('\n\n');
-      scheduler.submit(child, { kind: text || !state.turns ? 'message' : 'resume', text, redo: skipped.find((run) => run.redo)?.redo });
+      scheduler.submit(child, {
+        kind: text || !state.turns ? 'message' : 'resume',
+        text,
+        redo: skipped.find((run) => run.redo)?.redo,
+      });
     } else if (kept.length) {
       scheduler.admit(state.folder, child);
       scheduler.start(child);
@@ -46,7 +55,12 @@ export async function cancel(core: Core, child: Child): Promise<void> {
     child.appendLater({ type: 'cancelled' });
     await stopped;
   });
-  await Promise.all(core.store.childrenOf(child).filter(({ state }) => openRuns(state).length).map((own) => cancel(core, own)));
+  await Promise.all(
+    core.store
+      .childrenOf(child)
+      .filter(({ state }) => openRuns(state).length)
+      .map((own) => cancel(core, own)),
+  );
 }
 
 /** A parent takes its children with it, except those with unapplied changes. With `spareChanges`, such a child is refused. */
@@ -67,7 +81,8 @@ export async function remove(core: Core, child: Child, spareChanges: boolean): P
         const parent = store.find(child.state.parentKey);
         const erase = async (): Promise<void> => {
           await store.remove(child);
-          if (parent && !parent.deleted) parent.appendLater({ type: 'inherited', spend: child.state.spend, news: unheard(parent, newsOf(child)) });
+          if (parent && !parent.deleted)
+            parent.appendLater({ type: 'inherited', spend: child.state.spend, news: unheard(parent, newsOf(child)) });
         };
         await (parent ? parent.use(erase) : erase());
         audit.record('delete', child.state);
@@ -76,11 +91,13 @@ export async function remove(core: Core, child: Child, spareChanges: boolean): P
       child.deleting--;
     }
   });
-  for (const own of store.childrenOf(child)) if (!own.deleting && !own.deleted && !own.state.changes.length) await remove(core, own, true);
+  for (const own of store.childrenOf(child))
+    if (!own.deleting && !own.deleted && !own.state.changes.length) await remove(core, own, true);
 }
 
 export async function tune({ host }: Core, child: Child, tuning: Partial<Tuning>): Promise<void> {
-  if (tuning.model && child.state.acpAgent) throw new Refusal('not_allowed', 'An outside agent keeps its model. Start a new child instead.');
+  if (tuning.model && child.state.acpAgent)
+    throw new Refusal('not_allowed', 'An outside agent keeps its model. Start a new child instead.');
   if (tuning.budget) parse(budget, tuning.budget);
   const given = Object.fromEntries(Object.entries<unknown>(tuning).filter(([, value]) => value !== undefined));
   const resolved = tuning.model === undefined ? given : { ...given, model: await resolveModel(host.models, tuning.model) };

@@ -16,7 +16,10 @@ export const PRESENCE = 'window';
  * process id. The file is empty, so that a child can still be cancelled and deleted on a full disk.
  */
 export class Locks {
-  private readonly address = join(process.platform === 'win32' ? '\\\\.\\pipe' : tmpdir(), `subagents-${randomBytes(6).toString('hex')}`);
+  private readonly address = join(
+    process.platform === 'win32' ? '\\\\.\\pipe' : tmpdir(),
+    `subagents-${randomBytes(6).toString('hex')}`,
+  );
   private readonly id = Buffer.from(this.address).toString('base64url');
   private readonly sockets = new Set<Socket>();
   private readonly peers = new Map<string, Promise<boolean>>();
@@ -25,7 +28,10 @@ export class Locks {
   private closed = false;
 
   /** `onChange` names a child that another window took, released or died with. */
-  constructor(private readonly dir: string, private readonly onChange: (key: string) => void) {}
+  constructor(
+    private readonly dir: string,
+    private readonly onChange: (key: string) => void,
+  ) {}
 
   open(): void {
     mkdirSync(this.dir, { recursive: true });
@@ -44,8 +50,12 @@ export class Locks {
     // A cleaner of temporary files may have removed the socket of a window that has been open for days.
     if (!this.server?.listening || (process.platform !== 'win32' && !existsSync(this.address))) {
       this.server?.close();
-      this.server = createServer((socket) => this.keep(socket)).on('error', () => undefined).listen(this.address).unref();
-      if (!this.server.listening) throw new Refusal('storage', `Could not open the socket ${this.address}. Check the temporary folder.`);
+      this.server = createServer((socket) => this.keep(socket))
+        .on('error', () => undefined)
+        .listen(this.address)
+        .unref();
+      if (!this.server.listening)
+        throw new Refusal('storage', `Could not open the socket ${this.address}. Check the temporary folder.`);
       writeFileSync(this.fileOf(PRESENCE), '');
     }
     writeFileSync(this.fileOf(key), '');
@@ -106,7 +116,10 @@ export class Locks {
     const path = Buffer.from(id, 'base64url').toString();
     if (!/subagents-\w+$/.test(path)) return false;
     const socket = this.keep(connect({ path }));
-    const failure = await once(socket, 'connect').then(() => undefined, (error: unknown) => error as NodeJS.ErrnoException);
+    const failure = await once(socket, 'connect').then(
+      () => undefined,
+      (error: unknown) => error as NodeJS.ErrnoException,
+    );
     if (failure) {
       // A window that was killed leaves its socket's file behind.
       if (failure.code === 'ECONNREFUSED') await rm(path).catch(() => undefined);
@@ -122,7 +135,11 @@ export class Locks {
 
   private keep(socket: Socket): Socket {
     this.sockets.add(socket);
-    return socket.unref().resume().on('error', () => socket.destroy()).on('close', () => this.sockets.delete(socket));
+    return socket
+      .unref()
+      .resume()
+      .on('error', () => socket.destroy())
+      .on('close', () => this.sockets.delete(socket));
   }
 }
 

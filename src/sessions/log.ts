@@ -8,7 +8,10 @@ export class Log {
   private torn = true;
 
   /** `size` is how much of the file the child's state reflects. */
-  constructor(readonly file: string, public size = 0) {}
+  constructor(
+    readonly file: string,
+    public size = 0,
+  ) {}
 
   exists(): boolean {
     return existsSync(this.file);
@@ -22,13 +25,16 @@ export class Log {
   /** A line that was torn by a crash is passed over. */
   read(): { events: Logged[]; size: number } {
     const bytes = readFileSync(this.file);
-    const events = bytes.toString().split('\n').flatMap((line) => {
-      try {
-        return line ? [JSON.parse(line) as Logged] : [];
-      } catch {
-        return [];
-      }
-    });
+    const events = bytes
+      .toString()
+      .split('\n')
+      .flatMap((line) => {
+        try {
+          return line ? [JSON.parse(line) as Logged] : [];
+        } catch {
+          return [];
+        }
+      });
     return { events, size: bytes.length };
   }
 

@@ -31,7 +31,9 @@ export async function chooseModel(models: Models, settings: Settings, request: S
   const model = await resolveModel(models, request.model || (lead?.model ?? settings.defaultModel));
   if (parent && request.model) {
     const names = [...new Set([lead?.model ?? settings.defaultModel, settings.defaultModel, ...settings.allowedModels])];
-    const resolved = await Promise.all(names.map(async (name) => (name.includes('/') ? name : resolveModel(models, name).catch(() => name))));
+    const resolved = await Promise.all(
+      names.map(async (name) => (name.includes('/') ? name : resolveModel(models, name).catch(() => name))),
+    );
     if (!resolved.includes(model)) throw notAllowed(model, names);
   }
   return { model, effort: request.effort ?? (model === lead?.model ? lead.effort : undefined) };
@@ -47,12 +49,18 @@ function chooseOutsideAgent(settings: Settings, { agent, model: asked = '' }: Sp
   }
   const model = [ACP + acpAgent, ...rest].filter(Boolean).join('/');
   if (parent && settings.pinnedModel) {
-    throw new Refusal('not_allowed', `The user has pinned your children to ${settings.pinnedModel}. Leave out runtime, agent and model.`);
+    throw new Refusal(
+      'not_allowed',
+      `The user has pinned your children to ${settings.pinnedModel}. Leave out runtime, agent and model.`,
+    );
   }
   if (parent && !settings.allowedModels.includes(model)) throw notAllowed(model, settings.allowedModels);
   return { model, acpAgent };
 }
 
 function notAllowed(model: string, allowed: string[]): Refusal {
-  return new Refusal('not_allowed', `${model} is not in the user's subagents.allowedModels. Omit it, or choose from: ${allowed.join(', ') || 'none'}.`);
+  return new Refusal(
+    'not_allowed',
+    `${model} is not in the user's subagents.allowedModels. Omit it, or choose from: ${allowed.join(', ') || 'none'}.`,
+  );
 }

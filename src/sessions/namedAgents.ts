@@ -41,7 +41,9 @@ export async function readNamedAgents(folder: string): Promise<{ agents: NamedAg
       seen.add(path);
       const stats = await stat(path);
       if (stats.isDirectory()) {
-        const entries = (await readdir(path, { withFileTypes: true })).filter((entry) => !entry.isFile() || isAgentFile(entry.name));
+        const entries = (await readdir(path, { withFileTypes: true })).filter(
+          (entry) => !entry.isFile() || isAgentFile(entry.name),
+        );
         for (const name of entries.map((entry) => entry.name).sort()) {
           if (files <= MAX_FILES && !name.startsWith('.')) await visit(`${file}/${name}`);
         }

@@ -19,9 +19,13 @@ export function unheard(parent: Child, news: News[]): News[] {
 export function newsOf(child: Child): News[] {
   const about = { childSessionKey: child.key, label: child.state.label };
   const news = child.state.runs.flatMap(({ runId, outcome }) =>
-    outcome ? [{ id: runId, text: JSON.stringify({ runId, ...about, outcome: brief(outcome) }) }] : []);
+    outcome ? [{ id: runId, text: JSON.stringify({ runId, ...about, outcome: brief(outcome) }) }] : [],
+  );
   if (!child.live?.stuck) return news;
-  return [...news, { id: stuckId(child.live.runId), text: JSON.stringify({ runId: child.live.runId, ...about, looksStuck: true }) }];
+  return [
+    ...news,
+    { id: stuckId(child.live.runId), text: JSON.stringify({ runId: child.live.runId, ...about, looksStuck: true }) },
+  ];
 }
 
 export function stuckId(runId: string): string {
@@ -34,6 +38,7 @@ export function brief(outcome: Outcome): Outcome {
   return {
     ...outcome,
     text: text.length > TEXT_CHARS ? `${text.slice(0, TEXT_CHARS).toWellFormed()}[… subagent_summary has the rest]` : text,
-    changedFiles: changedFiles.length > FILES ? [...changedFiles.slice(0, FILES), `[… ${changedFiles.length - FILES} more]`] : changedFiles,
+    changedFiles:
+      changedFiles.length > FILES ? [...changedFiles.slice(0, FILES), `[… ${changedFiles.length - FILES} more]`] : changedFiles,
   };
 }

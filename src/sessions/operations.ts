@@ -40,7 +40,12 @@ export interface Listed {
 const { OPERATIONS } = schemas;
 
 export function rejection(error: unknown): Rejection {
-  const reason = error instanceof Refusal || error instanceof Stop ? error.reason : error instanceof ArgumentError ? 'invalid_arguments' : 'internal';
+  const reason =
+    error instanceof Refusal || error instanceof Stop
+      ? error.reason
+      : error instanceof ArgumentError
+        ? 'invalid_arguments'
+        : 'internal';
   return { status: 'rejected', reason, message: messageOf(error) };
 }
 
@@ -49,11 +54,19 @@ export function rejection(error: unknown): Rejection {
  * Commands, the API, a lead's tools and the chat tools all come through here.
  */
 export class Operations {
-  constructor(private readonly core: Core, private readonly parent?: Child) {}
+  constructor(
+    private readonly core: Core,
+    private readonly parent?: Child,
+  ) {}
 
   spawn(input: unknown, attachment: Attachment = {}): Promise<Receipt> {
     return this.receipt('spawn', async () => {
-      const child = await spawn(this.core, parse(this.parent ? OPERATIONS.spawn.schema : schemas.userSpawn, input), attachment, this.parent);
+      const child = await spawn(
+        this.core,
+        parse(this.parent ? OPERATIONS.spawn.schema : schemas.userSpawn, input),
+        attachment,
+        this.parent,
+      );
       return [child, child.state.runs[0]?.runId ?? ''];
     });
   }
@@ -72,7 +85,8 @@ export class Operations {
     await this.core.ready;
     const runs = runIds.map((runId) => {
       const child = this.core.store.find(keyOfRun(runId));
-      if (!child || !runOf(child.state, runId)) throw new Refusal('unknown_child', `There is no run "${runId}". Use the runId of a receipt.`);
+      if (!child || !runOf(child.state, runId))
+        throw new Refusal('unknown_child', `There is no run "${runId}". Use the runId of a receipt.`);
       return { runId, child: this.own(child.key) };
     });
     let open = runs;
@@ -89,14 +103,23 @@ export class Operations {
 
   async children(): Promise<Child[]> {
     await this.core.ready;
-    return this.parent ? this.core.store.childrenOf(this.parent) : this.core.store.all().filter(({ state }) => state.role !== 'chat');
+    return this.parent
+      ? this.core.store.childrenOf(this.parent)
+      : this.core.store.all().filter(({ state }) => state.role !== 'chat');
   }
 
   async list(): Promise<Listed[]> {
     return (await this.children()).map((child) => {
       const { key, parentKey, traceId, label, model, runs } = child.state;
       const parent = parentKey && { parentSessionKey: parentKey };
-      return { childSessionKey: key, ...parent, traceId, label, model, runs: runs.map(({ runId, outcome }) => runView(child, runId, outcome)) };
+      return {
+        childSessionKey: key,
+        ...parent,
+        traceId,
+        label,
+        model,
+        runs: runs.map(({ runId, outcome }) => runView(child, runId, outcome)),
+      };
     });
   }
 
@@ -128,7 +151,8 @@ export class Operations {
 
   private own(key: string): Child {
     const child = this.core.store.get(key);
-    if (this.parent && child.state.parentKey !== this.parent.key) throw new Refusal('not_allowed', `${key} is not one of your children.`);
+    if (this.parent && child.state.parentKey !== this.parent.key)
+      throw new Refusal('not_allowed', `${key} is not one of your children.`);
     return child;
   }
 
@@ -136,10 +160,19 @@ export class Operations {
     try {
       await this.core.ready;
       const [child, runId] = await accept();
-      return { status: 'accepted', runId, childSessionKey: child.key, model: runOf(child.state, runId)?.model ?? child.state.model };
+      return {
+        status: 'accepted',
+        runId,
+        childSessionKey: child.key,
+        model: runOf(child.state, runId)?.model ?? child.state.model,
+      };
     } catch (error) {
       const rejected = rejection(error);
-      this.core.audit.record('rejection', { parentKey: this.parent?.key, traceId: this.parent?.state.traceId }, { operation, reason: rejected.reason });
+      this.core.audit.record(
+        'rejection',
+        { parentKey: this.parent?.key, traceId: this.parent?.state.traceId },
+        { operation, reason: rejected.reason },
+      );
       return rejected;
     }
   }
@@ -149,5 +182,9 @@ export class Operations {
 function runView(child: Child, runId: string, outcome: Outcome | undefined): Run {
   if (!outcome) return { runId, childSessionKey: child.key };
   const { changedFiles, check } = outcome;
-  return { runId, childSessionKey: child.key, outcome: { ...outcome, changedFiles: [...changedFiles], ...(check && { check: { ...check } }) } };
+  return {
+    runId,
+    childSessionKey: child.key,
+    outcome: { ...outcome, changedFiles: [...changedFiles], ...(check && { check: { ...check } }) },
+  };
 }

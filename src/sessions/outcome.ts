@@ -3,8 +3,12 @@ import type { Ending, Spawned } from '../runtimes/types.ts';
 type StopReason = 'cancelled' | 'superseded' | 'turn_timeout' | 'stalled' | 'budget' | 'interrupted' | 'storage' | 'internal';
 
 export type Reason =
-  | 'answered' | 'handoff' | 'acknowledged'
-  | 'empty' | 'no_change' | 'check_failed'
+  | 'answered'
+  | 'handoff'
+  | 'acknowledged'
+  | 'empty'
+  | 'no_change'
+  | 'check_failed'
   | Extract<Ending, { kind: 'failure' }>['reason']
   | StopReason;
 
@@ -25,7 +29,10 @@ export interface Outcome {
 
 /** Why a run was stopped from outside its runtime. It is the reason of the run's abort signal. */
 export class Stop extends Error {
-  constructor(readonly reason: StopReason, message: string) {
+  constructor(
+    readonly reason: StopReason,
+    message: string,
+  ) {
     super(message);
   }
 }
@@ -52,15 +59,24 @@ export function decide(evidence: Evidence): Outcome {
   const { changedFiles, check, restored = [], runningChildren = [] } = evidence;
   let [reason, said] = judge(evidence);
   if (restored.length && statusOf(reason) === 'ok') {
-    [reason, said] = ['no_change', `It did not redo ${restored.join(', ')}, so its earlier changes there are kept, and still conflict. It said: ${said}`];
+    [reason, said] = [
+      'no_change',
+      `It did not redo ${restored.join(', ')}, so its earlier changes there are kept, and still conflict. It said: ${said}`,
+    ];
   }
   const status = statusOf(reason);
   // A cancel or a reload stops the children too.
   const outlived = status !== 'ok' && reason !== 'cancelled' && reason !== 'interrupted';
   const running = outlived && runningChildren.length ? `\n\nChildren still running: ${runningChildren.join(', ')}.` : '';
-  const outcome: Outcome = { status, reason, text: (said.trim() || `The run ended with no explanation (${reason}).`) + running, changedFiles };
+  const outcome: Outcome = {
+    status,
+    reason,
+    text: (said.trim() || `The run ended with no explanation (${reason}).`) + running,
+    changedFiles,
+  };
   // A check that ran without the restored changes vouches for nothing.
-  if (check && !(check.passed && restored.length)) outcome.check = { command: check.command, passed: check.passed, ...(check.failedBefore && { failedBefore: true }) };
+  if (check && !(check.passed && restored.length))
+    outcome.check = { command: check.command, passed: check.passed, ...(check.failedBefore && { failedBefore: true }) };
   return outcome;
 }
 
@@ -68,13 +84,20 @@ function judge({ ending, changedFiles, check, mustChange, spawned = [], report }
   if (ending instanceof Stop) return [ending.reason, ending.message];
   if (ending.kind === 'failure' && ending.reason !== 'blocked') return [ending.reason, ending.text];
   if (check && !check.passed) {
-    return ['check_failed', `The check failed${check.failedBefore ? ', as it did before the child began' : ''}: ${check.command}\n${check.output}`];
+    return [
+      'check_failed',
+      `The check failed${check.failedBefore ? ', as it did before the child began' : ''}: ${check.command}\n${check.output}`,
+    ];
   }
   if (ending.kind === 'failure') return [ending.reason, ending.text];
   if (ending.kind === 'answer' && ending.text.trim()) {
-    return mustChange && !changedFiles.length ? ['no_change', `No file was changed. The child said: ${ending.text}`] : ['answered', ending.text];
+    return mustChange && !changedFiles.length
+      ? ['no_change', `No file was changed. The child said: ${ending.text}`]
+      : ['answered', ending.text];
   }
-  const children = spawned.filter((receipt) => receipt.runId && receipt.childSessionKey).map((receipt) => receipt.childSessionKey);
+  const children = spawned
+    .filter((receipt) => receipt.runId && receipt.childSessionKey)
+    .map((receipt) => receipt.childSessionKey);
   if (children.length) return ['handoff', `Handed off to ${[...new Set(children)].join(', ')}.`];
   return report ? ['acknowledged', 'It had nothing to add.'] : ['empty', 'The model ended its turn without an answer.'];
 }

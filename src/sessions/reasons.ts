@@ -20,15 +20,27 @@ export const REASONS: Record<Reason, { title: string; advice: string }> = {
   auth: { title: 'Key refused', advice: 'Set a valid API key for this provider, then retry.' },
   not_entitled: { title: 'Model not in your plan', advice: 'Retry on a model that your plan includes.' },
   quota: { title: 'Quota used up', advice: 'Add credit or wait for the quota to reset, or retry on another model.' },
-  unknown_model: { title: 'Unknown model', advice: 'Check the model name and the provider\'s base URL, or retry on another model.' },
+  unknown_model: {
+    title: 'Unknown model',
+    advice: "Check the model name and the provider's base URL, or retry on another model.",
+  },
   no_tool_support: { title: 'Model cannot call tools', advice: OTHER_MODEL },
   context_overflow: { title: 'Context overflow', advice: 'Retry on a model with a larger context, or delegate a smaller task.' },
-  bad_request: { title: 'Request refused', advice: 'Check the provider\'s settings with "Subagents: Test Model", or retry on another model.' },
+  bad_request: {
+    title: 'Request refused',
+    advice: 'Check the provider\'s settings with "Subagents: Test Model", or retry on another model.',
+  },
   rate_limited: { title: 'Rate limited', advice: 'Retry later, or lower subagents.maxConcurrentRuns.' },
   provider_error: { title: 'Provider error', advice: AGAIN },
-  unreachable: { title: 'Provider unreachable', advice: 'Check that the server is running and its base URL is right, then retry.' },
+  unreachable: {
+    title: 'Provider unreachable',
+    advice: 'Check that the server is running and its base URL is right, then retry.',
+  },
   stream_cut: { title: 'Reply cut off', advice: AGAIN },
-  not_a_stream: { title: 'Not a model reply', advice: 'Check the provider\'s base URL (it usually ends in /v1) and its api, then retry.' },
+  not_a_stream: {
+    title: 'Not a model reply',
+    advice: "Check the provider's base URL (it usually ends in /v1) and its api, then retry.",
+  },
   refusal: { title: 'Refused', advice: 'Reword the task in a follow-up, or retry on another model.' },
   length: { title: 'Reply too long', advice: 'Ask for the work in smaller steps, or retry on another model.' },
   unknown_finish: { title: 'Ending unproven', advice: AGAIN },
@@ -38,5 +50,8 @@ export const REASONS: Record<Reason, { title: string; advice: string }> = {
   no_change: { title: 'Changed nothing', advice: FOLLOW_UP },
   check_failed: { title: 'Check failed', advice: 'Review what it did, and send a follow-up or discard it.' },
   agent_error: { title: 'Agent failed', advice: 'Put right what the agent reports, then retry.' },
-  agent_unavailable: { title: 'Agent unavailable', advice: 'Check the agent\'s entry in subagents.acpAgents and its login, then retry.' },
+  agent_unavailable: {
+    title: 'Agent unavailable',
+    advice: "Check the agent's entry in subagents.acpAgents and its login, then retry.",
+  },
 };

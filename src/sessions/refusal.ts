@@ -19,7 +19,10 @@ export type RefusalReason =
 
 /** An operation that was turned down and changed nothing. Its message names the cause and the next step. */
 export class Refusal extends Error {
-  constructor(readonly reason: RefusalReason, message: string) {
+  constructor(
+    readonly reason: RefusalReason,
+    message: string,
+  ) {
     super(message);
   }
 }

@@ -36,9 +36,16 @@ export function discardChanges(core: Core, child: Child, files?: string[], merge
   });
 }
 
-async function review<T>({ scheduler }: Core, child: Child, work: (record: (what: Review) => Promise<void>) => Promise<T>): Promise<T> {
-  if (child.active) throw new Refusal('busy', 'The child is still working. Wait for it, or cancel it to keep what it has done so far.');
-  return scheduler.exclusive(child, () => work(async (what) => child.append({ type: 'reviewed', ...what, changes: await child.copy.changes() })));
+async function review<T>(
+  { scheduler }: Core,
+  child: Child,
+  work: (record: (what: Review) => Promise<void>) => Promise<T>,
+): Promise<T> {
+  if (child.active)
+    throw new Refusal('busy', 'The child is still working. Wait for it, or cancel it to keep what it has done so far.');
+  return scheduler.exclusive(child, () =>
+    work(async (what) => child.append({ type: 'reviewed', ...what, changes: await child.copy.changes() })),
+  );
 }
 
 /** Other children with unapplied changes to one of the same files. Rivals in one comparison do not count: only one is applied. */
@@ -46,7 +53,10 @@ export function overlapsOf(child: Child, store: Store): { other: Child; paths: s
   const { changes, folder, group } = child.state;
   const shared = new Map<Child, string[]>();
   for (const path of new Set(changes.flatMap((change) => [change.from ?? change.path, change.path]))) {
-    const others = store.touched.changedBy(folder, path).values().filter((other) => other !== child && !(group && other.state.group === group));
+    const others = store.touched
+      .changedBy(folder, path)
+      .values()
+      .filter((other) => other !== child && !(group && other.state.group === group));
     for (const other of others.take(OVERLAPS_PER_FILE)) if (!shared.get(other)?.push(path)) shared.set(other, [path]);
   }
   return [...shared].map(([other, paths]) => ({ other, paths }));
@@ -59,7 +69,8 @@ export async function clashesOf(child: Child, store: Store): Promise<{ other: Ch
     for (const path of paths) {
       const whole = [child, other].some(({ state }) => state.changes.find((change) => change.path === path)?.kind !== 'modified');
       const [ours, theirs] = whole ? [[], []] : await Promise.all([child.copy.touchedLines(path), other.copy.touchedLines(path)]);
-      if (whole || ours.some(([start, end]) => theirs.some(([from, to]) => start <= to && from <= end))) clashes.push({ other, path });
+      if (whole || ours.some(([start, end]) => theirs.some(([from, to]) => start <= to && from <= end)))
+        clashes.push({ other, path });
     }
   }
   return clashes;

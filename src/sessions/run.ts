@@ -18,10 +18,12 @@ export async function carryOut(core: Core, child: Child, run: RunState, controll
   const turn = new ActiveTurn(core, child, run.runId, controller);
   const { state } = child;
   let found = await begin(core, turn, run).catch((error: unknown) => ({ ending: stopOf(error) }));
-  const { changes, restored } = !run.began ? { changes: state.changes, restored: [] } : await tally(child).catch((error: unknown) => {
-    found = { ending: stopOf(error) };
-    return { changes: state.changes, restored: [] };
-  });
+  const { changes, restored } = !run.began
+    ? { changes: state.changes, restored: [] }
+    : await tally(child).catch((error: unknown) => {
+        found = { ending: stopOf(error) };
+        return { changes: state.changes, restored: [] };
+      });
   // Nothing waits from here to the write, so a stop that came at any time before still decides.
   const ending = controller.signal.aborted ? stopOf(controller.signal.reason) : found.ending;
   turn.close();
@@ -36,9 +38,18 @@ export async function carryOut(core: Core, child: Child, run: RunState, controll
     mustChange: state.mustChange && state.turns === 1 && !state.canUndo,
     spawned: state.spawned,
     report: state.runs.findLast(({ began, kind }) => began && kind !== 'resume')?.kind === 'report',
-    runningChildren: core.store.childrenOf(child).filter(({ active }) => active).map(({ key }) => key),
+    runningChildren: core.store
+      .childrenOf(child)
+      .filter(({ active }) => active)
+      .map(({ key }) => key),
   };
-  const ended = { type: 'ended', runId: run.runId, changes, ms: Math.round(turn.live.clock.elapsedMs), partial: turn.live.text || undefined } as const;
+  const ended = {
+    type: 'ended',
+    runId: run.runId,
+    changes,
+    ms: Math.round(turn.live.clock.elapsedMs),
+    partial: turn.live.text || undefined,
+  } as const;
   try {
     child.append({ ...ended, outcome: decide(evidence) });
   } catch (error) {
@@ -87,11 +98,17 @@ async function catchUp(turn: ActiveTurn): Promise<void> {
   const merged = moved.filter((path) => !conflicts.includes(path));
   const notes = [
     merged.length > 0 && `Your copy now has the user's latest version of ${names(merged)}. Read them again before you edit them.`,
-    conflicts.length > 0 && (redo
-      ? `Your changes to ${names(conflicts)} clashed with the user's, and these files are now the user's version. You had done this:\n${dropped}`
-      : `The user changed the same lines as you in ${names(conflicts)}. Your copy keeps your version.`),
+    conflicts.length > 0 &&
+      (redo
+        ? `Your changes to ${names(conflicts)} clashed with the user's, and these files are now the user's version. You had done this:\n${dropped}`
+        : `The user changed the same lines as you in ${names(conflicts)}. Your copy keeps your version.`),
   ].filter(Boolean);
-  if (notes.length) turn.record({ type: 'message', text: notes.join('\n'), shown: `Told of your changes to ${names([...merged, ...conflicts])}.` });
+  if (notes.length)
+    turn.record({
+      type: 'message',
+      text: notes.join('\n'),
+      shown: `Told of your changes to ${names([...merged, ...conflicts])}.`,
+    });
 }
 
 async function work(core: Core, turn: ActiveTurn): Promise<Ending> {
@@ -100,7 +117,8 @@ async function work(core: Core, turn: ActiveTurn): Promise<Ending> {
   if (!acpAgent) return runLoop(turn, core.host.models, role === 'lead' ? leadTools(core, turn) : []);
 
   const settings = core.host.settings().acpAgents[acpAgent];
-  if (!settings) return { kind: 'failure', reason: 'agent_unavailable', text: `The setting subagents.acpAgents has no agent "${acpAgent}".` };
+  if (!settings)
+    return { kind: 'failure', reason: 'agent_unavailable', text: `The setting subagents.acpAgents has no agent "${acpAgent}".` };
   const { AcpRuntime } = await import('../runtimes/acp/runtime.ts');
   child.runtime ??= new AcpRuntime(acpAgent, settings, () => core.host.models.keyVariables());
   turn.checkBudget();

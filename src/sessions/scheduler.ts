@@ -27,7 +27,11 @@ export class Scheduler {
   private readonly lanes = new Map<Child, Lane>();
   private closed = false;
 
-  constructor(private readonly host: Host, private readonly store: Store, private readonly carryOut: CarryOut) {}
+  constructor(
+    private readonly host: Host,
+    private readonly store: Store,
+    private readonly carryOut: CarryOut,
+  ) {}
 
   /** Throws unless this child, or a new one, may run. */
   admit(folder: string, child?: Child): void {
@@ -36,7 +40,10 @@ export class Scheduler {
     if (!enabled) throw new Refusal('disabled', 'Subagents is turned off. Turn on the setting subagents.enabled.');
     if (child?.deleting) throw new Refusal('unknown_child', `${child.key} is being deleted.`);
     if (!child?.active && [...this.lanes.keys()].filter(({ active }) => active).length >= maxActiveSessions) {
-      throw new Refusal('too_many_sessions', `${maxActiveSessions} children are already active. Wait for one, or raise subagents.maxActiveSessions.`);
+      throw new Refusal(
+        'too_many_sessions',
+        `${maxActiveSessions} children are already active. Wait for one, or raise subagents.maxActiveSessions.`,
+      );
     }
   }
 
@@ -48,7 +55,8 @@ export class Scheduler {
     const steer = mode === 'steer' && child.active && !submission.redo;
 
     this.admit(state.folder, child);
-    if (waiting.length >= QUEUE_LENGTH) throw new Refusal('queue_full', `${QUEUE_LENGTH} messages are already waiting. Wait for them, or cancel.`);
+    if (waiting.length >= QUEUE_LENGTH)
+      throw new Refusal('queue_full', `${QUEUE_LENGTH} messages are already waiting. Wait for them, or cancel.`);
     const turnsAhead = waiting.filter((run) => !run.steer && run.kind !== 'resume').length + 1;
     const spent = overrun(child, this.store, state.turns + (steer || submission.kind === 'resume' ? 0 : turnsAhead));
     if (spent) throw new Refusal('budget', `${spent.text} Use "Subagents: Extend Budget" to go on.`);

@@ -5,11 +5,13 @@ import { amount, count } from './settings.ts';
 export const TASK_CHARS = 1_000_000;
 
 const text = (hint: string): z.ZodMiniString<string> =>
-  filled(hint).check(z.maxLength(TASK_CHARS, `it is longer than ${TASK_CHARS} characters. Put the bulk in a file and name the file`));
+  filled(hint).check(
+    z.maxLength(TASK_CHARS, `it is longer than ${TASK_CHARS} characters. Put the bulk in a file and name the file`),
+  );
 const short = z.optional(z.string().check(z.trim(), z.maxLength(4_000)));
 const child = { childSessionKey: z.string() };
 
-export const queueMode = z.enum(['followup', 'interrupt', 'steer']);
+const queueMode = z.enum(['followup', 'interrupt', 'steer']);
 export const budget = z.strictObject({
   maxTurns: z.optional(count),
   maxTotalTokens: z.optional(count),
@@ -33,7 +35,8 @@ const spawn = {
 /** The arguments of each operation as a model gives them, and what a model is told of it. */
 export const OPERATIONS = {
   spawn: {
-    description: 'Start a child agent on a self-contained task, in a private copy of the user\'s files. Returns a receipt at once.',
+    description:
+      "Start a child agent on a self-contained task, in a private copy of the user's files. Returns a receipt at once.",
     schema: z.strictObject(spawn),
   },
   send: {
@@ -44,8 +47,11 @@ export const OPERATIONS = {
     description: 'Wait for runs to end. Only an outcome with status ok is a success; a run with no outcome has not ended.',
     schema: z.strictObject({ runIds: z.array(z.string()), timeoutSeconds: z.optional(z.number().check(z.nonnegative())) }),
   },
-  list: { description: 'List your children with their status, and the agents and models that you may choose.', schema: z.object({}) },
-  summary: { description: 'Get a child\'s task, outcomes, changed files and usage.', schema: z.strictObject(child) },
+  list: {
+    description: 'List your children with their status, and the agents and models that you may choose.',
+    schema: z.object({}),
+  },
+  summary: { description: "Get a child's task, outcomes, changed files and usage.", schema: z.strictObject(child) },
   cancel: { description: 'Stop a child. Its partial work is kept.', schema: z.strictObject(child) },
   delete: { description: 'Delete a child that has no unapplied changes.', schema: z.strictObject(child) },
 };

@@ -10,7 +10,10 @@ export type SettingsSource = (key: string) => { user?: unknown; repository?: unk
 export const count = z.int().check(z.minimum(1));
 export const amount = z.number().check(z.positive());
 const name = z.string().check(z.trim(), z.minLength(1));
-const toolName = name.check(z.toLowerCase(), z.refine((entry) => expandTools([entry]).length > 0, 'not a tool or a group of tools'));
+const toolName = name.check(
+  z.toLowerCase(),
+  z.refine((entry) => expandTools([entry]).length > 0, 'not a tool or a group of tools'),
+);
 
 export type Settings = ReturnType<typeof readSettings>['settings'];
 
@@ -20,18 +23,26 @@ export function readSettings(source: SettingsSource) {
   const problems: string[] = [];
   type Reader<T> = (key: string, value: unknown) => T | undefined;
 
-  const one = <S extends z.ZodMiniType>(schema: S): Reader<z.output<S>> => (key, value) => {
-    const result = schema.safeParse(value);
-    if (!result.success) problems.push(`The setting subagents.${key} is ignored. ${explain(result.error)}.`);
-    return result.data;
-  };
-  const list = (schema: z.ZodMiniType<string>): Reader<string[]> => (key, value) =>
-    [value].flat().flatMap((entry, index) => one(schema)(`${key}[${index}]`, entry) ?? []);
-  const map = <S extends z.ZodMiniType>(schema: S): Reader<Record<string, z.output<S>>> => (key, value) =>
-    Object.fromEntries(Object.entries(one(z.record(z.string(), z.unknown()))(key, value) ?? {}).flatMap(([entry, raw]) => {
-      const parsed = one(schema)(`${key}.${entry}`, raw);
-      return parsed === undefined ? [] : [[entry, parsed]];
-    }));
+  const one =
+    <S extends z.ZodMiniType>(schema: S): Reader<z.output<S>> =>
+    (key, value) => {
+      const result = schema.safeParse(value);
+      if (!result.success) problems.push(`The setting subagents.${key} is ignored. ${explain(result.error)}.`);
+      return result.data;
+    };
+  const list =
+    (schema: z.ZodMiniType<string>): Reader<string[]> =>
+    (key, value) =>
+      [value].flat().flatMap((entry, index) => one(schema)(`${key}[${index}]`, entry) ?? []);
+  const map =
+    <S extends z.ZodMiniType>(schema: S): Reader<Record<string, z.output<S>>> =>
+    (key, value) =>
+      Object.fromEntries(
+        Object.entries(one(z.record(z.string(), z.unknown()))(key, value) ?? {}).flatMap(([entry, raw]) => {
+          const parsed = one(schema)(`${key}.${entry}`, raw);
+          return parsed === undefined ? [] : [[entry, parsed]];
+        }),
+      );
 
   /** Without `merge`, a repository has no say. */
   function setting<T>(key: string, read: Reader<T>, fallback: T, merge?: (user: T, repository: T) => T): T {
@@ -51,7 +62,9 @@ export function readSettings(source: SettingsSource) {
     acpAgents: setting('acpAgents', map(acpAgentSchema), {}),
     defaultModel: setting('defaultModel', one(name), 'openai/gpt-5.4', (user, repository) => {
       if (repository === user || allowedModels.includes(repository)) return repository;
-      problems.push(`This repository's subagents.defaultModel is ignored, as "${repository}" is not in your subagents.allowedModels.`);
+      problems.push(
+        `This repository's subagents.defaultModel is ignored, as "${repository}" is not in your subagents.allowedModels.`,
+      );
       return user;
     }),
     allowedModels,

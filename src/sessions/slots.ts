@@ -18,14 +18,18 @@ export class Slots {
     this.resize();
     return new Promise((grant, refuse) => {
       const listener = addAbortListener(signal, () => refuse(signal.reason as Error));
-      void this.queue.add(() => new Promise<void>((release) => {
-        if (signal.aborted) {
-          release();
-          return;
-        }
-        listener[Symbol.dispose]();
-        grant(release);
-      }), { priority: Number(returning) });
+      void this.queue.add(
+        () =>
+          new Promise<void>((release) => {
+            if (signal.aborted) {
+              release();
+              return;
+            }
+            listener[Symbol.dispose]();
+            grant(release);
+          }),
+        { priority: Number(returning) },
+      );
     });
   }
 }

@@ -15,9 +15,12 @@ export async function spawn(core: Core, request: SpawnRequest, attachment: Attac
   const fingerprint = parent && hash('sha1', [parent.state.turns, model, agent, text].join('\0'));
   const resumed = parent && runInFlight(parent.state)?.kind === 'resume';
   const twin = (): Child | undefined => {
-    const found = (request.idempotencyKey || resumed ? store.all() : []).find(({ state }) =>
-      state.parentKey === parent?.key
-      && ((request.idempotencyKey && state.idempotencyKey === request.idempotencyKey) || (resumed && state.fingerprint === fingerprint)));
+    const found = (request.idempotencyKey || resumed ? store.all() : []).find(
+      ({ state }) =>
+        state.parentKey === parent?.key &&
+        ((request.idempotencyKey && state.idempotencyKey === request.idempotencyKey) ||
+          (resumed && state.fingerprint === fingerprint)),
+    );
     // Unrelated chats share one parent and choose keys such as "task-1". The old receipt would pass another task's success for this one's.
     if (found && parent?.state.role === 'chat' && found.state.fingerprint !== fingerprint) {
       throw new Refusal('invalid_arguments', 'That idempotencyKey already belongs to a different task. Choose a new one.');
@@ -37,7 +40,13 @@ export async function spawn(core: Core, request: SpawnRequest, attachment: Attac
   scheduler.admit(folder);
   const spent = parent && overrun(parent, store);
   if (spent) throw new Refusal('budget', `${spent.text} The user can raise it with "Subagents: Extend Budget".`);
-  const task = { type: 'queued', runId: nextRunId(identity.key, []), kind: 'message', text, context: attachment.context } as const;
+  const task = {
+    type: 'queued',
+    runId: nextRunId(identity.key, []),
+    kind: 'message',
+    text,
+    context: attachment.context,
+  } as const;
   const child = store.create({ ...identity, fingerprint }, instructions, [task], attachment.selected);
   scheduler.start(child);
   return child;
@@ -50,9 +59,22 @@ export async function chatParent({ host, store, ready }: Core): Promise<Child> {
   if (known) return known;
   const folder = host.folder();
   const { defaultModel: model, budget } = host.settings(folder);
-  const chat = store.create({
-    key: `chat-${newId()}`, traceId: newTraceId(), label: 'Editor chat', folder, role: 'chat',
-    profile: 'full', tools: [], checks: [], model, queueMode: 'followup', budget,
-  }, '', []);
+  const chat = store.create(
+    {
+      key: `chat-${newId()}`,
+      traceId: newTraceId(),
+      label: 'Editor chat',
+      folder,
+      role: 'chat',
+      profile: 'full',
+      tools: [],
+      checks: [],
+      model,
+      queueMode: 'followup',
+      budget,
+    },
+    '',
+    [],
+  );
   return chat.use(() => chat);
 }

@@ -176,5 +176,10 @@ function spendOf({ input, output, costUsd, estimated }: Usage): Spend {
 }
 
 export function addSpend(a: Spend, b: Spend): Spend {
-  return { tokens: a.tokens + b.tokens, costUsd: a.costUsd + b.costUsd, estimated: a.estimated || b.estimated, unpriced: a.unpriced || b.unpriced };
+  return {
+    tokens: a.tokens + b.tokens,
+    costUsd: a.costUsd + b.costUsd,
+    estimated: a.estimated || b.estimated,
+    unpriced: a.unpriced || b.unpriced,
+  };
 }

@@ -7,9 +7,21 @@ import { REASONS } from './reasons.ts';
 import { type ChildState, lastOutcome, openRuns } from './state.ts';
 
 export type Phase =
-  | 'queued' | 'running' | 'stuck' | 'approval' | 'elsewhere' | 'interrupted'
-  | 'failed' | 'overBudget' | 'cancelled'
-  | 'conflict' | 'ready' | 'applied' | 'discarded' | 'done' | 'chat';
+  | 'queued'
+  | 'running'
+  | 'stuck'
+  | 'approval'
+  | 'elsewhere'
+  | 'interrupted'
+  | 'failed'
+  | 'overBudget'
+  | 'cancelled'
+  | 'conflict'
+  | 'ready'
+  | 'applied'
+  | 'discarded'
+  | 'done'
+  | 'chat';
 
 export interface Status {
   phase: Phase;
@@ -22,13 +34,18 @@ export function statusOf(child: Child): Status {
   if (state.role === 'chat') return { phase: 'chat', text: 'Shared budget' };
   if (child.elsewhere && openRuns(state).length) return { phase: 'elsewhere', text: 'Running in another window' };
   if (live && state.approvals.length) return { phase: 'approval', text: 'Needs approval' };
-  if (live?.stuck) return { phase: 'stuck', text: `Looks stuck: ${activityText(live, state).toLowerCase()}, quiet for ${duration(Date.now() - live.lastAt)}` };
+  if (live?.stuck)
+    return {
+      phase: 'stuck',
+      text: `Looks stuck: ${activityText(live, state).toLowerCase()}, quiet for ${duration(Date.now() - live.lastAt)}`,
+    };
   if (live) return { phase: 'running', text: activityText(live, state) };
   if (child.active) return { phase: 'queued', text: 'Queued' };
 
   const outcome = lastOutcome(state);
   const kept = openRuns(state).length;
-  if (!outcome || kept || outcome.reason === 'interrupted') return { phase: 'interrupted', text: kept ? `Interrupted, ${kept} queued` : 'Interrupted' };
+  if (!outcome || kept || outcome.reason === 'interrupted')
+    return { phase: 'interrupted', text: kept ? `Interrupted, ${kept} queued` : 'Interrupted' };
   if (state.review?.action === 'conflict') return { phase: 'conflict', text: 'Conflict' };
   return outcome.status === 'ok' ? successStatus(state, outcome) : failureStatus(state, outcome);
 }
@@ -36,7 +53,8 @@ export function statusOf(child: Child): Status {
 function successStatus({ changes, review, canUndo, tools }: ChildState, outcome: Outcome): Status {
   const checked = outcome.check ? ', checked' : ', not checked';
   if (changes.length) return { phase: 'ready', text: `Ready${checked}` };
-  if (review?.action === 'discarded') return canUndo ? { phase: 'applied', text: 'Partly applied' } : { phase: 'discarded', text: 'Discarded' };
+  if (review?.action === 'discarded')
+    return canUndo ? { phase: 'applied', text: 'Partly applied' } : { phase: 'discarded', text: 'Discarded' };
   if (review) return { phase: 'applied', text: `Applied${checked}` };
   const unchanged = canChangeFiles(tools) ? ', no changes' : '';
   return { phase: 'done', text: REASONS[outcome.reason].title + unchanged + (outcome.check ? checked : '') };
@@ -47,11 +65,18 @@ function failureStatus({ changes, review }: ChildState, { status, reason, check 
   const work = changes.length ? ', changes kept' : review ? `, changes ${review.action}` : '';
   const text = REASONS[reason].title + before + work;
   if (status === 'cancelled') return { phase: 'cancelled', text };
-  return reason === 'budget' || reason === 'turn_timeout' ? { phase: 'overBudget', text } : { phase: 'failed', text: `Failed: ${text}` };
+  return reason === 'budget' || reason === 'turn_timeout'
+    ? { phase: 'overBudget', text }
+    : { phase: 'failed', text: `Failed: ${text}` };
 }
 
 const ACTIVITIES = { model: 'Waiting for the model', thinking: 'Thinking', writing: 'Writing', check: 'Running the check' };
-const TOOLS: Record<string, string> = { read_file: 'Reading', search: 'Searching', list_files: 'Reading', run_command: 'Running a command' };
+const TOOLS: Record<string, string> = {
+  read_file: 'Reading',
+  search: 'Searching',
+  list_files: 'Reading',
+  run_command: 'Running a command',
+};
 
 function activityText({ activity }: Live, { role }: ChildState): string {
   switch (activity.kind) {

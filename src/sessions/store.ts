@@ -43,11 +43,18 @@ export class Store {
   private saving = Promise.resolve();
   private readonly syncs = new PQueue();
 
-  constructor(private readonly host: Host, private readonly bus: Bus) {
+  constructor(
+    private readonly host: Host,
+    private readonly bus: Bus,
+  ) {
     this.touched = new TouchedFiles(bus, () => this.all());
     this.logs = join(host.storeDir, 'children');
     this.indexFile = join(host.storeDir, 'index.json');
-    this.around = { host, bus, locks: new Locks(join(host.storeDir, 'locks'), (key) => void this.syncs.add(() => this.sync(key))) };
+    this.around = {
+      host,
+      bus,
+      locks: new Locks(join(host.storeDir, 'locks'), (key) => void this.syncs.add(() => this.sync(key))),
+    };
     bus.on('change', () => (this.indexed = false));
     // Taking a child can be the first sign that another window deleted it.
     bus.on('idle', (child) => {
@@ -78,12 +85,19 @@ export class Store {
     this.around.locks.open();
     const [names, index] = await Promise.all([readdir(this.logs), this.readIndex()]);
     const found: Child[] = [];
-    await paced(names.filter((name) => name.endsWith(EXTENSION)).map((name) => name.slice(0, -EXTENSION.length)), (key) => {
-      const child = this.open(key, index[key]);
-      if (child) found.push(child);
-    });
-    for (const child of found.sort((a, b) => a.state.createdAt - b.state.createdAt)) this.children.set(child.key, this.find(child.key) ?? child);
-    const unsettled = [...this.around.locks.foreignKeys(), ...found.filter(({ state }) => runInFlight(state)).map(({ key }) => key)];
+    await paced(
+      names.filter((name) => name.endsWith(EXTENSION)).map((name) => name.slice(0, -EXTENSION.length)),
+      (key) => {
+        const child = this.open(key, index[key]);
+        if (child) found.push(child);
+      },
+    );
+    for (const child of found.sort((a, b) => a.state.createdAt - b.state.createdAt))
+      this.children.set(child.key, this.find(child.key) ?? child);
+    const unsettled = [
+      ...this.around.locks.foreignKeys(),
+      ...found.filter(({ state }) => runInFlight(state)).map(({ key }) => key),
+    ];
     await Promise.all([...new Set(unsettled)].map((key) => this.sync(key)));
     for (const child of this.children.values()) this.bus.emit('loaded', child);
     this.saving = this.saveIndex();
@@ -93,7 +107,12 @@ export class Store {
   create(identity: Identity & Tuning, instructions: string, first: ChildEvent[], selected: string[] = []): Child {
     const log = this.logOf(identity.key);
     try {
-      const child = Child.create([{ type: 'created', format: FORMAT, child: identity, instructions }, ...first], log, this.around, selected);
+      const child = Child.create(
+        [{ type: 'created', format: FORMAT, child: identity, instructions }, ...first],
+        log,
+        this.around,
+        selected,
+      );
       this.children.set(child.key, child);
       return child;
     } catch (error) {
@@ -145,7 +164,8 @@ export class Store {
       this.indexed = false;
       return size ? new Child(checked(fold(events), key), log, this.around) : undefined;
     } catch (error) {
-      if (log.exists()) this.bus.emit('problem', `Could not open the child stored in ${log.file}: ${messageOf(error)}. The others are unharmed.`);
+      if (log.exists())
+        this.bus.emit('problem', `Could not open the child stored in ${log.file}: ${messageOf(error)}. The others are unharmed.`);
       return undefined;
     }
   }
@@ -195,7 +215,9 @@ export class Store {
     if (this.indexed) return;
     this.indexed = true;
     const sound = this.all().filter((child) => !child.unsaved);
-    const children = JSON.stringify(Object.fromEntries(sound.map(({ key, log, state }) => [key, { size: log.size, state }])) satisfies Index);
+    const children = JSON.stringify(
+      Object.fromEntries(sound.map(({ key, log, state }) => [key, { size: log.size, state }])) satisfies Index,
+    );
     const draft = `${this.indexFile}.${newId()}`;
     await writeFile(draft, `${headOf(children)}${children}}`, { mode: 0o600 })
       .then(() => rename(draft, this.indexFile))

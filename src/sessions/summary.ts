@@ -21,23 +21,42 @@ export function summarize(child: Child, store: Store): string {
     ...(outcome ? outcomeSection(outcome) : ['No outcome yet.']),
   ]);
   const errors = events.flatMap((event) =>
-    event.type === 'fault' ? [`${event.model}, ${event.reason}: ${event.text}`] : event.type === 'result' && event.failed ? [event.text] : []);
+    event.type === 'fault'
+      ? [`${event.model}, ${event.reason}: ${event.text}`]
+      : event.type === 'result' && event.failed
+        ? [event.text]
+        : [],
+  );
 
-  return [
-    `# ${inline(state.label)}`,
-    bullets([
-      `Status: ${statusOf(child).text}`,
-      `Model: ${state.model}`,
-      `Tools: ${state.profile}; queue: ${state.queueMode}`,
-      `Usage: ${Object.values(budgetUse(child, spendOf(child, store))).join(', ')}`,
-      `Key: ${state.key}; trace: ${state.traceId}`,
-    ]),
-    ...turns,
-    ...section('Unapplied changes', markedChanges(child, store).map(({ path, kind, added, removed, note }) =>
-      `${path}: ${kind}, +${added} −${removed}${note ? ` (${note})` : ''}`)),
-    ...section('Children', store.childrenOf(child).map((own) => `${own.state.label} (${own.key}): ${statusOf(own).text}`)),
-    ...section('Errors on the way', errors.slice(-SHOWN_ERRORS).map((text) => text.slice(0, 300))),
-  ].filter(Boolean).join('\n\n') + '\n';
+  return (
+    [
+      `# ${inline(state.label)}`,
+      bullets([
+        `Status: ${statusOf(child).text}`,
+        `Model: ${state.model}`,
+        `Tools: ${state.profile}; queue: ${state.queueMode}`,
+        `Usage: ${Object.values(budgetUse(child, spendOf(child, store))).join(', ')}`,
+        `Key: ${state.key}; trace: ${state.traceId}`,
+      ]),
+      ...turns,
+      ...section(
+        'Unapplied changes',
+        markedChanges(child, store).map(
+          ({ path, kind, added, removed, note }) => `${path}: ${kind}, +${added} −${removed}${note ? ` (${note})` : ''}`,
+        ),
+      ),
+      ...section(
+        'Children',
+        store.childrenOf(child).map((own) => `${own.state.label} (${own.key}): ${statusOf(own).text}`),
+      ),
+      ...section(
+        'Errors on the way',
+        errors.slice(-SHOWN_ERRORS).map((text) => text.slice(0, 300)),
+      ),
+    ]
+      .filter(Boolean)
+      .join('\n\n') + '\n'
+  );
 }
 
 /** The summary, then everything that was said and done. */
@@ -73,7 +92,11 @@ function eventSection(event: Logged): (string | undefined)[] {
     case 'result':
       return [event.failed ? '### Tool error' : '### Tool result', fenced(event.text), event.diff && fenced(event.diff, 'diff')];
     case 'fault':
-      return [`## ${inline(event.model)} failed (${inline(event.reason)})`, event.partial && fenced(event.partial), fenced(event.text)];
+      return [
+        `## ${inline(event.model)} failed (${inline(event.reason)})`,
+        event.partial && fenced(event.partial),
+        fenced(event.text),
+      ];
     case 'checked':
       return [`## Check${event.baseline ? ' on the starting files' : ''}: ${inline(event.command)}`, fenced(event.output)];
     case 'asked':

@@ -5,9 +5,15 @@ import type { Bus } from './host.ts';
 export class TouchedFiles {
   private byFile?: Map<string, Child[]>;
 
-  constructor(bus: Bus, private readonly children: () => Child[]) {
+  constructor(
+    bus: Bus,
+    private readonly children: () => Child[],
+  ) {
     const outdated = (): undefined => (this.byFile = undefined);
-    bus.on('loaded', outdated).on('news', outdated).on('event', (_child, { type }) => (type === 'ended' || type === 'reviewed') && outdated());
+    bus
+      .on('loaded', outdated)
+      .on('news', outdated)
+      .on('event', (_child, { type }) => (type === 'ended' || type === 'reviewed') && outdated());
   }
 
   changedBy(folder: string, path: string): Child[] {

@@ -21,19 +21,32 @@ export class ActiveTurn implements Turn {
   private slot?: Promise<Release>;
   private asides = 0;
 
-  constructor(private readonly core: Core, readonly child: Child, readonly runId: string, private readonly controller: AbortController) {
+  constructor(
+    private readonly core: Core,
+    readonly child: Child,
+    readonly runId: string,
+    private readonly controller: AbortController,
+  ) {
     this.signal = controller.signal;
     const limit = (): number => child.state.budget.turnTimeoutSeconds;
     const stall = (): number => core.host.settings(child.state.folder).stallSeconds;
-    const clock = new Clock(() => limit() * 1000, () => controller.abort(new Stop('turn_timeout', `The turn's ${limit()} seconds are used up.`)));
-    this.live = new Live(runId, clock, () => stall() * 1000, (how) => {
-      // The native loop's model calls and commands have limits of their own.
-      if (how === 'stalled' && child.state.acpAgent && this.live.activity.kind !== 'check') {
-        controller.abort(new Stop('stalled', `The agent was silent for ${stall()} seconds.`));
-      }
-      child.changed();
-      core.bus.emit('news', child);
-    });
+    const clock = new Clock(
+      () => limit() * 1000,
+      () => controller.abort(new Stop('turn_timeout', `The turn's ${limit()} seconds are used up.`)),
+    );
+    this.live = new Live(
+      runId,
+      clock,
+      () => stall() * 1000,
+      (how) => {
+        // The native loop's model calls and commands have limits of their own.
+        if (how === 'stalled' && child.state.acpAgent && this.live.activity.kind !== 'check') {
+          controller.abort(new Stop('stalled', `The agent was silent for ${stall()} seconds.`));
+        }
+        child.changed();
+        core.bus.emit('news', child);
+      },
+    );
   }
 
   get childKey(): string {
@@ -110,7 +123,9 @@ export class ActiveTurn implements Turn {
     };
     this.record({ type: 'asked', approval: { ...permission, id, changedFiles } });
     this.core.bus.on('event', listen);
-    await this.aside(until(this.core.bus, 'event', () => answer !== undefined, this.signal)).finally(() => this.core.bus.off('event', listen));
+    await this.aside(until(this.core.bus, 'event', () => answer !== undefined, this.signal)).finally(() =>
+      this.core.bus.off('event', listen),
+    );
     return answer === 'once' || answer === 'always';
   }
 
@@ -157,7 +172,10 @@ export class ActiveTurn implements Turn {
 
   private rest(): void {
     this.live.clock.pause();
-    this.slot?.then((release) => release(), () => undefined);
+    this.slot?.then(
+      (release) => release(),
+      () => undefined,
+    );
     this.slot = undefined;
   }
 }

@@ -8,7 +8,10 @@ import { lastOutcome, openRuns } from './state.ts';
 /** Gives a lead that has stopped a new turn when it has news. A lead that cannot take one hears with its next message. */
 export function wakeLeads({ bus, store, scheduler }: Core): void {
   const due = (lead: Child): boolean =>
-    !lead.state.dormant && !openRuns(lead.state).length && lastOutcome(lead.state)?.reason !== 'storage' && newsFor(lead, store).length > 0;
+    !lead.state.dormant &&
+    !openRuns(lead.state).length &&
+    lastOutcome(lead.state)?.reason !== 'storage' &&
+    newsFor(lead, store).length > 0;
   /** Leads that found every session slot taken. */
   const deferred = new Set<Child>();
 
@@ -23,7 +26,8 @@ export function wakeLeads({ bus, store, scheduler }: Core): void {
   }
 
   const look = (child: Child): void => {
-    for (const lead of new Set([child, store.find(child.state.parentKey), ...deferred])) if (lead?.state.role === 'lead') void wake(lead);
+    for (const lead of new Set([child, store.find(child.state.parentKey), ...deferred]))
+      if (lead?.state.role === 'lead') void wake(lead);
   };
   bus.on('news', look).on('loaded', look);
 }

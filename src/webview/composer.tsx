@@ -43,19 +43,24 @@ export function Composer({ placeholder }: { placeholder: string }): VNode {
     post({ type: 'send', text: draft });
   };
 
-  useLayoutEffect(() => listen('sent', (answer) => {
-    const sent = sending.current;
-    if (sent === undefined) return;
-    sending.current = undefined;
-    const typed = saved().draft ?? '';
-    if (answer.error !== undefined) setError(answer.error);
-    else if (typed.startsWith(sent)) edit(typed.slice(sent.length).trimStart());
-  }), []);
+  useLayoutEffect(
+    () =>
+      listen('sent', (answer) => {
+        const sent = sending.current;
+        if (sent === undefined) return;
+        sending.current = undefined;
+        const typed = saved().draft ?? '';
+        if (answer.error !== undefined) setError(answer.error);
+        else if (typed.startsWith(sent)) edit(typed.slice(sent.length).trimStart());
+      }),
+    [],
+  );
 
   // The box is the first stop when the editor gives the page focus, but never takes focus from elsewhere.
   useLayoutEffect(() => {
     const onFocus = (): void => {
-      if (document.hasFocus() && document.activeElement === document.body && getSelection()?.type !== 'Range') box.current?.focus();
+      if (document.hasFocus() && document.activeElement === document.body && getSelection()?.type !== 'Range')
+        box.current?.focus();
     };
     addEventListener('focus', onFocus);
     onFocus();
@@ -80,14 +85,26 @@ export function Composer({ placeholder }: { placeholder: string }): VNode {
       {suggestion && (
         <ul id="verbs" role="listbox" aria-label="Commands" onMouseDown={(event) => event.preventDefault()}>
           {suggestions.map(({ verb, detail, line }) => (
-            <li key={verb} id={`verb-${verb}`} class="line" role="option" aria-selected={verb === suggestion.verb} onClick={() => edit(`${line} `)}>
+            <li
+              key={verb}
+              id={`verb-${verb}`}
+              class="line"
+              role="option"
+              aria-selected={verb === suggestion.verb}
+              onClick={() => edit(`${line} `)}
+            >
               <span>{line}</span>
               <span class="detail">{detail}</span>
             </li>
           ))}
         </ul>
       )}
-      {error && <p id="send-error" class="bad" role="alert"><Icon name="error" />{error}</p>}
+      {error && (
+        <p id="send-error" class="bad" role="alert">
+          <Icon name="error" />
+          {error}
+        </p>
+      )}
       <div class="input">
         <div class="grow" data-text={draft}>
           <textarea

@@ -20,33 +20,71 @@ export function EntryView({ entry, output }: { entry: Entry; output: string }): 
         <article class={entry.queued ? 'bubble queued' : 'bubble'} aria-label="Message to the child">
           <PlainText text={entry.text} />
           {entry.context && (
-            <Fold id={`context ${entry.id}`} summary={<><Icon name="attach" />Context</>}>
-              <div class="output"><PlainText text={entry.context} /></div>
+            <Fold
+              id={`context ${entry.id}`}
+              summary={
+                <>
+                  <Icon name="attach" />
+                  Context
+                </>
+              }
+            >
+              <div class="output">
+                <PlainText text={entry.context} />
+              </div>
             </Fold>
           )}
-          {entry.queued && <div class="line"><Icon name="clock" />Queued</div>}
+          {entry.queued && (
+            <div class="line">
+              <Icon name="clock" />
+              Queued
+            </div>
+          )}
         </article>
       );
     case 'assistant':
       return (
         <article aria-label="Reply">
           {entry.reasoning && (
-            <Fold id={`reasoning ${entry.id}`} summary={<><Icon name="lightbulb" />Reasoning</>}>
-              <div class="reasoning"><Markdown text={entry.reasoning} /></div>
+            <Fold
+              id={`reasoning ${entry.id}`}
+              summary={
+                <>
+                  <Icon name="lightbulb" />
+                  Reasoning
+                </>
+              }
+            >
+              <div class="reasoning">
+                <Markdown text={entry.reasoning} />
+              </div>
             </Fold>
           )}
           {entry.text && <Markdown text={entry.text} />}
-          {entry.broken && <div class="line warning"><Icon name="debug-disconnect" />This reply was cut off.</div>}
+          {entry.broken && (
+            <div class="line warning">
+              <Icon name="debug-disconnect" />
+              This reply was cut off.
+            </div>
+          )}
         </article>
       );
     case 'tool':
       return <ToolCall call={entry} liveOutput={output} />;
     case 'notice':
-      return <div class={`remark ${entry.tone}`}><Icon name={entry.tone} /><PlainText text={entry.text} /></div>;
+      return (
+        <div class={`remark ${entry.tone}`}>
+          <Icon name={entry.tone} />
+          <PlainText text={entry.text} />
+        </div>
+      );
     case 'outcome':
       return (
         <article aria-label="Outcome">
-          <h2 class={OUTCOMES[entry.status].tone}><Icon name={OUTCOMES[entry.status].icon} />{entry.title}</h2>
+          <h2 class={OUTCOMES[entry.status].tone}>
+            <Icon name={OUTCOMES[entry.status].icon} />
+            {entry.title}
+          </h2>
           {entry.text && (entry.status === 'ok' ? <Markdown text={entry.text} /> : <PlainText text={entry.text} />)}
         </article>
       );

@@ -10,7 +10,12 @@ function Buttons({ buttons }: { buttons: Button[] }): VNode {
   return (
     <div class="buttons">
       {buttons.map(({ action, label }, index) => (
-        <PostButton key={action} label={label} message={{ type: 'action', action }} primary={index === 0 && !DESTRUCTIVE.includes(action)} />
+        <PostButton
+          key={action}
+          label={label}
+          message={{ type: 'action', action }}
+          primary={index === 0 && !DESTRUCTIVE.includes(action)}
+        />
       ))}
     </div>
   );
@@ -27,7 +32,9 @@ export function TitleBar({ header }: { header: Header }): VNode {
               <Icon name={header.icon} />
               {header.status}
             </span>
-            {header.facts.map((fact) => <span>{fact}</span>)}
+            {header.facts.map((fact) => (
+              <span>{fact}</span>
+            ))}
           </div>
         </div>
         <Buttons buttons={header.buttons} />
@@ -40,8 +47,13 @@ export function Failure({ error }: { error: NonNullable<Header['error']> }): VNo
   return (
     <div class="column failure">
       <section class="card bad" role="alert">
-        <h2><Icon name="error" />{error.title}</h2>
-        <div class="quoted"><PlainText text={error.text} /></div>
+        <h2>
+          <Icon name="error" />
+          {error.title}
+        </h2>
+        <div class="quoted">
+          <PlainText text={error.text} />
+        </div>
         {error.advice && <p>{error.advice}</p>}
         <Buttons buttons={error.buttons} />
       </section>

@@ -13,7 +13,10 @@ export function post(message: FromPage): void {
 }
 
 /** Returns the function that stops listening. */
-export function listen<Type extends ToPage['type']>(type: Type, listener: (message: Extract<ToPage, { type: Type }>) => void): () => void {
+export function listen<Type extends ToPage['type']>(
+  type: Type,
+  listener: (message: Extract<ToPage, { type: Type }>) => void,
+): () => void {
   const onMessage = ({ data }: MessageEvent<ToPage>): void => {
     if (data.type === type) listener(data as Extract<ToPage, { type: Type }>);
   };

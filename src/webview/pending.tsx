@@ -3,13 +3,20 @@ import { Counts, Fold, Icon, plural, PostButton } from './controls.tsx';
 import { post } from './host.ts';
 import { type Header, visible } from './protocol.ts';
 
-const ANSWERS = [['once', 'Allow Once'], ['always', 'Allow for This Child'], ['no', 'Deny']] as const;
+const ANSWERS = [
+  ['once', 'Allow Once'],
+  ['always', 'Allow for This Child'],
+  ['no', 'Deny'],
+] as const;
 const FILES_SHOWN_OPEN = 5;
 
 function Approval({ id, subject, why, changedFiles }: Header['approvals'][number]): VNode {
   return (
     <section class="card warning" aria-label="Approval request">
-      <h2><Icon name="shield" />Allow this?</h2>
+      <h2>
+        <Icon name="shield" />
+        Allow this?
+      </h2>
       <div class="quoted">{visible(subject)}</div>
       <p>{why}</p>
       {changedFiles.length > 0 && (
@@ -18,18 +25,30 @@ function Approval({ id, subject, why, changedFiles }: Header['approvals'][number
           summary={`This child has changed ${plural(changedFiles.length, 'file')}`}
           openByDefault={changedFiles.length <= FILES_SHOWN_OPEN}
         >
-          <ul class="files">{changedFiles.map((path) => <File key={path} path={path} />)}</ul>
+          <ul class="files">
+            {changedFiles.map((path) => (
+              <File key={path} path={path} />
+            ))}
+          </ul>
         </Fold>
       )}
       <div class="buttons">
-        {ANSWERS.map(([answer, label]) => <PostButton label={label} message={{ type: 'answer', id, answer }} primary={answer === 'once'} />)}
+        {ANSWERS.map(([answer, label]) => (
+          <PostButton label={label} message={{ type: 'answer', id, answer }} primary={answer === 'once'} />
+        ))}
       </div>
     </section>
   );
 }
 
 export function Approvals({ approvals }: Pick<Header, 'approvals'>): VNode {
-  return <div class="approvals">{approvals.map((approval) => <Approval key={approval.id} {...approval} />)}</div>;
+  return (
+    <div class="approvals">
+      {approvals.map((approval) => (
+        <Approval key={approval.id} {...approval} />
+      ))}
+    </div>
+  );
 }
 
 function File({ path, note, children }: { path: string; note?: string; children?: VNode }): VNode {
@@ -43,7 +62,12 @@ function File({ path, note, children }: { path: string; note?: string; children?
           <span class="folder">{path.slice(0, Math.max(slash, 0))}</span>
           {children}
         </span>
-        {note && <span class="note warning"><Icon name="warning" />{note}</span>}
+        {note && (
+          <span class="note warning">
+            <Icon name="warning" />
+            {note}
+          </span>
+        )}
       </button>
     </li>
   );
@@ -57,7 +81,12 @@ export function Changes({ changes }: Pick<Header, 'changes'>): VNode | null {
     <>
       <span>{plural(changes.length, 'file')} changed</span>
       <Counts added={sum('added')} removed={sum('removed')} />
-      {noted > 0 && <span class="note warning"><Icon name="warning" />{plural(noted, 'note')}</span>}
+      {noted > 0 && (
+        <span class="note warning">
+          <Icon name="warning" />
+          {plural(noted, 'note')}
+        </span>
+      )}
     </>
   );
   return (
@@ -65,7 +94,9 @@ export function Changes({ changes }: Pick<Header, 'changes'>): VNode | null {
       <Fold id="changes" summary={summary} openByDefault={changes.length <= FILES_SHOWN_OPEN}>
         <ul class="files">
           {changes.map(({ path, note, added, removed }) => (
-            <File key={path} path={path} note={note}><Counts added={added} removed={removed} /></File>
+            <File key={path} path={path} note={note}>
+              <Counts added={added} removed={removed} />
+            </File>
           ))}
         </ul>
       </Fold>

@@ -1,17 +1,18 @@
 /** The messages between the extension host and the transcript page. Every string is untrusted text. */
 
 /** Entries only grow in number: `id` is the entry's index, and an update replaces the entry with that id. */
-export type Entry = { id: number } & (
+export type Entry = { id: number } &
   /** `context` is what was attached to the text (selection, diagnostics), shown folded. */
-  | { kind: 'user'; text: string; context?: string; queued: boolean }
-  /** `text` is Markdown. `broken` marks a reply that never ended well. */
-  | { kind: 'assistant'; text: string; reasoning?: string; broken?: true }
-  /** `subject` is the path, pattern or command. `path` is set if it can be opened. No `output`: still running. */
-  | { kind: 'tool'; name: string; subject: string; path?: string; output?: string; failed?: true; diff?: string }
-  | { kind: 'notice'; tone: 'info' | 'warning'; text: string }
-  /** `text` is Markdown for `ok`, plain text otherwise. It is empty if the entry before already shows it. */
-  | { kind: 'outcome'; status: 'ok' | 'error' | 'timeout' | 'cancelled'; title: string; text: string }
-);
+  (
+    | { kind: 'user'; text: string; context?: string; queued: boolean }
+    /** `text` is Markdown. `broken` marks a reply that never ended well. */
+    | { kind: 'assistant'; text: string; reasoning?: string; broken?: true }
+    /** `subject` is the path, pattern or command. `path` is set if it can be opened. No `output`: still running. */
+    | { kind: 'tool'; name: string; subject: string; path?: string; output?: string; failed?: true; diff?: string }
+    | { kind: 'notice'; tone: 'info' | 'warning'; text: string }
+    /** `text` is Markdown for `ok`, plain text otherwise. It is empty if the entry before already shows it. */
+    | { kind: 'outcome'; status: 'ok' | 'error' | 'timeout' | 'cancelled'; title: string; text: string }
+  );
 
 export type Action =
   | 'cancel'

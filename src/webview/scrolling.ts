@@ -76,6 +76,15 @@ export function useScrolling(entries: unknown[]): Scrolling {
     view.anchor = undefined;
   });
 
-  if (view.following && entries.length - view.start > MOST_SHOWN && !isInUse(scroller.current)) view.start = entries.length - 5 * PAGE;
-  return { scroller, start: view.start, following: view.following, onScroll, showEarlier, toBottom, stopFollowing: () => setFollowing(false) };
+  if (view.following && entries.length - view.start > MOST_SHOWN && !isInUse(scroller.current))
+    view.start = entries.length - 5 * PAGE;
+  return {
+    scroller,
+    start: view.start,
+    following: view.following,
+    onScroll,
+    showEarlier,
+    toBottom,
+    stopFollowing: () => setFollowing(false),
+  };
 }

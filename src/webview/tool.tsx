@@ -45,7 +45,13 @@ export function ToolCall({ call, liveOutput }: { call: Extract<Entry, { kind: 't
       <Icon name={running ? 'loading~spin' : call.failed ? 'error' : icon} />
       <span class="verb">{verb}</span>
       <span class="subject" title={subject}>
-        {call.path ? <Link message={{ type: 'open', path: call.path, line: firstChange }} title={`Open ${call.path}`}>{subject}</Link> : subject}
+        {call.path ? (
+          <Link message={{ type: 'open', path: call.path, line: firstChange }} title={`Open ${call.path}`}>
+            {subject}
+          </Link>
+        ) : (
+          subject
+        )}
       </span>
       {diff.length > 0 && <Counts added={count('added')} removed={count('removed')} />}
       {call.failed && <span class="failed">failed</span>}
@@ -53,8 +59,16 @@ export function ToolCall({ call, liveOutput }: { call: Extract<Entry, { kind: 't
     </>
   );
   return (
-    <Fold id={`tool ${call.id}`} summary={summary} openByDefault={liveOutput !== '' || (diff.length > 0 && diff.length <= SHORT_DIFF_LINES)}>
-      {!call.path && LONG_SUBJECT.test(subject) && <div class="output"><PlainText text={call.subject} /></div>}
+    <Fold
+      id={`tool ${call.id}`}
+      summary={summary}
+      openByDefault={liveOutput !== '' || (diff.length > 0 && diff.length <= SHORT_DIFF_LINES)}
+    >
+      {!call.path && LONG_SUBJECT.test(subject) && (
+        <div class="output">
+          <PlainText text={call.subject} />
+        </div>
+      )}
       {diff.length > 0 && <Diff lines={diff} />}
       {(diff.length === 0 || call.failed) && (
         <div class={running || call.name === 'run_command' ? 'output tail' : 'output'}>

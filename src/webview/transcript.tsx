@@ -7,7 +7,14 @@ import type { Entry, Live } from './protocol.ts';
 import { useScrolling } from './scrolling.ts';
 
 function Row({ entry, output }: { entry: Entry; output: string }): VNode {
-  return useMemo(() => <div class={`entry ${entry.kind}`}><EntryView entry={entry} output={output} /></div>, [entry, output]);
+  return useMemo(
+    () => (
+      <div class={`entry ${entry.kind}`}>
+        <EntryView entry={entry} output={output} />
+      </div>
+    ),
+    [entry, output],
+  );
 }
 
 /** The call that the live output belongs to. Calls run in order, so it is the first unanswered one of the latest step. */
@@ -31,11 +38,16 @@ export function Transcript({ entries, live }: { entries: (Entry | undefined)[]; 
   const { scroller, start, following, onScroll, showEarlier, stopFollowing, toBottom } = useScrolling(entries);
   const shown = entries.slice(start).filter((entry) => entry !== undefined);
   const running = runningCall(shown);
-  if (live.text || live.reasoning) shown.push({ id: entries.length, kind: 'assistant', text: live.text, reasoning: live.reasoning });
+  if (live.text || live.reasoning)
+    shown.push({ id: entries.length, kind: 'assistant', text: live.text, reasoning: live.reasoning });
 
-  useLayoutEffect(() => listen('sent', ({ error }) => {
-    if (error === undefined) toBottom();
-  }), []);
+  useLayoutEffect(
+    () =>
+      listen('sent', ({ error }) => {
+        if (error === undefined) toBottom();
+      }),
+    [],
+  );
 
   // The button is about to go, and focus must not go with it.
   const onJump = (): void => {
@@ -52,9 +64,17 @@ export function Transcript({ entries, live }: { entries: (Entry | undefined)[]; 
     <div class="transcript">
       <main ref={scroller} tabIndex={0} aria-label="Transcript" onScroll={onScroll} onClick={onClick}>
         <div class="column">
-          {start > 0 && <button class="more" onClick={showEarlier}>Show earlier ({plural(start, 'item')})</button>}
-          {shown.map((entry) => <Row key={keyOf(entry, entries)} entry={entry} output={entry === running ? live.output : ''} />)}
-          {live.output && !running && <Row entry={{ id: entries.length, kind: 'tool', name: 'run_command', subject: '' }} output={live.output} />}
+          {start > 0 && (
+            <button class="more" onClick={showEarlier}>
+              Show earlier ({plural(start, 'item')})
+            </button>
+          )}
+          {shown.map((entry) => (
+            <Row key={keyOf(entry, entries)} entry={entry} output={entry === running ? live.output : ''} />
+          ))}
+          {live.output && !running && (
+            <Row entry={{ id: entries.length, kind: 'tool', name: 'run_command', subject: '' }} output={live.output} />
+          )}
         </div>
       </main>
       {!following && (

@@ -81,7 +81,9 @@ export async function apply(ledger: Ledger, buffers: Buffers, paths?: string[]):
   await overlapped(pending, (step) => Promise.all([ledger.own(step.before), ledger.own(step.after)]));
   const { conflicts, written } = await deliver(ledger, pending, buffers);
   if (conflicts.length > 0) return { status: 'conflict', files: conflicts };
-  await ledger.commit(ledger.base.with(pending.flatMap((step) => sideOf(step, 'after'))), ledger.files, { undo: { pending, written } });
+  await ledger.commit(ledger.base.with(pending.flatMap((step) => sideOf(step, 'after'))), ledger.files, {
+    undo: { pending, written },
+  });
   return { status: 'applied', files: pathsOf(written) };
 }
 

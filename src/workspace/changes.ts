@@ -14,7 +14,10 @@ export async function pendingSteps(ledger: Ledger, paths?: string[]): Promise<St
     Object.assign(created, { from: deleted.path, before: deleted.before });
   };
   for (const [to, from] of ledger.state.moves) pair(steps.get(to), steps.get(from));
-  const deletions = Map.groupBy([...steps.values()].filter((step) => !step.after), (step) => step.before);
+  const deletions = Map.groupBy(
+    [...steps.values()].filter((step) => !step.after),
+    (step) => step.before,
+  );
   for (const step of steps.values()) if (!step.before) pair(step, deletions.get(step.after)?.shift());
   if (!paths) return [...steps.values()];
   const chosen = new Set(paths.flatMap((path) => (ledger.files.overlay.has(path) ? path : filePath(ledger.store.folder, path))));
@@ -24,7 +27,15 @@ export async function pendingSteps(ledger: Ledger, paths?: string[]): Promise<St
 /** The files as they are on one side of a step. */
 export function sideOf(step: Step, side: 'before' | 'after'): [string, Entry | null][] {
   if (step.from === undefined) return [[step.path, step[side]]];
-  return side === 'before' ? [[step.from, step.before], [step.path, null]] : [[step.from, null], [step.path, step.after]];
+  return side === 'before'
+    ? [
+        [step.from, step.before],
+        [step.path, null],
+      ]
+    : [
+        [step.from, null],
+        [step.path, step.after],
+      ];
 }
 
 /** The paths that the steps delete or rename away. */

@@ -88,7 +88,10 @@ export class Checkout {
     await paced(await held.files(), ([path, entry]) => known.set(path, entry));
     const { present, unreadable } = await this.scan(held);
     const changes: Layer = [];
-    await paced(known.keys(), (path) => !present.has(path) && !unreadable.some((at) => path.startsWith(at)) && changes.push([path, null]));
+    await paced(
+      known.keys(),
+      (path) => !present.has(path) && !unreadable.some((at) => path.startsWith(at)) && changes.push([path, null]),
+    );
 
     const suspects: string[] = [];
     const created: string[] = [];
@@ -114,7 +117,15 @@ export class Checkout {
       else await take(path);
     });
     await paced(large, take);
-    await paced(await this.movedOutOfSight(created.filter((path) => !kept.has(path)), changes, known, isOwn), take);
+    await paced(
+      await this.movedOutOfSight(
+        created.filter((path) => !kept.has(path)),
+        changes,
+        known,
+        isOwn,
+      ),
+      take,
+    );
     if (changes.length > 0) {
       const overlay = [...held.with(changes).overlay];
       await ledger.commit(ledger.base, ledger.files.with(changes), { checkout: { place: this.place, tree: held.tree, overlay } });
@@ -175,7 +186,8 @@ export class Checkout {
       const at = join(this.root, directory);
       const entries = await readdir(at, { withFileTypes: true }).catch(tolerate('EACCES', 'EPERM', 'ENOENT', 'ENAMETOOLONG'));
       if (!entries) unreadable.push(below(directory, ''));
-      const marked = directory && entries?.some(({ name }) => name === 'pyvenv.cfg' || name === 'conda-meta') && isEnvironment(at);
+      const marked =
+        directory && entries?.some(({ name }) => name === 'pyvenv.cfg' || name === 'conda-meta') && isEnvironment(at);
       if (marked && !(await held.has(directory))) return;
       await paced(entries ?? [], (entry) => {
         if (isGitName(entry.name)) return;
@@ -195,9 +207,16 @@ export class Checkout {
   }
 
   /** Those of the `ignored` files that hold the only copy of a file just deleted. Without them, a move would apply as a deletion. */
-  private async movedOutOfSight(ignored: string[], changes: Layer, known: Map<string, Entry>, isOwn: (path: string) => boolean): Promise<string[]> {
+  private async movedOutOfSight(
+    ignored: string[],
+    changes: Layer,
+    known: Map<string, Entry>,
+    isOwn: (path: string) => boolean,
+  ): Promise<string[]> {
     if (ignored.length === 0) return [];
-    const gone = new Map(changes.flatMap(([path, entry]) => (!entry && known.get(path)) || []).map((entry) => [idOf(entry), entry]));
+    const gone = new Map(
+      changes.flatMap(([path, entry]) => (!entry && known.get(path)) || []).map((entry) => [idOf(entry), entry]),
+    );
     for (const [, entry] of changes) if (entry) gone.delete(idOf(entry));
     const sizes = new Set<number | undefined>();
     await paced(gone.values(), async (entry) => sizes.add((await this.ledger.content(entry)).bytes.length));

@@ -33,7 +33,9 @@ interface Sight {
 
 function explain(error: unknown): unknown {
   if (!(error instanceof Error && 'syscall' in error)) return error;
-  return new WorkspaceError(`The child's files could not be read or stored (${error.message}). Put that right and try again.`, { cause: error });
+  return new WorkspaceError(`The child's files could not be read or stored (${error.message}). Put that right and try again.`, {
+    cause: error,
+  });
 }
 
 /** Runs a copy's operations one at a time, in call order, loading its ledger on first use. */
@@ -76,11 +78,16 @@ export class Copy implements PrivateCopy {
   }
 
   list(glob?: string): Promise<string[]> {
-    return this.use(async (ledger) => (await abortable(filesMatching(ledger, this.shared.matcher, glob), this.signal)).map(([path]) => path));
+    return this.use(async (ledger) =>
+      (await abortable(filesMatching(ledger, this.shared.matcher, glob), this.signal)).map(([path]) => path),
+    );
   }
 
   search(query: Parameters<PrivateCopy['search']>[0], signal: AbortSignal): ReturnType<PrivateCopy['search']> {
-    return abortable(this.use((ledger) => abortable(search(ledger, this.shared.matcher, query, signal), signal)), signal);
+    return abortable(
+      this.use((ledger) => abortable(search(ledger, this.shared.matcher, query, signal), signal)),
+      signal,
+    );
   }
 
   edit(path: string, edits: { oldText: string; newText: string }[]): Promise<string> {
@@ -106,7 +113,8 @@ export class Copy implements PrivateCopy {
   bytes(side: 'base' | 'child' | 'user', given: string): Promise<Uint8Array | undefined> {
     return this.use(async (ledger) => {
       const path = ledger.files.overlay.has(given) ? given : filePath(this.folder, given);
-      if (side === 'user') return (await (await UserFiles.of(this.folder, this.shared.buffers.unsaved(this.folder))).read(path))?.bytes;
+      if (side === 'user')
+        return (await (await UserFiles.of(this.folder, this.shared.buffers.unsaved(this.folder))).read(path))?.bytes;
       return (await ledger.content(await (side === 'base' ? ledger.base : ledger.files).get(path)))?.bytes;
     });
   }

@@ -15,7 +15,10 @@ const CONTEXT = 3;
 async function align(before: string[], after: string[]): Promise<ArrayChange<string>[] | undefined> {
   if (before.length + after.length > MAX_DIFF_LINES) return undefined;
   const { diffArrays } = await import('diff');
-  return diffArrays(before, after, { timeout: 4 }) ?? new Promise((callback) => diffArrays(before, after, { timeout: MAX_DIFF_MS, callback }));
+  return (
+    diffArrays(before, after, { timeout: 4 }) ??
+    new Promise((callback) => diffArrays(before, after, { timeout: MAX_DIFF_MS, callback }))
+  );
 }
 
 export async function hunks(before: string[], after: string[]): Promise<Hunk[]> {

@@ -107,7 +107,9 @@ export async function removeTree(path: string): Promise<void> {
   if (statOf(path)?.isDirectory()) {
     await chmod(path, 0o700).catch(tolerate('ENOENT', 'EPERM'));
     const entries = (await readdir(path, { withFileTypes: true }).catch(tolerate('ENOENT'))) ?? [];
-    await paced(entries, (entry) => (entry.isDirectory() ? removeTree(join(path, entry.name)) : tryUnlink(join(path, entry.name))));
+    await paced(entries, (entry) =>
+      entry.isDirectory() ? removeTree(join(path, entry.name)) : tryUnlink(join(path, entry.name)),
+    );
   }
   await rm(path, { recursive: true, force: true, maxRetries: 3 });
 }

@@ -85,7 +85,9 @@ export async function applyEdits(path: string, original: string, edits: { oldTex
     const at = plain.indexOf(wanted);
     if (at === -1) throw refuse(`is not in ${path}. ${await nearest(plain, wanted)}`);
     if (wanted && plain.includes(wanted, at + 1)) {
-      throw refuse(`matches more than once in ${path}, at lines ${matchingLines(plain, wanted)}. Add nearby text to single one out.`);
+      throw refuse(
+        `matches more than once in ${path}, at lines ${matchingLines(plain, wanted)}. Add nearby text to single one out.`,
+      );
     }
     const [start, end] = [rawOffset(text, at), rawOffset(text, at + wanted.length)];
     text = text.slice(0, start) + (await keepEndings(text.slice(start, end), newText, endingAt(text, end))) + text.slice(end);

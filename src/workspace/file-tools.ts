@@ -25,10 +25,15 @@ async function locate(ledger: Ledger, given: string, follow: 'all' | 'parents'):
       step = parent;
       if (entry) break;
     }
-    if (!entry || modeOf(entry) !== LINK || (step === path && follow === 'parents')) return { path, entry: step === path ? entry : null };
+    if (!entry || modeOf(entry) !== LINK || (step === path && follow === 'parents'))
+      return { path, entry: step === path ? entry : null };
     const target = (await ledger.content(entry)).bytes.toString();
-    const next = inside(folder, (isAbsolute(target) ? target : posix.join(posix.dirname(step), target)) + path.slice(step.length));
-    if (next === undefined) throw new WorkspaceError(`${given} leads through a link to outside the folder. Work on files inside it.`);
+    const next = inside(
+      folder,
+      (isAbsolute(target) ? target : posix.join(posix.dirname(step), target)) + path.slice(step.length),
+    );
+    if (next === undefined)
+      throw new WorkspaceError(`${given} leads through a link to outside the folder. Work on files inside it.`);
     path = filePath(folder, next);
   }
   throw new WorkspaceError(`${given} leads through a loop of links. Use the real file's path.`);
@@ -40,7 +45,9 @@ async function refuseHidden(ledger: Ledger, path: string): Promise<void> {
   const stats = obstacle(folder, path) ? undefined : statOf(join(folder, path));
   if (!stats || (await ledger.base.has(path)) || (await ledger.base.twin(path))) return;
   if (stats.size > MAX_FILE_BYTES) {
-    throw new WorkspaceError(`${path} is ${megabytes(stats.size)}, past the limit of ${megabytes(MAX_FILE_BYTES)}. Work without it.`);
+    throw new WorkspaceError(
+      `${path} is ${megabytes(stats.size)}, past the limit of ${megabytes(MAX_FILE_BYTES)}. Work without it.`,
+    );
   }
   if (!(await rules.hidden([path])).has(path)) return;
   const why = isSecret(path) ? 'may hold secrets' : 'is ignored';
@@ -51,7 +58,9 @@ async function missing(ledger: Ledger, path: string): Promise<never> {
   if (await ledger.files.has(path)) throw new WorkspaceError(`${path} is a directory. List its files and name one of them.`);
   await refuseHidden(ledger, path);
   const twin = await ledger.files.twin(path);
-  throw new WorkspaceError(`${path} does not exist. ${twin ? `Mind the letter case of ${twin}.` : 'List or search the files to find it.'}`);
+  throw new WorkspaceError(
+    `${path} does not exist. ${twin ? `Mind the letter case of ${twin}.` : 'List or search the files to find it.'}`,
+  );
 }
 
 async function checkNew(ledger: Ledger, files: View, path: string): Promise<void> {
@@ -68,7 +77,9 @@ async function checkNew(ledger: Ledger, files: View, path: string): Promise<void
 
 function checkSize(path: string, size: number): void {
   if (size <= MAX_TEXT_BYTES) return;
-  throw new WorkspaceError(`${path} is ${megabytes(size)}, past the limit of ${megabytes(MAX_TEXT_BYTES)} for text. Use a command on it.`);
+  throw new WorkspaceError(
+    `${path} is ${megabytes(size)}, past the limit of ${megabytes(MAX_TEXT_BYTES)} for text. Use a command on it.`,
+  );
 }
 
 async function openText(ledger: Ledger, given: string): Promise<{ path: string; content: Content; decoded: Text }> {

@@ -51,7 +51,11 @@ export class Git {
     // A process that is stuck on a mount may not die, so its end is not waited for.
     const timer = setTimeout(() => {
       child.kill('SIGKILL');
-      late.resolve(new WorkspaceError(`Git took over ${MAX_GIT_MS / 60_000} minutes in ${directory}. Check that its drive responds, and try again.`));
+      late.resolve(
+        new WorkspaceError(
+          `Git took over ${MAX_GIT_MS / 60_000} minutes in ${directory}. Check that its drive responds, and try again.`,
+        ),
+      );
     }, MAX_GIT_MS);
     const failure = Promise.race([this.failure(child, options.alsoFine), late.promise]).finally(() => clearTimeout(timer));
     const records: string[] = [];

@@ -23,12 +23,24 @@ export function isEnvironment(directory: string): boolean {
 
 /** Which of a folder's files belong in a copy. The user's own git answers, so every source of ignore rules counts. It only reads. */
 export class IgnoreRules {
-  constructor(private readonly git: Git, private readonly folder: string, private readonly storeDirectory: string) {}
+  constructor(
+    private readonly git: Git,
+    private readonly folder: string,
+    private readonly storeDirectory: string,
+  ) {}
 
   /** Tracked files and those that are not ignored, through submodules and nested repositories. Some may not exist on disk. */
   async files(directory = '', found = new Set<string>()): Promise<Set<string>> {
     const root = join(this.folder, directory);
-    const args = ['ls-files', '-z', '-t', '--stage', '--others', '--exclude-standard', ...[...GENERATED].map((name) => `--exclude=${name}`)];
+    const args = [
+      'ls-files',
+      '-z',
+      '-t',
+      '--stage',
+      '--others',
+      '--exclude-standard',
+      ...[...GENERATED].map((name) => `--exclude=${name}`),
+    ];
     const nested = new Set<string>();
     const environments = new Map<string, boolean>();
     const inEnvironment = (parent: string): boolean => {

@@ -65,7 +65,12 @@ export class Ledger {
   files!: View;
   private readonly blobs: string;
 
-  private constructor(readonly store: Store, readonly directory: string, public state: State, private readonly owned: Set<string>) {
+  private constructor(
+    readonly store: Store,
+    readonly directory: string,
+    public state: State,
+    private readonly owned: Set<string>,
+  ) {
     this.blobs = join(directory, 'blobs');
     this.adopt(state);
   }
@@ -86,7 +91,10 @@ export class Ledger {
   async content(entry: Entry | null): Promise<Content | undefined> {
     if (!entry) return undefined;
     const id = idOf(entry);
-    return { mode: modeOf(entry), bytes: await (this.owned.has(id) ? readFile(join(this.blobs, id)) : this.store.objects.read(id)) };
+    return {
+      mode: modeOf(entry),
+      bytes: await (this.owned.has(id) ? readFile(join(this.blobs, id)) : this.store.objects.read(id)),
+    };
   }
 
   async contents(step: Step): Promise<Step<Content | undefined>> {
@@ -123,7 +131,10 @@ export class Ledger {
     await writeWhole(join(this.directory, 'state.json'), JSON.stringify({ format: FORMAT, ...state }));
     this.adopt(state);
     const steps = [...(state.undo?.pending ?? []), ...(state.undo?.written ?? []), ...(state.dropped ?? [])];
-    const entries = [...[...state.base, ...state.child].map(([, entry]) => entry), ...steps.flatMap((step) => [step.before, step.after])];
+    const entries = [
+      ...[...state.base, ...state.child].map(([, entry]) => entry),
+      ...steps.flatMap((step) => [step.before, step.after]),
+    ];
     const named = new Set(entries.map((entry) => entry && idOf(entry)));
     const unused = [...this.owned].filter((id) => !named.has(id));
     for (const id of unused) this.owned.delete(id);

@@ -41,19 +41,25 @@ export class Matcher {
   match(pattern: RegExp, texts: string[], limit: number, signal?: AbortSignal): Promise<Match[]> {
     return this.queue.add(async () => {
       signal?.throwIfAborted();
-      const worker = this.idle.pop() ?? new Worker(SOURCE, { eval: true, execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: 4 } });
+      const worker =
+        this.idle.pop() ?? new Worker(SOURCE, { eval: true, execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: 4 } });
       const overdue = new AbortController();
       const timer = setTimeout(() => overdue.abort(), MAX_MATCH_MS);
       try {
         worker.postMessage([pattern, texts, limit, MAX_SHOWN_LINE]);
-        const [found] = (await once(worker, 'message', { signal: AbortSignal.any([overdue.signal, signal ?? []].flat()) })) as [Match[]];
+        const [found] = (await once(worker, 'message', { signal: AbortSignal.any([overdue.signal, signal ?? []].flat()) })) as [
+          Match[],
+        ];
         worker.unref();
         this.idle.push(worker);
         return found;
       } catch (cause) {
         await worker.terminate();
         signal?.throwIfAborted();
-        throw new WorkspaceError('The pattern is too costly to match. Simplify it, above all any repetition inside a repetition.', { cause });
+        throw new WorkspaceError(
+          'The pattern is too costly to match. Simplify it, above all any repetition inside a repetition.',
+          { cause },
+        );
       } finally {
         clearTimeout(timer);
       }

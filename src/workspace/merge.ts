@@ -37,7 +37,13 @@ function place(base: string[], found: Hunk[], side: number): Placed[] {
     while (up < start && base[start - up - 1] === block.at(-1 - (up % block.length))) up++;
     while (end + down < limit && base[end + down] === block[down % block.length]) down++;
     const turn = down % block.length;
-    return { side, earliest: start - up, start: start + down, end: end + down, lines: [...lines.slice(turn), ...lines.slice(0, turn)] };
+    return {
+      side,
+      earliest: start - up,
+      start: start + down,
+      end: end + down,
+      lines: [...lines.slice(turn), ...lines.slice(0, turn)],
+    };
   });
 }
 
@@ -57,7 +63,9 @@ function collide(first: Placed, second: Placed): boolean {
 /** Unlike git, merges changes to adjacent lines. Undefined on a conflict. */
 async function mergeText(base: string, ours: string, theirs: string): Promise<string | undefined> {
   const lines = splitLines(base);
-  const sides = await Promise.all([ours, theirs].map(async (text, side) => place(lines, await hunks(lines, splitLines(text)), side)));
+  const sides = await Promise.all(
+    [ours, theirs].map(async (text, side) => place(lines, await hunks(lines, splitLines(text)), side)),
+  );
   const parts: string[] = [];
   const lastResize: Placed[] = [];
   let last: Placed | undefined;
@@ -87,7 +95,8 @@ async function mergeBytes(base: Buffer, ours: Buffer, theirs: Buffer): Promise<B
   // ASCII reads the same in UTF-8 and Windows-1252. Any other mix of encodings would garble the file.
   const encodings = [isAscii(base) ? [] : old, isAscii(ours) ? [] : mine, isAscii(theirs) ? [] : other].flat();
   const encoding = encodings[0]?.encoding ?? 'utf8';
-  if (encodings.some((side) => side.encoding !== encoding) || (encoding.startsWith('utf16') && encodings.length < 3)) return undefined;
+  if (encodings.some((side) => side.encoding !== encoding) || (encoding.startsWith('utf16') && encodings.length < 3))
+    return undefined;
   const text = await mergeText(old.text, mine.text, other.text);
   return text === undefined ? undefined : encode({ encoding, bom: mine.bom === old.bom ? other.bom : mine.bom, text });
 }
@@ -102,7 +111,10 @@ export async function merge(base?: Content, ours?: Content, theirs?: Content): P
 }
 
 /** Merges a change, which may be a rename, onto another side's files. The result says what happens to those files. */
-export async function mergeStep(step: Step<Content | undefined>, look: Look): Promise<Step<Content | undefined> | typeof CONFLICT> {
+export async function mergeStep(
+  step: Step<Content | undefined>,
+  look: Look,
+): Promise<Step<Content | undefined> | typeof CONFLICT> {
   const { path, from } = step;
   const target = await look(path);
   const source = from === undefined ? undefined : await look(from);

@@ -17,7 +17,11 @@ class Batch {
   /** The object on its way, with room for the newline after it. */
   private body?: { bytes: Buffer; filled: number };
 
-  constructor(private readonly child: ChildProcessWithoutNullStreams, failure: Promise<Error | undefined>, onEnd: () => void) {
+  constructor(
+    private readonly child: ChildProcessWithoutNullStreams,
+    failure: Promise<Error | undefined>,
+    onEnd: () => void,
+  ) {
     child.stdout.on('data', (chunk: Buffer) => this.receive(chunk));
     this.ended = failure.then((error) => {
       onEnd();
@@ -44,7 +48,7 @@ class Batch {
   }
 
   private receive(chunk: Buffer): void {
-    for (let at = 0; at < chunk.length; ) {
+    for (let at = 0; at < chunk.length;) {
       if (this.body) {
         const copied = chunk.copy(this.body.bytes, this.body.filled, at);
         at += copied;
@@ -60,17 +64,21 @@ class Batch {
         const size = this.header.split(' ')[2];
         this.header = '';
         if (size) this.body = { bytes: Buffer.allocUnsafe(Number(size) + 1), filled: 0 };
-        else this.waiting.shift()?.reject(new WorkspaceError("This child's snapshot is missing from storage. Start a new child."));
+        else
+          this.waiting.shift()?.reject(new WorkspaceError("This child's snapshot is missing from storage. Start a new child."));
       }
     }
   }
 }
 
 function* treeEntries(bytes: Buffer): Generator<[string, Entry]> {
-  for (let at = 0; at < bytes.length; ) {
+  for (let at = 0; at < bytes.length;) {
     const space = bytes.indexOf(0x20, at);
     const end = bytes.indexOf(0, space);
-    yield [bytes.toString('utf8', space + 1, end), `${bytes.toString('latin1', at, space)} ${bytes.toString('hex', end + 1, end + 21)}`];
+    yield [
+      bytes.toString('utf8', space + 1, end),
+      `${bytes.toString('latin1', at, space)} ${bytes.toString('hex', end + 1, end + 21)}`,
+    ];
     at = end + 21;
   }
 }
@@ -80,7 +88,11 @@ export class Objects {
   private batch?: Batch;
   private readonly trees = new Map<string, Promise<Tree>>();
 
-  constructor(private readonly git: Git, private readonly directory: string, private readonly env: Record<string, string>) {}
+  constructor(
+    private readonly git: Git,
+    private readonly directory: string,
+    private readonly env: Record<string, string>,
+  ) {}
 
   read(id: string): Promise<Buffer> {
     if (!this.batch) {

@@ -23,13 +23,18 @@ export function insideAsGiven(folder: string, given: string): string | undefined
 /** The normal form of a file's path as a model or a caller gave it. */
 export function filePath(folder: string, given: string): string {
   const path = insideAsGiven(folder, given);
-  if (path === undefined) throw new WorkspaceError(`${given} is outside the folder. Use a path relative to it, such as src/main.ts.`);
+  if (path === undefined)
+    throw new WorkspaceError(`${given} is outside the folder. Use a path relative to it, such as src/main.ts.`);
   if (path === '') throw new WorkspaceError('The path names no file. Use a path relative to the folder, such as src/main.ts.');
   const names = path.split('/');
-  if (names.some(isGitName)) throw new WorkspaceError(`${given} belongs to git, which is off limits. Work on the project's own files.`);
+  if (names.some(isGitName))
+    throw new WorkspaceError(`${given} belongs to git, which is off limits. Work on the project's own files.`);
   const invalid = (name: string): boolean =>
-    /\p{Cc}|\p{Cs}/u.test(name) || Buffer.byteLength(name) > 255 || (process.platform === 'win32' && WINDOWS_FORBIDDEN.test(name));
-  if (names.some(invalid)) throw new WorkspaceError(`${JSON.stringify(given)} is not a valid file name on this system. Choose another.`);
+    /\p{Cc}|\p{Cs}/u.test(name) ||
+    Buffer.byteLength(name) > 255 ||
+    (process.platform === 'win32' && WINDOWS_FORBIDDEN.test(name));
+  if (names.some(invalid))
+    throw new WorkspaceError(`${JSON.stringify(given)} is not a valid file name on this system. Choose another.`);
   return path;
 }
 

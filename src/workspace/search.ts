@@ -18,24 +18,36 @@ const FILES_PER_READ = 64;
 const BYTES_PER_READ = 16 * 1024 * 1024;
 
 function compile(pattern: string, build: (pattern: string) => RegExp): RegExp {
-  if (pattern.length > MAX_PATTERN_LENGTH) throw new WorkspaceError(`The pattern is over ${MAX_PATTERN_LENGTH} characters. Shorten it.`);
+  if (pattern.length > MAX_PATTERN_LENGTH)
+    throw new WorkspaceError(`The pattern is over ${MAX_PATTERN_LENGTH} characters. Shorten it.`);
   try {
     return build(pattern);
   } catch (error) {
-    throw new WorkspaceError(`${(error as Error).message}. Use JavaScript syntax, and escape literal characters with a backslash.`);
+    throw new WorkspaceError(
+      `${(error as Error).message}. Use JavaScript syntax, and escape literal characters with a backslash.`,
+    );
   }
 }
 
 /** Models often write `(?i)`, which JavaScript spells as a flag. */
 function toRegExp(pattern: string): RegExp {
-  return new RegExp(pattern.replace(/^\(\?i\)/, ''), (pattern.startsWith('(?i)') ? 'i' : '') + (/\\[pP]\{/.test(pattern) ? 'u' : ''));
+  return new RegExp(
+    pattern.replace(/^\(\?i\)/, ''),
+    (pattern.startsWith('(?i)') ? 'i' : '') + (/\\[pP]\{/.test(pattern) ? 'u' : ''),
+  );
 }
 
 /** A glob without a slash matches names at any depth, and a directory's path stands for all that is in it. */
-export async function filesMatching(ledger: Ledger, matcher: Matcher, given = '', signal?: AbortSignal): Promise<[string, Entry][]> {
+export async function filesMatching(
+  ledger: Ledger,
+  matcher: Matcher,
+  given = '',
+  signal?: AbortSignal,
+): Promise<[string, Entry][]> {
   const { files, store } = ledger;
   const path = insideAsGiven(store.folder, given);
-  if (path === undefined) throw new WorkspaceError(`${given} is outside the folder. Use a glob relative to it, such as src/**/*.ts.`);
+  if (path === undefined)
+    throw new WorkspaceError(`${given} is outside the folder. Use a glob relative to it, such as src/**/*.ts.`);
   const under = await files.files(path);
   if (under.length > 0 || path === '') return under;
   const exact = path.includes('/') && (await files.get(path));
@@ -47,7 +59,12 @@ export async function filesMatching(ledger: Ledger, matcher: Matcher, given = ''
   const fixed = /^([\w.-]+\/)*/.exec(path)?.[0].slice(0, -1);
   const found: [string, Entry][] = [];
   for (const batch of batches(await files.files(fixed), PATHS_PER_JOB)) {
-    const matches = await matcher.match(pattern, batch.map(([file]) => file), Infinity, signal);
+    const matches = await matcher.match(
+      pattern,
+      batch.map(([file]) => file),
+      Infinity,
+      signal,
+    );
     const indexes = new Set(matches.map(({ index }) => index));
     found.push(...batch.filter((_, index) => indexes.has(index)));
   }
@@ -79,7 +96,13 @@ export async function search(ledger: Ledger, matcher: Matcher, query: Query, sig
     signal.throwIfAborted();
     if (hits.length >= query.limit) break;
     // Git reads this batch while the last one is matched.
-    [arrived] = await Promise.all([readAhead(ledger, batch.filter(([, entry]) => modeOf(entry) !== LINK)), paced(arrived, take)]);
+    [arrived] = await Promise.all([
+      readAhead(
+        ledger,
+        batch.filter(([, entry]) => modeOf(entry) !== LINK),
+      ),
+      paced(arrived, take),
+    ]);
   }
   await paced(arrived, take);
   await flush();
@@ -92,11 +115,13 @@ export async function search(ledger: Ledger, matcher: Matcher, query: Query, sig
  */
 function readAhead(ledger: Ledger, files: [string, Entry][]): Promise<Arrival[]> {
   let room = BYTES_PER_READ;
-  return Promise.all(files.map(async ([path, entry]): Promise<Arrival> => {
-    if (ledger.files.overlay.has(path)) return { path, entry };
-    const { bytes } = await ledger.content(entry);
-    if (!encodingOf(bytes)) return { path, entry, bytes: Buffer.of() };
-    room -= bytes.length;
-    return { path, entry, bytes: room >= 0 ? bytes : undefined };
-  }));
+  return Promise.all(
+    files.map(async ([path, entry]): Promise<Arrival> => {
+      if (ledger.files.overlay.has(path)) return { path, entry };
+      const { bytes } = await ledger.content(entry);
+      if (!encodingOf(bytes)) return { path, entry, bytes: Buffer.of() };
+      room -= bytes.length;
+      return { path, entry, bytes: room >= 0 ? bytes : undefined };
+    }),
+  );
 }

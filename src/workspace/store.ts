@@ -2,7 +2,18 @@ import { accessSync, constants } from 'node:fs';
 import { copyFile, link, mkdir, readdir, realpath, rm, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { directoryName, fits, HAS_MODES, obstacle, removeTree, rename, statOf, temporaryIn, tolerate, writeWhole } from './disk.ts';
+import {
+  directoryName,
+  fits,
+  HAS_MODES,
+  obstacle,
+  removeTree,
+  rename,
+  statOf,
+  temporaryIn,
+  tolerate,
+  writeWhole,
+} from './disk.ts';
 import type { Git } from './git.ts';
 import { IgnoreRules } from './ignore-rules.ts';
 import { Objects } from './objects.ts';
@@ -50,7 +61,11 @@ export class Store {
   private next?: Promise<string>;
   private settled: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly git: Git, private readonly storage: string, readonly folder: string) {
+  constructor(
+    private readonly git: Git,
+    private readonly storage: string,
+    readonly folder: string,
+  ) {
     this.directory = join(storage, 'folders', directoryName(folder));
     this.objects = new Objects(git, storage, storeEnv(this.directory));
     this.rules = new IgnoreRules(git, folder, this.directory);
@@ -90,7 +105,9 @@ export class Store {
       // Git rereads any file that is not older than the index. Dating the index before the snapshot catches edits made during it.
       const trusted = new Date(began - CLOCK_GRAIN_MS);
       // The index is only a cache: if another window has it open on Windows, the older one serves.
-      await utimes(index, trusted, trusted).then(() => rename(index, shared)).catch(tolerate('ENOENT', 'EPERM', 'EBUSY'));
+      await utimes(index, trusted, trusted)
+        .then(() => rename(index, shared))
+        .catch(tolerate('ENOENT', 'EPERM', 'EBUSY'));
       return tree;
     } catch (error) {
       // A cache that a crash damaged must not fail every later snapshot.
@@ -106,7 +123,9 @@ export class Store {
     const run = (args: string[], input?: string[]): Promise<string[]> => this.git.run(root, args, { env, input });
     const [wanted, [known, touched]] = await Promise.all([
       this.rules.files(),
-      run(['ls-files', '-z']).then(async (paths) => [paths, await run(['diff-files', '-z', '--name-only', '--ignore-submodules'])] as const),
+      run(['ls-files', '-z']).then(
+        async (paths) => [paths, await run(['diff-files', '-z', '--name-only', '--ignore-submodules'])] as const,
+      ),
     ]);
     const stale = new Set<string>();
     await paced(touched, (path) => stale.add(path));
@@ -142,7 +161,8 @@ export class Store {
   private async initialise(): Promise<void> {
     const draft = temporaryIn(join(this.storage, 'folders'));
     try {
-      for (const part of ['objects/pack', 'refs/snapshots', 'info']) await mkdir(join(draft, part), { recursive: true, mode: 0o700 });
+      for (const part of ['objects/pack', 'refs/snapshots', 'info'])
+        await mkdir(join(draft, part), { recursive: true, mode: 0o700 });
       for (const [name, content] of Object.entries(SKELETON)) await writeFile(join(draft, name), content);
       // Windows could not delete the user's pack while we had our link to it open.
       if (process.platform !== 'win32') await this.borrowPacks(join(draft, 'objects', 'pack'));

@@ -22,7 +22,9 @@ function encode1252(text: string): Buffer {
   const alphabet = decode1252(Uint8Array.from({ length: 256 }, (_, byte) => byte));
   const narrow = text.replace(/[^\0-\x7f\xa0-\xff]/gu, (character) => {
     if (alphabet.includes(character)) return String.fromCharCode(alphabet.indexOf(character));
-    throw new WorkspaceError(`The file is in Windows-1252, which has no "${character}". Use an escape sequence or another character.`);
+    throw new WorkspaceError(
+      `The file is in Windows-1252, which has no "${character}". Use an escape sequence or another character.`,
+    );
   });
   return Buffer.from(narrow, 'latin1');
 }
@@ -55,7 +57,7 @@ export function encode({ encoding, bom, text }: Text): Buffer {
 /** Each line keeps its ending. */
 export function splitLines(text: string): string[] {
   const lines: string[] = [];
-  for (let start = 0; start < text.length; ) {
+  for (let start = 0; start < text.length;) {
     const end = text.indexOf('\n', start) + 1 || text.length;
     lines.push(text.slice(start, end));
     start = end;

@@ -18,7 +18,13 @@ export interface Write {
 type Check = () => Promise<boolean>;
 
 /** Writes the content in the nearest directory that exists, from where one rename puts it in place. */
-async function stage(folder: string, path: string, content: Content, like: Stats | undefined, staged: Set<string>): Promise<string> {
+async function stage(
+  folder: string,
+  path: string,
+  content: Content,
+  like: Stats | undefined,
+  staged: Set<string>,
+): Promise<string> {
   const existing = parents(path).findLast((parent) => !obstacle(folder, parent) && statOf(join(folder, parent))?.isDirectory());
   const file = temporaryIn(join(folder, existing ?? ''));
   staged.add(file);
@@ -66,7 +72,10 @@ export async function transact(folder: string, writes: Write[], ready: Check, fi
   };
   let cause: unknown;
   try {
-    await overlapped(writes, async (write) => write.after && files.set(write, await stage(folder, write.path, write.after, write.like, staged)));
+    await overlapped(
+      writes,
+      async (write) => write.after && files.set(write, await stage(folder, write.path, write.after, write.like, staged)),
+    );
     if (!(await ready())) return false;
     // Deletions go first: they make room for a directory in a file's place, or a name in another letter case.
     for (const write of writes.toSorted((a, b) => Number(files.has(a)) - Number(files.has(b)))) {

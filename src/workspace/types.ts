@@ -53,7 +53,10 @@ export interface PrivateCopy {
   read(path: string): Promise<string>;
   list(glob?: string): Promise<string[]>;
   /** Stops after `limit` matches. `pattern` is a regular expression. */
-  search(query: { pattern: string; glob?: string; limit: number }, signal: AbortSignal): Promise<{ path: string; line: number; text: string }[]>;
+  search(
+    query: { pattern: string; glob?: string; limit: number },
+    signal: AbortSignal,
+  ): Promise<{ path: string; line: number; text: string }[]>;
   /** All edits or none. Resolves to a unified diff for display. */
   edit(path: string, edits: { oldText: string; newText: string }[]): Promise<string>;
   /** An existing file keeps its encoding, line endings and mode. Resolves to a unified diff for display. */

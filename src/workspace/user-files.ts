@@ -18,7 +18,10 @@ export async function realPath(folder: string, path: string): Promise<string | u
 
 /** What the user sees at one moment: unsaved buffers over the disk. */
 export class UserFiles {
-  private constructor(readonly folder: string, readonly buffers: ReadonlyMap<string, UnsavedBuffer>) {}
+  private constructor(
+    readonly folder: string,
+    readonly buffers: ReadonlyMap<string, UnsavedBuffer>,
+  ) {}
 
   static async of(folder: string, unsaved: UnsavedBuffer[]): Promise<UserFiles> {
     const buffers = new Map<string, UnsavedBuffer>();

@@ -14,7 +14,11 @@ function isTree(entry: Entry | undefined): entry is Entry {
 
 /** An unchanging set of files: a snapshot with an overlay on it. */
 export class View {
-  constructor(private readonly objects: Objects, readonly tree: string, readonly overlay: Overlay = new Map()) {}
+  constructor(
+    private readonly objects: Objects,
+    readonly tree: string,
+    readonly overlay: Overlay = new Map(),
+  ) {}
 
   with(changes: Iterable<readonly [string, Entry | null]>): View {
     return new View(this.objects, this.tree, new Map([...this.overlay, ...changes]));

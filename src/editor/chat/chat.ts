@@ -15,7 +15,10 @@ export function registerChat(app: App): vscode.Disposable[] {
     response.markdown(await markdown.catch((error: unknown) => inline(messageOf(error))));
   });
   participant.iconPath = vscode.Uri.joinPath(app.context.extensionUri, 'media', 'icon.png');
-  return [vscode.Disposable.from(participant), ...(Object.keys(OPERATIONS) as OperationName[]).map((name) => registerTool(app, name))];
+  return [
+    vscode.Disposable.from(participant),
+    ...(Object.keys(OPERATIONS) as OperationName[]).map((name) => registerTool(app, name)),
+  ];
 }
 
 function registerTool({ manager }: App, name: OperationName): vscode.Disposable {

@@ -19,7 +19,10 @@ export async function runVerb(app: App, verb: string, rest: string, current?: Ch
   const target = (): Child => {
     const found = children.filter(({ key, state }) => key === rest || state.label.toLowerCase().includes(rest.toLowerCase()));
     const child = !rest && current ? current : found.length === 1 ? found[0] : undefined;
-    if (!child) throw new Error(`${found.length ? 'Several children match' : 'No child matches'}. Give a key from the list, or part of one label.`);
+    if (!child)
+      throw new Error(
+        `${found.length ? 'Several children match' : 'No child matches'}. Give a key from the list, or part of one label.`,
+      );
     return child;
   };
   switch (verb) {
@@ -28,8 +31,12 @@ export async function runVerb(app: App, verb: string, rest: string, current?: Ch
       return `Started \`${childSessionKey}\` on ${inline(model)}. Watch it in the Subagents view.`;
     }
     case 'list': {
-      const rows = children.toReversed().map((child) => `| ${[child.state.label, statusOf(child).text, child.state.model, child.key].map(inline).join(' | ')} |`);
-      return rows.length ? ['| Child | Status | Model | Key |', '|---|---|---|---|', ...rows].join('\n') : 'There are no children yet.';
+      const rows = children
+        .toReversed()
+        .map((child) => `| ${[child.state.label, statusOf(child).text, child.state.model, child.key].map(inline).join(' | ')} |`);
+      return rows.length
+        ? ['| Child | Status | Model | Key |', '|---|---|---|---|', ...rows].join('\n')
+        : 'There are no children yet.';
     }
     case 'summary':
       return (await user.summary({ childSessionKey: target().key })).markdown;

@@ -12,7 +12,13 @@ import { filesSubject, selectionSubject, type Subject } from './subject.ts';
 export function registerDelegation(app: App): vscode.Disposable[] {
   /** The text of a task that was rejected, for the next picker. */
   let unsent = '';
-  const newDraft = (role: Draft['role'] = 'child'): Draft => ({ task: unsent, role, models: [], queueMode: 'followup', budget: {} });
+  const newDraft = (role: Draft['role'] = 'child'): Draft => ({
+    task: unsent,
+    role,
+    models: [],
+    queueMode: 'followup',
+    budget: {},
+  });
 
   async function delegate(subject: Subject | undefined, draft: Draft): Promise<void> {
     void app.models.warm();
@@ -25,13 +31,23 @@ export function registerDelegation(app: App): vscode.Disposable[] {
     const models = draft.models.length ? draft.models : [undefined];
     const receipts: Receipt[] = [];
     for (const model of models) {
-      receipts.push(await app.manager.user.spawn({
-        task: preset?.task ?? task,
-        label: preset && `${preset.label} ${subject.name}`,
-        folder: subject.folder,
-        toolProfile: preset?.edits === false ? 'readonly' : toolProfile,
-        role, agent, queueMode, budget, check, ...model,
-      }, { ...subject.attachment, mustChange: preset?.edits, group }));
+      receipts.push(
+        await app.manager.user.spawn(
+          {
+            task: preset?.task ?? task,
+            label: preset && `${preset.label} ${subject.name}`,
+            folder: subject.folder,
+            toolProfile: preset?.edits === false ? 'readonly' : toolProfile,
+            role,
+            agent,
+            queueMode,
+            budget,
+            check,
+            ...model,
+          },
+          { ...subject.attachment, mustChange: preset?.edits, group },
+        ),
+      );
     }
     const rejected = receipts.find((receipt) => receipt.status === 'rejected');
     unsent = rejected && !preset ? task : '';
@@ -40,29 +56,40 @@ export function registerDelegation(app: App): vscode.Disposable[] {
     const rest = { ...draft, models: draft.models.filter((_, index) => receipts[index]?.status === 'rejected') };
     const provider = (rest.models[0]?.model ?? app.settings(subject.folder).defaultModel).split('/')[0];
     offer('error', rejected.message, {
-      ...(rejected.reason === 'missing_key' && { 'Set API Key': async () => (await execute('setApiKey', provider)) && start(subject, rest, group) }),
-      ...(['missing_key', 'unknown_model'].includes(rejected.reason)
-        && { 'Add Provider': async () => (await execute('addProvider')) && start(subject, { ...rest, models: [] }, group) }),
+      ...(rejected.reason === 'missing_key' && {
+        'Set API Key': async () => (await execute('setApiKey', provider)) && start(subject, rest, group),
+      }),
+      ...(['missing_key', 'unknown_model'].includes(rejected.reason) && {
+        'Add Provider': async () => (await execute('addProvider')) && start(subject, { ...rest, models: [] }, group),
+      }),
       'Edit Task': () => delegate(subject, rest),
     });
   }
 
   const folderOrSelection = (): Promise<Subject | undefined> | Subject =>
-    (vscode.window.activeTextEditor?.selection.isEmpty === false ? selection() : chooseFolder());
+    vscode.window.activeTextEditor?.selection.isEmpty === false ? selection() : chooseFolder();
   return [
     command('delegateSelection', () => delegate(selection(), newDraft())),
-    command('delegateFiles', (uri?: vscode.Uri, all?: vscode.Uri[]) => uri && delegate(filesSubject(all?.length ? all : [uri]), newDraft())),
+    command(
+      'delegateFiles',
+      (uri?: vscode.Uri, all?: vscode.Uri[]) => uri && delegate(filesSubject(all?.length ? all : [uri]), newDraft()),
+    ),
     command('delegateProblem', async (uri: vscode.Uri, range: vscode.Range) =>
-      start(selectionSubject(await vscode.workspace.openTextDocument(uri), range), { ...newDraft(), preset: FIX })),
+      start(selectionSubject(await vscode.workspace.openTextDocument(uri), range), { ...newDraft(), preset: FIX }),
+    ),
     command('spawn', async () => delegate(await chooseFolder(), newDraft())),
     command('planAndDelegate', async () => delegate(await folderOrSelection(), newDraft('lead'))),
     command('compareModels', async () => {
       const [subject, draft] = [await folderOrSelection(), newDraft()];
       if (subject && (await chooseRivals(app, draft))) await delegate(subject, draft);
     }),
-    vscode.languages.registerCodeActionsProvider([{ scheme: 'file' }, { scheme: 'untitled' }], { provideCodeActions: quickFix }, {
-      providedCodeActionKinds: [vscode.CodeActionKind.QuickFix],
-    }),
+    vscode.languages.registerCodeActionsProvider(
+      [{ scheme: 'file' }, { scheme: 'untitled' }],
+      { provideCodeActions: quickFix },
+      {
+        providedCodeActionKinds: [vscode.CodeActionKind.QuickFix],
+      },
+    ),
   ];
 }
 
@@ -75,7 +102,8 @@ function selection(): Subject {
 
 async function chooseFolder(): Promise<Subject | undefined> {
   const usual = workingFolder();
-  const folder = vscode.workspace.workspaceFolders?.length === 1 ? usual : (await vscode.window.showWorkspaceFolderPick())?.uri.fsPath;
+  const folder =
+    vscode.workspace.workspaceFolders?.length === 1 ? usual : (await vscode.window.showWorkspaceFolderPick())?.uri.fsPath;
   return folder === undefined ? undefined : { folder, attachment: {} };
 }
 

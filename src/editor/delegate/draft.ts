@@ -8,14 +8,39 @@ export interface Preset {
   edits: boolean;
 }
 
-export const FIX: Preset = { label: 'Fix', icon: 'bug', edits: true, task: 'Fix what is wrong in the selected code, including any problems that the editor reports.' };
+export const FIX: Preset = {
+  label: 'Fix',
+  icon: 'bug',
+  edits: true,
+  task: 'Fix what is wrong in the selected code, including any problems that the editor reports.',
+};
 
 export const PRESETS: Preset[] = [
   FIX,
-  { label: 'Write tests', icon: 'beaker', edits: true, task: 'Write tests for the selected code, in the style and place of the project\'s other tests.' },
-  { label: 'Refactor', icon: 'wand', edits: true, task: 'Refactor the selected code to be clearer and simpler, without changing what it does.' },
-  { label: 'Document', icon: 'book', edits: true, task: 'Document the selected code with comments in the project\'s style, without changing the code.' },
-  { label: 'Explain', icon: 'question', edits: false, task: 'Explain what the selected code does and why, and point out anything surprising.' },
+  {
+    label: 'Write tests',
+    icon: 'beaker',
+    edits: true,
+    task: "Write tests for the selected code, in the style and place of the project's other tests.",
+  },
+  {
+    label: 'Refactor',
+    icon: 'wand',
+    edits: true,
+    task: 'Refactor the selected code to be clearer and simpler, without changing what it does.',
+  },
+  {
+    label: 'Document',
+    icon: 'book',
+    edits: true,
+    task: "Document the selected code with comments in the project's style, without changing the code.",
+  },
+  {
+    label: 'Explain',
+    icon: 'question',
+    edits: false,
+    task: 'Explain what the selected code does and why, and point out anything surprising.',
+  },
 ];
 
 /** What the user has typed and chosen in the picker. What is absent follows the settings. */

@@ -22,27 +22,47 @@ export async function askTask(app: App, { folder, name }: Subject, draft: Draft)
     const names = draft.models.map(({ model, effort }) => (effort ? `${model} (${effort})` : model));
     const chooseModel = async (): Promise<unknown> => {
       if (draft.models.length > 1) return chooseRivals(app, draft);
-      const choice = await pickModel(context, models, { title: 'Model for This Child', current: draft.models[0]?.model ?? settings.defaultModel });
+      const choice = await pickModel(context, models, {
+        title: 'Model for This Child',
+        current: draft.models[0]?.model ?? settings.defaultModel,
+      });
       return choice && (draft.models = [choice]);
     };
     const useCheck = async (): Promise<void> =>
-      vscode.workspace.getConfiguration('subagents', vscode.Uri.file(folder)).update('check', evident, vscode.ConfigurationTarget.WorkspaceFolder);
+      vscode.workspace
+        .getConfiguration('subagents', vscode.Uri.file(folder))
+        .update('check', evident, vscode.ConfigurationTarget.WorkspaceFolder);
     const check = draft.check ?? settings.check;
     const hasAgents = agents.agents.length + agents.problems.length + Object.keys(settings.acpAgents).length > 0;
     const choices: (Choice | false)[] = [
       { label: '$(hubot) Model', description: plain(names.join(', ') || settings.defaultModel), edit: chooseModel },
-      hasAgents && { label: '$(account) Agent', description: plain(draft.agent ?? 'none'), edit: () => chooseAgent(app, folder, draft, agents) },
+      hasAgents && {
+        label: '$(account) Agent',
+        description: plain(draft.agent ?? 'none'),
+        edit: () => chooseAgent(app, folder, draft, agents),
+      },
       {
         label: '$(settings) Options',
-        description: plain(`${draft.toolProfile ?? 'full'} tools · ${draft.queueMode} · ${check ? `check: ${check}` : 'no check'} · budget`),
+        description: plain(
+          `${draft.toolProfile ?? 'full'} tools · ${draft.queueMode} · ${check ? `check: ${check}` : 'no check'} · budget`,
+        ),
         edit: () => editOptions(app, folder, draft, evident),
       },
-      evident !== undefined && !check && !context.workspaceState.get(offered)
-        && { label: `$(beaker) Check results with "${plain(evident)}"`, description: 'Saves subagents.check for this folder', edit: useCheck },
+      evident !== undefined &&
+        !check &&
+        !context.workspaceState.get(offered) && {
+          label: `$(beaker) Check results with "${plain(evident)}"`,
+          description: 'Saves subagents.check for this folder',
+          edit: useCheck,
+        },
     ];
     const presets = name && draft.role === 'child' ? PRESETS : [];
     const picked = await show(title, presets.length ? 'Type a task, or pick one' : 'Type a task', draft, [
-      ...presets.map((preset) => ({ label: `$(${preset.icon}) ${preset.label}`, description: preset.edits ? undefined : 'readonly', preset })),
+      ...presets.map((preset) => ({
+        label: `$(${preset.icon}) ${preset.label}`,
+        description: preset.edits ? undefined : 'readonly',
+        preset,
+      })),
       { label: '', kind: vscode.QuickPickItemKind.Separator },
       ...choices.filter((choice) => choice !== false).map((choice) => ({ ...choice, alwaysShow: true })),
     ]);

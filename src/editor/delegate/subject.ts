@@ -24,22 +24,44 @@ export function selectionSubject(document: vscode.TextDocument, selection: vscod
   const first = selection.start.line;
   const last = selection.end.line - Number(selection.end.character === 0 && selection.end.line > first);
   const lines = new vscode.Range(first, 0, last, document.lineAt(last).text.length);
-  const text = (from: number, to: number): string => document.getText(new vscode.Range(Math.max(from, 0), 0, to, 0)).replaceAll('\r\n', '\n');
-  const quote = (title: string, code: string): string | false => code.trim() !== '' && `${title}:\n${fenced(code, document.languageId)}`;
+  const text = (from: number, to: number): string =>
+    document.getText(new vscode.Range(Math.max(from, 0), 0, to, 0)).replaceAll('\r\n', '\n');
+  const quote = (title: string, code: string): string | false =>
+    code.trim() !== '' && `${title}:\n${fenced(code, document.languageId)}`;
 
   const span = first === last ? `${first + 1}` : `${first + 1}-${last + 1}`;
   const name = `${posix.basename(document.uri.path)}:${span}`;
   const selected = text(first, last + 1);
   const exact = document.getText(selection);
   const context = [
-    path ? `File: ${path}, ${first === last ? 'line' : 'lines'} ${span} selected.` : `From ${name}, which is outside the project and cannot be edited.`,
-    quote('Before the selection', text(first - AROUND_LINES, first).slice(-AROUND_CHARS).toWellFormed()),
+    path
+      ? `File: ${path}, ${first === last ? 'line' : 'lines'} ${span} selected.`
+      : `From ${name}, which is outside the project and cannot be edited.`,
+    quote(
+      'Before the selection',
+      text(first - AROUND_LINES, first)
+        .slice(-AROUND_CHARS)
+        .toWellFormed(),
+    ),
     selected.length <= QUOTED_CHARS ? quote('Selected', selected) : 'The selected lines are too long to quote, so read them.',
-    selection.isSingleLine && exact.trim() !== selected.trim() && quote('Exactly this part of the line', exact.slice(0, QUOTED_CHARS).toWellFormed()),
-    quote('After the selection', text(last + 1, last + 1 + AROUND_LINES).slice(0, AROUND_CHARS).toWellFormed()),
+    selection.isSingleLine &&
+      exact.trim() !== selected.trim() &&
+      quote('Exactly this part of the line', exact.slice(0, QUOTED_CHARS).toWellFormed()),
+    quote(
+      'After the selection',
+      text(last + 1, last + 1 + AROUND_LINES)
+        .slice(0, AROUND_CHARS)
+        .toWellFormed(),
+    ),
     diagnosticsIn(document.uri, lines),
-  ].filter(Boolean).join('\n\n');
-  return { folder, name, attachment: path ? { context, selected: [path], origin: { path, startLine: first + 1, endLine: last + 1 } } : { context } };
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+  return {
+    folder,
+    name,
+    attachment: path ? { context, selected: [path], origin: { path, startLine: first + 1, endLine: last + 1 } } : { context },
+  };
 }
 
 export function filesSubject(uris: vscode.Uri[]): Subject {
@@ -54,8 +76,15 @@ export function filesSubject(uris: vscode.Uri[]): Subject {
 }
 
 function diagnosticsIn(uri: vscode.Uri, range: vscode.Range): string | false {
-  const found = vscode.languages.getDiagnostics(uri).filter((one) => one.range.intersection(range)).sort((a, b) => a.severity - b.severity);
-  const lines = found.slice(0, DIAGNOSTICS).map(({ range: { start }, severity, message, source }) =>
-    `- line ${start.line + 1}, ${vscode.DiagnosticSeverity[severity].toLowerCase()}${source ? ` (${source})` : ''}: ${message.slice(0, 500)}`);
+  const found = vscode.languages
+    .getDiagnostics(uri)
+    .filter((one) => one.range.intersection(range))
+    .sort((a, b) => a.severity - b.severity);
+  const lines = found
+    .slice(0, DIAGNOSTICS)
+    .map(
+      ({ range: { start }, severity, message, source }) =>
+        `- line ${start.line + 1}, ${vscode.DiagnosticSeverity[severity].toLowerCase()}${source ? ` (${source})` : ''}: ${message.slice(0, 500)}`,
+    );
   return lines.length > 0 && `The editor reports:\n${lines.join('\n')}`;
 }

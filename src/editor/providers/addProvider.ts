@@ -57,7 +57,10 @@ async function askName(baseUrl: string, taken: (name: string) => boolean): Promi
 /** Asks the server for its models, which tries the address and the key at no cost. */
 async function check(provider: Provider): Promise<Problem | undefined> {
   const { fetchModels } = await import('../../models/listing.ts');
-  const progress = { location: vscode.ProgressLocation.Notification, title: plain(`Connecting to ${new URL(provider.baseUrl).host}…`) };
+  const progress = {
+    location: vscode.ProgressLocation.Notification,
+    title: plain(`Connecting to ${new URL(provider.baseUrl).host}…`),
+  };
   return vscode.window.withProgress(progress, () =>
     fetchModels(provider).then(
       () => undefined,
@@ -125,7 +128,8 @@ export async function addProvider(
       typed = (await askKey(`${title}: API Key`, baseUrl, ifEmpty, typed)) ?? typed;
       if (typed === undefined) return undefined;
     }
-    const problem: Problem | undefined = step === 'save' ? undefined : await check({ ...settings, name, key: typed || keptKey || fromEnv });
+    const problem: Problem | undefined =
+      step === 'save' ? undefined : await check({ ...settings, name, key: typed || keptKey || fromEnv });
     if (!problem) {
       if (!kept) await storeKey(context, name, '');
       await saveProvider(name, settings);

@@ -30,16 +30,26 @@ const modelsIn = (items: readonly Item[]): string[] => items.flatMap(infoOf).map
 /** The editor reports a row by its position. If the list changed under a quick Enter, that is a row which the filter hides. */
 function passesFilter({ label, alwaysShow }: Item, typed: string): boolean {
   let from = 0;
-  return alwaysShow ?? Array.from(typed.toLowerCase()).every((letter) => (from = label.toLowerCase().indexOf(letter, from) + 1) > 0);
+  return (
+    alwaysShow ?? Array.from(typed.toLowerCase()).every((letter) => (from = label.toLowerCase().indexOf(letter, from) + 1) > 0)
+  );
 }
 
 /** Opens at once, and fills in as each provider answers. */
-function show(models: ModelRegistry, options: ChooseOptions, recent: string[], resume?: Detour): Promise<ModelInfo[] | Detour | undefined> {
+function show(
+  models: ModelRegistry,
+  options: ChooseOptions,
+  recent: string[],
+  resume?: Detour,
+): Promise<ModelInfo[] | Detour | undefined> {
   const { title, current, many = false, only } = options;
   const providers = only ? [only] : models.providerNames();
   const listings = new Map<string, Listing>();
   const known = (model: string): ModelInfo =>
-    listings.get(splitModel(model).provider ?? '')?.models.find((info) => info.model === model) ?? { model, ...models.facts(model) };
+    listings.get(splitModel(model).provider ?? '')?.models.find((info) => info.model === model) ?? {
+      model,
+      ...models.facts(model),
+    };
   const first = new Set([...(resume?.ticked ?? []), ...(current ? [current] : []), ...recent]);
   const { promise, resolve } = Promise.withResolvers<ModelInfo[] | Detour | undefined>();
   const picker = vscode.window.createQuickPick<Item>();
@@ -141,6 +151,9 @@ export async function chooseModels(
     result = await show(models, options, recent(), added ? { ...result, typed: '', ticked: [...result.ticked, added] } : result);
   }
   if (result)
-    await context.globalState.update(recentKey, [...new Set([...result.map(({ model }) => model), ...recent()])].slice(0, maxRecent));
+    await context.globalState.update(
+      recentKey,
+      [...new Set([...result.map(({ model }) => model), ...recent()])].slice(0, maxRecent),
+    );
   return result;
 }

@@ -15,7 +15,8 @@ export function registerProviderCommands(
   settings: () => ModelSettings,
 ): vscode.Disposable[] {
   async function selectDefault(only?: string): Promise<string | undefined> {
-    const [chosen] = (await chooseModels(context, models, { title: 'Default Model', current: settings().defaultModel, only })) ?? [];
+    const [chosen] =
+      (await chooseModels(context, models, { title: 'Default Model', current: settings().defaultModel, only })) ?? [];
     if (chosen) await saveDefaultModel(chosen.model);
     return chosen?.model;
   }
@@ -66,7 +67,8 @@ export function registerProviderCommands(
     if (!verdict) return;
     if (verdict.ok) return void vscode.window.showInformationMessage(plain(verdict.text));
     const { provider } = splitModel(model);
-    const fixes = provider !== editorProvider && (verdict.reason === 'auth' || verdict.reason === 'missing_key') ? ['Set API Key'] : [];
+    const fixes =
+      provider !== editorProvider && (verdict.reason === 'auth' || verdict.reason === 'missing_key') ? ['Set API Key'] : [];
     void vscode.window.showErrorMessage(plain(verdict.text, 600), ...fixes).then(async (fix) => {
       if (fix && (await setApiKey(provider))) await test(model);
     });

@@ -67,7 +67,8 @@ function readPart(part: unknown, draft: Draft): void {
 function failureOf(error: unknown): Failure {
   if (error instanceof Failure) return error;
   const chain = [error, isRecord(error) && error.cause].filter(isRecord);
-  const text = chain.map(({ message }) => message).find((message) => typeof message === 'string' && message) as string | undefined;
+  const text = chain.map(({ message }) => message).find((message) => typeof message === 'string' && message) as
+    string | undefined;
   const words = text ?? "The editor's model failed and gave no reason.";
   const known = chain.flatMap(({ name, code }) => reasons.get(name) ?? reasons.get(code) ?? [])[0];
   return new Failure(known ?? reasonInWords(words) ?? 'provider_error', known === 'auth' ? `${words}\n${consentAdvice}` : words);
@@ -76,7 +77,10 @@ function failureOf(error: unknown): Failure {
 async function ask(request: ModelRequest, draft: Draft, token: vscode.CancellationToken): Promise<void> {
   const model = (await available()).get(request.model);
   if (!model)
-    throw new Failure('unknown_model', `The editor has no model ${request.model}. Sign in to its provider, or choose another model.`);
+    throw new Failure(
+      'unknown_model',
+      `The editor has no model ${request.model}. Sign in to its provider, or choose another model.`,
+    );
   const tools = request.tools.map(({ name, description, parameters }) => ({ name, description, inputSchema: parameters }));
   const response = await model.sendRequest(
     encode(request),

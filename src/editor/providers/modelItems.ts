@@ -40,7 +40,11 @@ function problemItems({ provider, problem }: Listing): Item[] {
   const needsKey = provider !== editorProvider && (problem.reason === 'missing_key' || problem.reason === 'auth');
   const label = needsKey ? `$(key) Set the API key for ${plain(provider)}…` : `$(refresh) Try ${plain(provider)} again`;
   return [
-    { label, detail: problem.reason === 'missing_key' ? undefined : plain(problem.text), action: { type: 'fix', provider, needsKey } },
+    {
+      label,
+      detail: problem.reason === 'missing_key' ? undefined : plain(problem.text),
+      action: { type: 'fix', provider, needsKey },
+    },
   ];
 }
 

@@ -18,7 +18,10 @@ async function withEfforts(chosen: ModelInfo[] | undefined): Promise<ModelChoice
   if (!chosen) return undefined;
   const choices: ModelChoice[] = [];
   for (const { model, efforts } of chosen) {
-    const items = [{ label: "The model's default", effort: undefined }, ...(efforts ?? []).map((effort) => ({ label: effort, effort }))];
+    const items = [
+      { label: "The model's default", effort: undefined },
+      ...(efforts ?? []).map((effort) => ({ label: effort, effort })),
+    ];
     const item = efforts
       ? await vscode.window.showQuickPick(items, { title: plain(`Reasoning effort for ${model}`), ignoreFocusOut: true })
       : items[0];

@@ -23,16 +23,18 @@ async function whileFilesSettle(child: Child | undefined, write: () => Promise<A
   const versions = clean.map(({ version }) => version);
   const result = await write();
   if (!child || result.status !== 'applied') return result;
-  await Promise.all(clean.map(async (document, index) => {
-    if (!result.files.includes(pathIn(child.state.folder, document.uri) ?? '')) return;
-    if (document.version !== versions[index] || document.isClosed || !existsSync(document.uri.fsPath)) return;
-    const { promise, resolve } = Promise.withResolvers();
-    const listener = vscode.workspace.onDidChangeTextDocument((event) => event.document === document && resolve(true));
-    const timer = setTimeout(resolve, RELOAD_MS);
-    await promise;
-    clearTimeout(timer);
-    listener.dispose();
-  }));
+  await Promise.all(
+    clean.map(async (document, index) => {
+      if (!result.files.includes(pathIn(child.state.folder, document.uri) ?? '')) return;
+      if (document.version !== versions[index] || document.isClosed || !existsSync(document.uri.fsPath)) return;
+      const { promise, resolve } = Promise.withResolvers();
+      const listener = vscode.workspace.onDidChangeTextDocument((event) => event.document === document && resolve(true));
+      const timer = setTimeout(resolve, RELOAD_MS);
+      await promise;
+      clearTimeout(timer);
+      listener.dispose();
+    }),
+  );
   return result;
 }
 
@@ -41,13 +43,18 @@ export async function apply(app: App, targets: Child[], files?: unknown): Promis
   const { store } = app.manager;
   if (await completeMerge(targets)) return;
   const busy = targets.find(({ active, state }) => active && state.changes.length);
-  if (busy) throw new Error(`"${busy.state.label}" is still working, so nothing was applied. Wait for it, or cancel it to keep what it has done.`);
+  if (busy)
+    throw new Error(
+      `"${busy.state.label}" is still working, so nothing was applied. Wait for it, or cancel it to keep what it has done.`,
+    );
   const found = targets.flatMap((child) => withChanges(child, store));
   const children = found.length ? await oneOfRivals(found) : targets;
   const applied: { child: Child; files: string[] }[] = [];
   for (const child of children) {
     const [clash] = await clashesOf(child, store);
-    const warning = clash && `"${clash.other.state.label}" changes the same lines of ${clash.path}. Once this one is applied, that one may conflict.`;
+    const warning =
+      clash &&
+      `"${clash.other.state.label}" changes the same lines of ${clash.path}. Once this one is applied, that one may conflict.`;
     if (warning && !(await confirm(`Apply "${child.state.label}"?`, warning, 'Apply'))) continue;
     const result = await applyAndShow(app, { childSessionKey: child.key, files: Array.isArray(files) ? files : undefined });
     if (result.status === 'applied') applied.push({ child, files: result.files });
@@ -62,9 +69,15 @@ export async function apply(app: App, targets: Child[], files?: unknown): Promis
   const [first] = applied;
   if (!first) return;
   const { group } = first.child.state;
-  const rivals = store.all().filter((other) => group && other.state.group === group && other !== first.child && (other.active || other.state.changes.length));
+  const rivals = store
+    .all()
+    .filter(
+      (other) => group && other.state.group === group && other !== first.child && (other.active || other.state.changes.length),
+    );
   offer('info', `Applied ${counted(new Set(applied.flatMap((one) => one.files)).size, 'file')}.`, {
-    ...(rivals.length > 0 && { 'Discard the Others': () => Promise.all(rivals.filter(({ deleted }) => !deleted).map((rival) => drop(app, rival))) }),
+    ...(rivals.length > 0 && {
+      'Discard the Others': () => Promise.all(rivals.filter(({ deleted }) => !deleted).map((rival) => drop(app, rival))),
+    }),
     async Undo() {
       for (const { child } of applied.toReversed()) await undo(app, child);
     },
@@ -74,20 +87,33 @@ export async function apply(app: App, targets: Child[], files?: unknown): Promis
 /** The models of a comparison did the same task, so only one is applied. */
 async function oneOfRivals(children: Child[]): Promise<Child[]> {
   if (children.length < 2 || !children[0]?.state.group) return children;
-  const picked = await vscode.window.showQuickPick(children.map((child) => ({ label: plain(child.state.model), child })), { title: 'Apply which result?' });
+  const picked = await vscode.window.showQuickPick(
+    children.map((child) => ({ label: plain(child.state.model), child })),
+    { title: 'Apply which result?' },
+  );
   return picked ? [picked.child] : [];
 }
 
 export async function applyFiles(app: App, child: Child): Promise<void> {
-  const items = markedChanges(child, app.manager.store).map(({ path, kind, added, removed, note }) =>
-    ({ label: plain(path), description: plain([`${kind}, +${added} −${removed}`, note].filter(Boolean).join(' · ')), picked: true, path }));
+  const items = markedChanges(child, app.manager.store).map(({ path, kind, added, removed, note }) => ({
+    label: plain(path),
+    description: plain([`${kind}, +${added} −${removed}`, note].filter(Boolean).join(' · ')),
+    picked: true,
+    path,
+  }));
   const picked = await vscode.window.showQuickPick(items, { title: 'Apply which files?', canPickMany: true });
-  if (picked?.length) await apply(app, [child], picked.map(({ path }) => path));
+  if (picked?.length)
+    await apply(
+      app,
+      [child],
+      picked.map(({ path }) => path),
+    );
 }
 
 export async function undo({ manager }: App, child: Child): Promise<void> {
   const { status, files } = await whileFilesSettle(child, () => undoApply(manager, child));
-  if (status === 'conflict') throw new Error(`Nothing was undone, because you have since edited the same lines in ${files.join(', ')}.`);
+  if (status === 'conflict')
+    throw new Error(`Nothing was undone, because you have since edited the same lines in ${files.join(', ')}.`);
   if (status === 'nothing') offer('info', 'There is no apply to undo.', {});
 }
 
@@ -95,7 +121,14 @@ export async function discard(app: App, targets: Child[]): Promise<void> {
   const children = targets.flatMap((child) => withChanges(child, app.manager.store));
   const files = children.reduce((sum, { state }) => sum + state.changes.length, 0);
   if (!files) return void vscode.window.showInformationMessage('There are no changes to discard.');
-  if (!(await confirm(`Discard the changes to ${counted(files, 'file')}?`, 'Your own files stay as they are, and so does the transcript.', 'Discard'))) return;
+  if (
+    !(await confirm(
+      `Discard the changes to ${counted(files, 'file')}?`,
+      'Your own files stay as they are, and so does the transcript.',
+      'Discard',
+    ))
+  )
+    return;
   for (const child of children) await drop(app, child);
 }
 

@@ -13,7 +13,8 @@ export function enableComments({ context }: App): vscode.CommentController {
   controller = vscode.comments.createCommentController('subagents', 'Subagents');
   controller.options = { prompt: 'Tell the child what to change here', placeHolder: 'Goes to the child as a follow-up' };
   controller.commentingRangeProvider = {
-    provideCommentingRanges: ({ uri, lineCount }) => (['base', 'child'].includes(parseSide(uri)?.side ?? '') ? [new vscode.Range(0, 0, lineCount - 1, 0)] : []),
+    provideCommentingRanges: ({ uri, lineCount }) =>
+      ['base', 'child'].includes(parseSide(uri)?.side ?? '') ? [new vscode.Range(0, 0, lineCount - 1, 0)] : [],
   };
   context.subscriptions.push(controller);
   return controller;

@@ -82,7 +82,9 @@ export async function finishMerge(app: App, address: Address): Promise<void> {
   const sides = await current();
   if (!sides) return;
   if (await isUnresolved(sides, text)) {
-    offer('info', `${path} still has a conflict, so nothing was written.`, { 'Go On Merging': () => execute('resolveConflict', key) });
+    offer('info', `${path} still has a conflict, so nothing was written.`, {
+      'Go On Merging': () => execute('resolveConflict', key),
+    });
     return;
   }
   if (!wanted && !(await confirm(`Write the merged result to ${path}?`, 'Until now your file is unchanged.', 'Write'))) return;
@@ -92,12 +94,14 @@ export async function finishMerge(app: App, address: Address): Promise<void> {
   const edit = new vscode.WorkspaceEdit();
   edit.set(document.uri, await editsTo(document, text));
   if (!(await current())) return;
-  if (document.version !== version || !(await vscode.workspace.applyEdit(edit))) throw new Error(`${path} could not be edited. Merge again.`);
+  if (document.version !== version || !(await vscode.workspace.applyEdit(edit)))
+    throw new Error(`${path} could not be edited. Merge again.`);
   if (!isDirty && !isUntitled) await document.save();
   const others = conflictsOf(child).filter((other) => other !== path);
   await discardChanges(manager, child, [path], true);
 
-  if (others.length && (await manager.user.apply({ childSessionKey: key, files: others })).status === 'conflict') return mergeByHand(app, child);
+  if (others.length && (await manager.user.apply({ childSessionKey: key, files: others })).status === 'conflict')
+    return mergeByHand(app, child);
   const left = child.state.changes.length;
   offer('info', `Merged ${path}.${left ? ` ${counted(left, 'more file is', 'more files are')} not applied yet.` : ''}`, {
     ...(left > 0 && { 'Apply the Rest': () => execute('apply', key), Review: () => execute('review', key) }),
@@ -110,11 +114,14 @@ function conflictsOf({ state: { review } }: Child): string[] {
 
 /** Undefined unless all three exist and would come through the editor unharmed. */
 async function sidesOf({ copy, state }: Child, path: string): Promise<Sides | undefined> {
-  const [base, theirs, ours] = await Promise.all((['base', 'child', 'user'] as const).map(async (side) => {
-    const bytes = await copy.bytes(side, path);
-    const text = bytes && (await vscode.workspace.decode(bytes, { uri: uriOf(state.folder, path) }).then(undefined, () => undefined));
-    return text?.includes('\ufffd') ? undefined : text;
-  }));
+  const [base, theirs, ours] = await Promise.all(
+    (['base', 'child', 'user'] as const).map(async (side) => {
+      const bytes = await copy.bytes(side, path);
+      const text =
+        bytes && (await vscode.workspace.decode(bytes, { uri: uriOf(state.folder, path) }).then(undefined, () => undefined));
+      return text?.includes('\ufffd') ? undefined : text;
+    }),
+  );
   if (base === undefined || theirs === undefined || ours === undefined) return undefined;
   if (new Set(ours.match(/\r\n?|\n/g)).size > 1) return undefined;
   return { base, theirs, ours, version: hash('sha1', JSON.stringify([path, base, theirs, ours])) };
@@ -125,5 +132,7 @@ async function isUnresolved({ base, theirs, ours }: Sides, result: string): Prom
   const changesTo = (text: string): Promise<Hunk[]> => hunks(base.split(/\r?\n/), text.split(/\r?\n/));
   const touch = (a: Hunk, b: Hunk): boolean => a.start <= b.end && b.start <= a.end;
   const [child, user, merged] = await Promise.all([changesTo(theirs), changesTo(ours), changesTo(result)]);
-  return child.some((one) => user.some((other) => touch(one, other) && !merged.some((done) => touch(done, one) || touch(done, other))));
+  return child.some((one) =>
+    user.some((other) => touch(one, other) && !merged.some((done) => touch(done, one) || touch(done, other))),
+  );
 }

@@ -74,19 +74,25 @@ export function registerFiles(manager: Manager): vscode.Disposable {
   const refuse = (uri: vscode.Uri): never => {
     throw vscode.FileSystemError.NoPermissions(uri);
   };
-  return vscode.workspace.registerFileSystemProvider(SCHEME, {
-    onDidChangeFile: changed.event,
-    watch: () => vscode.Disposable.from(),
-    async stat(uri) {
-      const { bytes, draft } = await find(uri);
-      const file = { type: vscode.FileType.File, ctime: 0, size: bytes.length };
-      return draft ? { ...file, mtime: (await stat(draft)).mtimeMs } : { ...file, mtime: serial, permissions: vscode.FilePermission.Readonly };
+  return vscode.workspace.registerFileSystemProvider(
+    SCHEME,
+    {
+      onDidChangeFile: changed.event,
+      watch: () => vscode.Disposable.from(),
+      async stat(uri) {
+        const { bytes, draft } = await find(uri);
+        const file = { type: vscode.FileType.File, ctime: 0, size: bytes.length };
+        return draft
+          ? { ...file, mtime: (await stat(draft)).mtimeMs }
+          : { ...file, mtime: serial, permissions: vscode.FilePermission.Readonly };
+      },
+      readFile: async (uri) => (await find(uri)).bytes,
+      writeFile: async (uri, bytes) => writeDraft((await find(uri)).draft ?? refuse(uri), bytes),
+      readDirectory: () => [],
+      createDirectory: refuse,
+      delete: refuse,
+      rename: refuse,
     },
-    readFile: async (uri) => (await find(uri)).bytes,
-    writeFile: async (uri, bytes) => writeDraft((await find(uri)).draft ?? refuse(uri), bytes),
-    readDirectory: () => [],
-    createDirectory: refuse,
-    delete: refuse,
-    rename: refuse,
-  }, { isCaseSensitive: true });
+    { isCaseSensitive: true },
+  );
 }

@@ -25,12 +25,16 @@ interface Review {
 const reviews = new Map<string, Review>();
 
 const allTabs = (): vscode.Tab[] => vscode.window.tabGroups.all.flatMap((group) => group.tabs);
-const titleOf = (tab: vscode.Tab | undefined): string | undefined => (tab?.label.includes(END) ? tab.label.split(END)[0] : undefined);
+const titleOf = (tab: vscode.Tab | undefined): string | undefined =>
+  tab?.label.includes(END) ? tab.label.split(END)[0] : undefined;
 
 /** The children whose review or merge is in front. */
 export function reviewedNow(): string[] {
   const tab = vscode.window.tabGroups.activeTabGroup.activeTab;
-  return reviews.get(titleOf(tab) ?? '')?.children.map(({ key }) => key) ?? [(sideIn(tab, 'modified') ?? sideIn(tab, 'result'))?.key ?? []].flat();
+  return (
+    reviews.get(titleOf(tab) ?? '')?.children.map(({ key }) => key) ??
+    [(sideIn(tab, 'modified') ?? sideIn(tab, 'result'))?.key ?? []].flat()
+  );
 }
 
 export function registerReview(app: App): vscode.Disposable[] {
@@ -62,18 +66,26 @@ export function registerReview(app: App): vscode.Disposable[] {
 function onClosed(app: App, tab: vscode.Tab): void {
   const [title, merge] = [titleOf(tab), sideIn(tab, 'result')];
   if (title && !allTabs().some((other) => titleOf(other) === title)) forget(title);
-  if (merge && !allTabs().some((other) => sideIn(other, 'result')?.version === merge.version)) void reporting(() => finishMerge(app, merge));
+  if (merge && !allTabs().some((other) => sideIn(other, 'result')?.version === merge.version))
+    void reporting(() => finishMerge(app, merge));
 }
 
 export async function openReview(app: App, targets: Child[], name?: unknown): Promise<void> {
   const children = targets.flatMap((child) => withChanges(child, app.manager.store));
   const none = targets.some(({ active }) => active) ? 'It is still working.' : 'There are no changes to review.';
   if (!children.length) return void vscode.window.showInformationMessage(none);
-  for (const [title, review] of [...reviews]) if (review.children.some((child) => children.includes(child))) await closeReview(title);
+  for (const [title, review] of [...reviews])
+    if (review.children.some((child) => children.includes(child))) await closeReview(title);
   enableComments(app);
 
-  const files = children.flatMap((child) => child.state.changes.map((change) => ({ child, change, sides: sidesOf(child, change) })));
-  const review = { name: typeof name === 'string' ? name : plain(`Review: ${targets[0]?.state.label}`, 60).replaceAll(END, ''), children, files };
+  const files = children.flatMap((child) =>
+    child.state.changes.map((change) => ({ child, change, sides: sidesOf(child, change) })),
+  );
+  const review = {
+    name: typeof name === 'string' ? name : plain(`Review: ${targets[0]?.state.label}`, 60).replaceAll(END, ''),
+    children,
+    files,
+  };
   let title = review.name;
   for (let copy = 2; reviews.has(title); copy++) title = `${review.name} [${copy}]`;
   reviews.set(title, review);
@@ -87,31 +99,45 @@ export async function openFileDiff(child: Child, path: string): Promise<void> {
   const change = child.state.changes.find((one) => one.path === path);
   const [before, after] = change ? sidesOf(child, change) : [];
   const options = { viewColumn: vscode.ViewColumn.One };
-  if (before && after) await vscode.commands.executeCommand('vscode.diff', before, after, plain(`${path} (${child.state.label})`, 80), options);
+  if (before && after)
+    await vscode.commands.executeCommand('vscode.diff', before, after, plain(`${path} (${child.state.label})`, 80), options);
   else if (change) await vscode.commands.executeCommand('vscode.open', before ?? after, options);
 }
 
 function sidesOf(child: Child, { path, from, kind }: Change): (vscode.Uri | undefined)[] {
-  return [kind === 'added' ? undefined : sideUri(child, 'base', from ?? path), kind === 'deleted' ? undefined : sideUri(child, 'child', path)];
+  return [
+    kind === 'added' ? undefined : sideUri(child, 'base', from ?? path),
+    kind === 'deleted' ? undefined : sideUri(child, 'child', path),
+  ];
 }
 
 async function addMarks(app: App, { children, files }: Review): Promise<void> {
-  const notes = new Map(children.map((child) => [child, new Map(markedChanges(child, app.manager.store).map(({ path, note }) => [path, note]))]));
+  const notes = new Map(
+    children.map((child) => [child, new Map(markedChanges(child, app.manager.store).map(({ path, note }) => [path, note]))]),
+  );
   const noted = files.flatMap(({ child, change, sides }) => {
     const author = children.length > 1 && `by "${child.state.group ? child.state.model : child.state.label}"`;
     const note = [author, notes.get(child)?.get(change.path)].filter(Boolean).join('; ');
     const uri = sides[1] ?? sides[0];
     return note && uri ? { child, change, uri, note } : [];
   });
-  const marks = await Promise.all(noted.slice(0, MARKS).map(async ({ child, change, ...rest }) =>
-    ({ ...rest, line: (change.kind === 'modified' && (await child.copy.touchedLines(change.path))[0]?.[0]) || 1 })));
+  const marks = await Promise.all(
+    noted
+      .slice(0, MARKS)
+      .map(async ({ child, change, ...rest }) => ({
+        ...rest,
+        line: (change.kind === 'modified' && (await child.copy.touchedLines(change.path))[0]?.[0]) || 1,
+      })),
+  );
   for (const { key } of children) clearComments(key, 'Subagents');
   for (const { uri, line, note } of marks) mark(app, uri, line - 1, note);
 }
 
 function isCurrent({ children, files }: Review): boolean {
   const shape = (changes: Change[]): string => JSON.stringify(changes.map(({ path, from, kind }) => [path, from, kind]));
-  return shape(children.flatMap(({ state, deleted }) => (deleted ? [] : state.changes))) === shape(files.map(({ change }) => change));
+  return (
+    shape(children.flatMap(({ state, deleted }) => (deleted ? [] : state.changes))) === shape(files.map(({ change }) => change))
+  );
 }
 
 /** An open review never shows other changes than Apply would write. It is updated in place if it can be, which keeps a half-typed comment. */

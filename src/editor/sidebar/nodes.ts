@@ -20,6 +20,17 @@ export function membersOf(id: string, store: Store): Child[] {
 
 /** The newest work comes first, and a parent's children in the order in which it started them. */
 export function rowsUnder(id: string | undefined, store: Store): string[] {
-  if (id) return store.all().filter((child) => parentRow(child, store) === id).map(({ key }) => key);
-  return [...new Set(store.all().reverse().map((child) => parentRow(child, store) ?? child.key))];
+  if (id)
+    return store
+      .all()
+      .filter((child) => parentRow(child, store) === id)
+      .map(({ key }) => key);
+  return [
+    ...new Set(
+      store
+        .all()
+        .reverse()
+        .map((child) => parentRow(child, store) ?? child.key),
+    ),
+  ];
 }

@@ -18,7 +18,9 @@ const CLOCK_STEP_MS = 5000;
 /** Model, queue mode, and each budget against its limit. */
 export function factsOf(child: Child, store: Store, use = budgetUse(child, spendOf(child, store))): string[] {
   const { model, effort, queueMode, role } = child.state;
-  return role === 'chat' ? [use.maxTotalTokens, use.maxCostUsd] : [effort ? `${model} (${effort})` : model, queueMode, ...Object.values(use)];
+  return role === 'chat'
+    ? [use.maxTotalTokens, use.maxCostUsd]
+    : [effort ? `${model} (${effort})` : model, queueMode, ...Object.values(use)];
 }
 
 function rowFacts(child: Child, store: Store): string[] {
@@ -77,6 +79,10 @@ export function tooltipOf(child: Child, store: Store): string {
     statusOf(child).text,
     factsOf(child, store).join(' · '),
     outcome && `\n${outcome.text.slice(0, 600)}`,
-    ...overlapsOf(child, store).slice(0, 5).map(({ other, paths }) => `"${other.state.label}" also changes ${paths.slice(0, 5).join(', ')}.`),
-  ].filter(Boolean).join('\n');
+    ...overlapsOf(child, store)
+      .slice(0, 5)
+      .map(({ other, paths }) => `"${other.state.label}" also changes ${paths.slice(0, 5).join(', ')}.`),
+  ]
+    .filter(Boolean)
+    .join('\n');
 }

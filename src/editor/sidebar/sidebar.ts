@@ -69,8 +69,13 @@ export function registerSidebar(app: App): vscode.Disposable[] {
     const running = busy.filter(({ live }) => live).length;
     const queued = busy.length - running;
     if (children.some(({ live }) => live)) tick();
-    const text = [running && `${running} running`, queued && `${queued} queued`, waiting && counted(waiting, 'needs you', 'need you')]
-      .filter(Boolean).join(', ');
+    const text = [
+      running && `${running} running`,
+      queued && `${queued} queued`,
+      waiting && counted(waiting, 'needs you', 'need you'),
+    ]
+      .filter(Boolean)
+      .join(', ');
     if (text === counts) return;
     counts = text;
     view.badge = text ? { value: busy.length + waiting, tooltip: text } : undefined;
@@ -82,7 +87,8 @@ export function registerSidebar(app: App): vscode.Disposable[] {
   bus.on('change', (child) => touch(child, child.deleted));
   bus.on('loaded', (child) => touch(child, true));
   bus.on('event', (child, event) => {
-    if (event.type === 'created' || event.type === 'reviewed' || (event.type === 'ended' && event.changes.length)) touch(child, true);
+    if (event.type === 'created' || event.type === 'reviewed' || (event.type === 'ended' && event.changes.length))
+      touch(child, true);
   });
   const open = command('openSelected', () => view.selection[0] && execute('openTranscript', view.selection[0]));
   return [vscode.Disposable.from(view, open, statusBar, changed, refresh, tick), ...guideSetUp(app, view)];

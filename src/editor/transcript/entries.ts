@@ -7,7 +7,13 @@ type Draft = Entry extends infer One ? (One extends Entry ? Omit<One, 'id'> : ne
 type Of<Type extends Logged['type']> = Extract<Logged, { type: Type }>;
 
 const SUBJECT_CHARS = 2_000;
-const REVIEWS = { applied: 'Applied', merged: 'Merged by hand:', conflict: 'Nothing was applied. Your edits conflict in', discarded: 'Discarded', undone: 'Took back' };
+const REVIEWS = {
+  applied: 'Applied',
+  merged: 'Merged by hand:',
+  conflict: 'Nothing was applied. Your edits conflict in',
+  discarded: 'Discarded',
+  undone: 'Took back',
+};
 
 /** The fold of a log into what the transcript shows. Queued messages stay at the end until their turn. */
 export class Entries {
@@ -39,7 +45,8 @@ export class Entries {
         break;
       case 'reply':
         if (event.text || event.reasoning) this.settled.push({ kind: 'assistant', text: event.text, reasoning: event.reasoning });
-        for (const call of event.calls) if (call.name !== 'finish') this.openCalls.set(call.id, this.settled.push(toolEntry(call)) - 1);
+        for (const call of event.calls)
+          if (call.name !== 'finish') this.openCalls.set(call.id, this.settled.push(toolEntry(call)) - 1);
         break;
       case 'result':
         this.answer(event);
@@ -50,8 +57,11 @@ export class Entries {
         break;
       case 'checked':
         this.settled.push({
-          kind: 'tool', name: 'check', subject: event.command + (event.baseline ? ' (without the child\'s changes)' : ''),
-          output: event.output, failed: event.passed ? undefined : true,
+          kind: 'tool',
+          name: 'check',
+          subject: event.command + (event.baseline ? " (without the child's changes)" : ''),
+          output: event.output,
+          failed: event.passed ? undefined : true,
         });
         break;
       case 'ended':
@@ -110,7 +120,9 @@ function noticeOf(event: Logged): string | undefined {
     case 'answered':
       return { once: 'You allowed it once.', always: 'You allowed it for this child.', no: 'You denied it.' }[event.answer];
     case 'reviewed':
-      return event.files.length ? `${REVIEWS[event.action]} ${event.files.slice(0, 20).join(', ')}${event.files.length > 20 ? '…' : '.'}` : undefined;
+      return event.files.length
+        ? `${REVIEWS[event.action]} ${event.files.slice(0, 20).join(', ')}${event.files.length > 20 ? '…' : '.'}`
+        : undefined;
     default:
       return undefined;
   }
@@ -125,6 +137,9 @@ function toolEntry({ name, arguments: json }: ToolCall): Draft {
   }
   const text = (key: string): string | undefined => (typeof given[key] === 'string' ? given[key] : undefined);
   const moved = text('from') && `${text('from')} → ${text('to')}`;
-  const subject = moved ?? ['path', 'command', 'pattern', 'glob', 'label', 'task', 'message', 'childSessionKey', 'title'].map(text).find(Boolean) ?? '';
+  const subject =
+    moved ??
+    ['path', 'command', 'pattern', 'glob', 'label', 'task', 'message', 'childSessionKey', 'title'].map(text).find(Boolean) ??
+    '';
   return { kind: 'tool', name, subject: subject.slice(0, SUBJECT_CHARS), path: text('path') };
 }

@@ -35,10 +35,16 @@ const REMEDIES: Partial<Record<Reason, Action[]>> = {
   interrupted: ['resume'],
 };
 
-const PLACEHOLDERS = { followup: 'Send a follow-up for after this turn', steer: 'Steer the running turn', interrupt: 'Interrupt with a new message' };
+const PLACEHOLDERS = {
+  followup: 'Send a follow-up for after this turn',
+  steer: 'Steer the running turn',
+  interrupt: 'Interrupt with a new message',
+};
 
 function buttonsFor(actions: Action[], child: Child, store: Store): Button[] {
-  return actions.filter((action) => action === 'setKey' || ABILITIES[action](child, store)).map((action) => ({ action, label: LABELS[action] }));
+  return actions
+    .filter((action) => action === 'setKey' || ABILITIES[action](child, store))
+    .map((action) => ({ action, label: LABELS[action] }));
 }
 
 /** What can be done about a failure, the likeliest cure first. */
@@ -53,17 +59,20 @@ export function headerOf(child: Child, store: Store): Header {
   const [status = text, ...ticking] = text.split(/,? (?=(?:in|quiet for) \d)/);
   const outcome = lastOutcome(state);
   const failed = outcome && !child.active && (outcome.status === 'error' || outcome.status === 'timeout');
-  const reviewing: Action[] = phase === 'conflict' ? ['resolveConflict', 'redo', 'review', 'discard'] : ['review', 'apply', 'discard'];
+  const reviewing: Action[] =
+    phase === 'conflict' ? ['resolveConflict', 'redo', 'review', 'discard'] : ['review', 'apply', 'discard'];
   return {
     childSessionKey: child.key,
     label: state.label,
     status,
     ...LOOKS[phase],
     facts: [...ticking, ...factsOf(child, store)],
-    error: failed ? { ...REASONS[outcome.reason], text: outcome.text, buttons: remediesOf(outcome.reason, child, store) } : undefined,
+    error: failed
+      ? { ...REASONS[outcome.reason], text: outcome.text, buttons: remediesOf(outcome.reason, child, store) }
+      : undefined,
     approvals: state.approvals,
     changes: markedChanges(child, store),
-    buttons: buttonsFor([...reviewing, 'undoApply', ...(failed ? [] : ['resume', 'retry'] as const), 'cancel'], child, store),
+    buttons: buttonsFor([...reviewing, 'undoApply', ...(failed ? [] : (['resume', 'retry'] as const)), 'cancel'], child, store),
     placeholder: child.active ? PLACEHOLDERS[state.queueMode] : 'Send a follow-up, or type / for commands',
   };
 }

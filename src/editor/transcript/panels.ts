@@ -30,14 +30,18 @@ export function registerTranscripts(app: App): vscode.Disposable[] {
     if (orphans().length) sweep();
   };
   look();
-  return [vscode.Disposable.from(sweep), vscode.window.tabGroups.onDidChangeTabs(look), vscode.window.registerWebviewPanelSerializer(VIEW_TYPE, {
-    async deserializeWebviewPanel(panel, state?: { childSessionKey?: string }) {
-      await app.manager.ready;
-      const child = app.manager.store.find(state?.childSessionKey);
-      if (child && !panels.has(child.key)) attach(app, child, panel);
-      else panel.dispose();
-    },
-  })];
+  return [
+    vscode.Disposable.from(sweep),
+    vscode.window.tabGroups.onDidChangeTabs(look),
+    vscode.window.registerWebviewPanelSerializer(VIEW_TYPE, {
+      async deserializeWebviewPanel(panel, state?: { childSessionKey?: string }) {
+        await app.manager.ready;
+        const child = app.manager.store.find(state?.childSessionKey);
+        if (child && !panels.has(child.key)) attach(app, child, panel);
+        else panel.dispose();
+      },
+    }),
+  ];
 }
 
 /** The transcripts in view that nobody serves. The editor restores them after a reload, but not after the extension host has crashed. */
@@ -60,7 +64,11 @@ async function replaceOrphans(app: App): Promise<void> {
 
 function createPanel(app: App, child: Child, viewColumn: vscode.ViewColumn, preserveFocus = false): void {
   const title = plain(child.state.label, TITLE_CHARS);
-  attach(app, child, vscode.window.createWebviewPanel(VIEW_TYPE, title, { viewColumn, preserveFocus }, { enableFindWidget: true }));
+  attach(
+    app,
+    child,
+    vscode.window.createWebviewPanel(VIEW_TYPE, title, { viewColumn, preserveFocus }, { enableFindWidget: true }),
+  );
 }
 
 /** Transcripts share one column, beside the user's code. */
@@ -70,8 +78,9 @@ export function openTranscript(app: App, child: Child): void {
     open.reveal();
     return;
   }
-  const column = [...panels.values()].find(({ viewColumn }) => viewColumn)?.viewColumn
-    ?? (vscode.window.tabGroups.activeTabGroup.tabs.length ? vscode.ViewColumn.Beside : vscode.ViewColumn.Active);
+  const column =
+    [...panels.values()].find(({ viewColumn }) => viewColumn)?.viewColumn ??
+    (vscode.window.tabGroups.activeTabGroup.tabs.length ? vscode.ViewColumn.Beside : vscode.ViewColumn.Active);
   createPanel(app, child, column);
 }
 
@@ -89,7 +98,13 @@ function attach(app: App, child: Child, panel: vscode.WebviewPanel): void {
     const { text = '', reasoning = '', output = '' } = child.live ?? {};
     const earlier = entries.take();
     const newest = earlier.splice(-FIRST_ENTRIES);
-    post({ type: 'update', header: json === sentHeader ? undefined : header, entries: newest, total: entries.total, live: { text, reasoning, output } });
+    post({
+      type: 'update',
+      header: json === sentHeader ? undefined : header,
+      entries: newest,
+      total: entries.total,
+      live: { text, reasoning, output },
+    });
     sentHeader = json;
     while (earlier.length) post({ type: 'update', entries: earlier.splice(-CHUNK_ENTRIES) });
     // Being marked as seen is a nicety: another window or a full disk may refuse it.
@@ -126,11 +141,13 @@ function attach(app: App, child: Child, panel: vscode.WebviewPanel): void {
     soon.dispose();
     entries = undefined;
   });
-  panel.webview.onDidReceiveMessage((request: FromPage) => reporting(async () => {
-    if (request.type === 'ready') load();
-    const reply = request.type !== 'ready' && (await serve(app, child, request));
-    if (reply && entries) post(reply);
-  }));
+  panel.webview.onDidReceiveMessage((request: FromPage) =>
+    reporting(async () => {
+      if (request.type === 'ready') load();
+      const reply = request.type !== 'ready' && (await serve(app, child, request));
+      if (reply && entries) post(reply);
+    }),
+  );
   showPage(panel, app.context.extensionUri);
 }
 

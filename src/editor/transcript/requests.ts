@@ -16,7 +16,10 @@ import { showMarkdown } from '../summaries.ts';
 export async function serve(app: App, child: Child, request: Exclude<FromPage, { type: 'ready' }>): Promise<ToPage | undefined> {
   switch (request.type) {
     case 'send':
-      return send(app, child, request.text).then(() => ({ type: 'sent' }), (error: unknown) => ({ type: 'sent', error: messageOf(error) }));
+      return send(app, child, request.text).then(
+        () => ({ type: 'sent' }),
+        (error: unknown) => ({ type: 'sent', error: messageOf(error) }),
+      );
     case 'action':
       await act(child, request.action);
       break;
@@ -57,9 +60,11 @@ async function openFile(child: Child, given: string, line = 1): Promise<void> {
   const path = pathIn(folder, vscode.Uri.file(isAbsolute(given) ? given : join(folder, given)));
   if (!path) throw new Error(`${given} is outside the folder.`);
   const changed = changes.some((change) => change.path === path && change.kind !== 'deleted');
-  const document = await vscode.workspace.openTextDocument(changed ? sideUri(child, 'child', path) : uriOf(folder, path)).then(undefined, () => {
-    throw new Error(`There is no text file ${path} in the folder.`);
-  });
+  const document = await vscode.workspace
+    .openTextDocument(changed ? sideUri(child, 'child', path) : uriOf(folder, path))
+    .then(undefined, () => {
+      throw new Error(`There is no text file ${path} in the folder.`);
+    });
   const selection = new vscode.Range(Math.max(line - 1, 0), 0, Math.max(line - 1, 0), 0);
   await vscode.window.showTextDocument(document, { selection, viewColumn: vscode.ViewColumn.One });
 }

@@ -34,7 +34,12 @@ export class AgentProcess {
   #session?: acp.NewSessionResponse;
   #listener?: Listener;
 
-  constructor(name: string, { command, args = [], env, passEnv = [] }: AcpAgentSettings, secretVariables: string[], place: TreeOptions) {
+  constructor(
+    name: string,
+    { command, args = [], env, passEnv = [] }: AcpAgentSettings,
+    secretVariables: string[],
+    place: TreeOptions,
+  ) {
     this.#name = name;
     this.#command = command;
     this.#cwd = place.cwd;
@@ -73,7 +78,9 @@ export class AgentProcess {
       agent.request('initialize', { protocolVersion: acp.PROTOCOL_VERSION, clientCapabilities: { _meta: EXTENSIONS } }),
     );
     if (protocolVersion !== acp.PROTOCOL_VERSION) {
-      throw this.#unavailable(`speaks version ${protocolVersion} of the protocol. Install a release for version ${acp.PROTOCOL_VERSION}.`);
+      throw this.#unavailable(
+        `speaks version ${protocolVersion} of the protocol. Install a release for version ${acp.PROTOCOL_VERSION}.`,
+      );
     }
     this.#logins = authMethods ?? [];
     this.#session = await this.#setUp(agent.request('session/new', { cwd: this.#cwd, mcpServers: [] }));
@@ -86,7 +93,11 @@ export class AgentProcess {
     if (option?.type !== 'select') return 'it offers no such choice';
     const values = option.options.flatMap((each) => ('group' in each ? each.options : [each])).map(({ value }) => value);
     if (!values.includes(wanted)) return `it offers ${values.slice(0, 30).join(', ')}`;
-    const request = this.#connection.agent.request('session/set_config_option', { sessionId, configId: option.id, value: wanted });
+    const request = this.#connection.agent.request('session/set_config_option', {
+      sessionId,
+      configId: option.id,
+      value: wanted,
+    });
     this.#session = { sessionId, configOptions: fieldsOf(await this.#setUp(request)).configOptions as typeof configOptions };
     const actual = this.#session.configOptions?.find(({ id }) => id === option.id)?.currentValue;
     return actual === wanted ? undefined : `it stayed on ${actual ?? 'its own choice'}`;
@@ -122,7 +133,10 @@ export class AgentProcess {
 
   async #setUp<T>(request: Promise<T>): Promise<T> {
     const explained = request.catch(async (error: unknown) => Promise.reject(await this.#explain(error)));
-    const answered = await within(START_SECONDS * 1000, explained.then((value) => ({ value })));
+    const answered = await within(
+      START_SECONDS * 1000,
+      explained.then((value) => ({ value })),
+    );
     if (answered) return answered.value;
     throw this.#unavailable(
       `did not answer within ${START_SECONDS} seconds. Check that its "args" in subagents.acpAgents start its ACP mode, ` +
@@ -135,11 +149,16 @@ export class AgentProcess {
       const said = [error.message, textOf(fieldsOf(error.data).details ?? error.data)].filter(Boolean).join(': ');
       if (error.code === AUTH_REQUIRED) {
         const ways = this.#logins.map(({ name, description }) => `\n- ${description ?? name}`).join('');
-        const advice = 'Sign in with its own command in a terminal, or name the variable with its key under "passEnv" in subagents.acpAgents.';
+        const advice =
+          'Sign in with its own command in a terminal, or name the variable with its key under "passEnv" in subagents.acpAgents.';
         return this.#unavailable(`needs a login. ${advice} It said: ${said}${ways}`);
       }
-      if (!this.#session) return this.#unavailable(`could not open a session. Run it in a terminal to check its set-up. It said: ${said}`);
-      return new AgentFailure(error.code === QUOTA_EXCEEDED ? 'quota' : 'agent_error', said || `The agent failed with code ${error.code}.`);
+      if (!this.#session)
+        return this.#unavailable(`could not open a session. Run it in a terminal to check its set-up. It said: ${said}`);
+      return new AgentFailure(
+        error.code === QUOTA_EXCEEDED ? 'quota' : 'agent_error',
+        said || `The agent failed with code ${error.code}.`,
+      );
     }
     const exit = await within(GRACE_MS, this.#tree.exited);
     if (exit?.error) {
@@ -148,7 +167,8 @@ export class AgentProcess {
       );
     }
     const how = exit ? `exited with code ${exit.code}` : `broke the connection (${String(error)})`;
-    if (!this.#session) return this.#unavailable(`${how} while starting. Check its "command" and "args" in subagents.acpAgents.${this.#tail()}`);
+    if (!this.#session)
+      return this.#unavailable(`${how} while starting. Check its "command" and "args" in subagents.acpAgents.${this.#tail()}`);
     return new AgentFailure('agent_error', `The agent "${this.#name}" ${how} before it finished.${this.#tail()}`);
   }
 

@@ -34,7 +34,11 @@ export function pathsOf(call: Call): string[] {
 export function commandOf(call: Call): string | undefined {
   const { command, cmd } = fieldsOf(call.rawInput);
   const value = command ?? cmd;
-  if (Array.isArray(value)) return value.map(textOf).map((word) => (/^[\w./=-]+$/.test(word) ? word : JSON.stringify(word))).join(' ');
+  if (Array.isArray(value))
+    return value
+      .map(textOf)
+      .map((word) => (/^[\w./=-]+$/.test(word) ? word : JSON.stringify(word)))
+      .join(' ');
   return typeof value === 'string' ? value : undefined;
 }
 
@@ -47,7 +51,9 @@ export function argumentsOf(call: Call, checkout: string): Record<string, unknow
 }
 
 export function outputOf(call: Call): string {
-  const texts = (call.content ?? []).flatMap((part) => (part.type === 'content' && part.content.type === 'text' ? [part.content.text] : []));
+  const texts = (call.content ?? []).flatMap((part) =>
+    part.type === 'content' && part.content.type === 'text' ? [part.content.text] : [],
+  );
   if (texts.length > 0 || call.content?.some(({ type }) => type === 'diff')) return texts.join('\n');
   return textOf(fieldsOf(call.rawOutput).output ?? call.rawOutput);
 }
@@ -55,7 +61,10 @@ export function outputOf(call: Call): string {
 export function diffOf(call: Call, checkout: string): string {
   const diffs = call.content?.filter((part) => part.type === 'diff') ?? [];
   const patches = diffs.map(({ path, oldText, newText }) =>
-    createPatch(inside(checkout, path) ?? path, oldText ?? '', newText, undefined, undefined, { context: 3, timeout: DIFF_TIMEOUT_MS }),
+    createPatch(inside(checkout, path) ?? path, oldText ?? '', newText, undefined, undefined, {
+      context: 3,
+      timeout: DIFF_TIMEOUT_MS,
+    }),
   );
   return patches.map((patch) => patch?.slice(patch.indexOf('\n--- ') + 1) ?? '').join('');
 }

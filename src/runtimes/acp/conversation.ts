@@ -20,7 +20,13 @@ export class Conversation {
   readonly #effort?: string;
   #isNew = true;
 
-  constructor(name: string, settings: AcpAgentSettings, secretVariables: string[], place: TreeOptions, { model, effort }: Choice) {
+  constructor(
+    name: string,
+    settings: AcpAgentSettings,
+    secretVariables: string[],
+    place: TreeOptions,
+    { model, effort }: Choice,
+  ) {
     this.#name = name;
     this.#agent = new AgentProcess(name, settings, secretVariables, place);
     this.#session = { checkout: place.cwd, model, meter: new Meter(), redact: (text) => this.#agent.redact(text) };
@@ -48,7 +54,8 @@ export class Conversation {
     await this.#agent.open();
     const model = this.#session.model.slice(`acp/${this.#name}/`.length);
     const problem = model && (await this.#agent.choose('model', model));
-    if (problem) throw new AgentFailure('unknown_model', `The agent "${this.#name}" cannot use the model "${model}": ${problem}.`);
+    if (problem)
+      throw new AgentFailure('unknown_model', `The agent "${this.#name}" cannot use the model "${model}": ${problem}.`);
     const ignored = this.#effort && (await this.#agent.choose('thought_level', this.#effort));
     if (ignored) turn.record({ type: 'notice', text: `The agent does not use the effort "${this.#effort}": ${ignored}.` });
   }
@@ -82,8 +89,10 @@ export class Conversation {
       const ask = (): Promise<boolean> => turn.ask({ kind: 'agent', subject, why });
       let allowed = false;
       if (!mayUse(call, turn.tools)) recorder.notice(`Refused, since this child's tools do not allow it: ${subject}`);
-      else if (allow.outcome === 'cancelled') recorder.notice(`Refused, since the agent offered no way to allow it just once: ${subject}`);
-      else allowed = (await staysInside(call, checkout)) || (!signal.aborted && (await abortable(ask(), signal).catch(() => false)));
+      else if (allow.outcome === 'cancelled')
+        recorder.notice(`Refused, since the agent offered no way to allow it just once: ${subject}`);
+      else
+        allowed = (await staysInside(call, checkout)) || (!signal.aborted && (await abortable(ask(), signal).catch(() => false)));
       if (signal.aborted) return { outcome: 'cancelled' };
       refused = allowed ? undefined : subject;
       return allowed ? allow : pick(options, 'reject_once');

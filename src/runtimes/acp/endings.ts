@@ -18,7 +18,9 @@ const airSchema = z.object({
   jetbrains: z.object({
     air: z.object({
       phase: z.optional(z.string()),
-      sessionFailure: z.optional(z.object({ severity: z.optional(z.string()), title: z.string(), details: z.nullish(z.string()) })),
+      sessionFailure: z.optional(
+        z.object({ severity: z.optional(z.string()), title: z.string(), details: z.nullish(z.string()) }),
+      ),
     }),
   }),
 });
@@ -37,7 +39,8 @@ export function isCommentary(meta: unknown): boolean {
 /** A failure or warning that an agent puts in `_meta`, the protocol having no place for one. */
 export function reportedProblem(meta: Record<string, unknown> | null | undefined): { text: string; fatal: boolean } | undefined {
   const failure = airSchema.safeParse(meta).data?.jetbrains.air.sessionFailure;
-  if (failure) return { text: [failure.title, failure.details].filter(Boolean).join('\n'), fatal: failure.severity !== 'warning' };
+  if (failure)
+    return { text: [failure.title, failure.details].filter(Boolean).join('\n'), fatal: failure.severity !== 'warning' };
   const [, error] = Object.entries(meta ?? {}).find(([key, value]) => /(?:^|[/.])error(?:Message)?$/.test(key) && value) ?? [];
   return error ? { text: textOf(error), fatal: true } : undefined;
 }

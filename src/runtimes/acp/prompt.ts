@@ -10,7 +10,11 @@ const RETOLD_CHARS = 120_000;
 export function promptFor(turn: Turn, isNew: boolean): string {
   const history = turn.history();
   const answered = history.findLastIndex(({ role }) => role !== 'user') + 1;
-  const request = history.slice(answered).map(({ text }) => text).join('\n\n') || 'Continue.';
+  const request =
+    history
+      .slice(answered)
+      .map(({ text }) => text)
+      .join('\n\n') || 'Continue.';
   if (!isNew) return request;
   return [turn.instructions, limitsOf(turn), retell(history.slice(0, answered)), request].filter(Boolean).join('\n\n');
 }
@@ -25,7 +29,10 @@ function retell(history: readonly Message[]): string {
   const lines = history.flatMap((message) => {
     if (message.role === 'user') return `User: ${message.text}`;
     if (message.role === 'tool') return `Result: ${clip(message.text, RESULT_CHARS)}`;
-    return [...(message.text ? [`You: ${message.text}`] : []), ...message.calls.map((call) => `You called ${call.name} ${call.arguments}`)];
+    return [
+      ...(message.text ? [`You: ${message.text}`] : []),
+      ...message.calls.map((call) => `You called ${call.name} ${call.arguments}`),
+    ];
   });
   const earlier = clip(lines.join('\n'), RETOLD_CHARS);
   return `You are continuing this conversation. Read files again before you rely on them.\n<earlier>\n${earlier}\n</earlier>`;

@@ -150,9 +150,16 @@ export class Recorder {
     const { checkout, redact } = this.#session;
     const done = call.status === 'completed';
     const diff = done && clip(redact(diffOf(call, checkout)));
-    const output = step.output || outputOf(call) || (done ? 'Done.' : isOver(call) ? 'Failed.' : 'The agent never finished this call.');
+    const output =
+      step.output || outputOf(call) || (done ? 'Done.' : isOver(call) ? 'Failed.' : 'The agent never finished this call.');
     const callId = this.#announce(step);
-    this.#turn.record({ type: 'result', callId, text: clip(redact(output)), ...(!done && { failed: true }), ...(diff && { diff }) });
+    this.#turn.record({
+      type: 'result',
+      callId,
+      text: clip(redact(output)),
+      ...(!done && { failed: true }),
+      ...(diff && { diff }),
+    });
     this.#open.delete(call.toolCallId);
     this.#closed.add(call.toolCallId);
   }

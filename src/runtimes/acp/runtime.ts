@@ -31,7 +31,11 @@ export class AcpRuntime implements Runtime {
       return { kind: 'failure', reason: 'agent_unavailable', text };
     }
     const before = canChangeFiles(turn.tools) ? undefined : await fingerprints(turn.copy);
-    const layout = await provision(turn.copy, { signal: turn.signal, secretVariables: this.#secretVariables(), ask: (asked) => turn.ask(asked) });
+    const layout = await provision(turn.copy, {
+      signal: turn.signal,
+      secretVariables: this.#secretVariables(),
+      ask: (asked) => turn.ask(asked),
+    });
     let ending: Ending | undefined;
     try {
       ending = await this.#converse(turn, program, layout);
@@ -39,10 +43,16 @@ export class AcpRuntime implements Runtime {
       // An agent that acknowledges a cancel may still leave commands running, so only an answer keeps it alive.
       if (ending?.kind !== 'answer') await this.release();
       const oversize = (await turn.copy.capture()).join(', ');
-      if (oversize) turn.record({ type: 'notice', text: `Left out of the changes, since a file's limit is ${megabytes(MAX_FILE_BYTES)}: ${oversize}` });
+      if (oversize)
+        turn.record({
+          type: 'notice',
+          text: `Left out of the changes, since a file's limit is ${megabytes(MAX_FILE_BYTES)}: ${oversize}`,
+        });
     }
     if (!before || ending.kind === 'failure') return ending;
-    const changed = [...(await fingerprints(turn.copy))].filter(([path, hash]) => before.get(path) !== hash).map(([path]) => path);
+    const changed = [...(await fingerprints(turn.copy))]
+      .filter(([path, hash]) => before.get(path) !== hash)
+      .map(([path]) => path);
     if (changed.length === 0) return ending;
     const text = `This child is read-only, but the agent changed ${changed.join(', ')} in its private copy. Review or discard that.`;
     return { kind: 'failure', reason: 'agent_error', text };
@@ -58,7 +68,13 @@ export class AcpRuntime implements Runtime {
       turn.checkBudget();
       if (!this.#conversation?.suits(place.cwd, turn.model())) {
         await this.release();
-        this.#conversation = new Conversation(this.#name, { ...this.#settings, command }, this.#secretVariables(), place, turn.model());
+        this.#conversation = new Conversation(
+          this.#name,
+          { ...this.#settings, command },
+          this.#secretVariables(),
+          place,
+          turn.model(),
+        );
       }
       const ending = await this.#conversation.exchange(turn);
       if (ending.kind !== 'answer' || !turn.takeSteering()) return ending;
@@ -69,7 +85,13 @@ export class AcpRuntime implements Runtime {
 async function fingerprints(copy: PrivateCopy): Promise<Map<string, string>> {
   const hashes = new Map<string, string>();
   for (const { path, kind } of await copy.changes()) {
-    hashes.set(path, createHash('sha256').update(kind).update((await copy.bytes('child', path)) ?? '').digest('hex'));
+    hashes.set(
+      path,
+      createHash('sha256')
+        .update(kind)
+        .update((await copy.bytes('child', path)) ?? '')
+        .digest('hex'),
+    );
   }
   return hashes;
 }

@@ -6,7 +6,10 @@ export const acpAgentSchema = z.strictObject({
   // A relative path would resolve in the checkout, and so let a repository choose the executable.
   command: z.string().check(
     z.minLength(1),
-    z.refine((command) => isAbsolute(command) || basename(command) === command, 'Give an absolute path, or the name of a program on PATH.'),
+    z.refine(
+      (command) => isAbsolute(command) || basename(command) === command,
+      'Give an absolute path, or the name of a program on PATH.',
+    ),
   ),
   args: z.optional(z.array(z.string())),
   env: z.optional(z.record(z.string(), z.string())),

@@ -4,9 +4,10 @@ import { described, filled } from '../arguments.ts';
 import { defineTool } from './tool.ts';
 
 const TIMEOUT_SECONDS = 300;
-const WHERE = process.platform === 'win32'
-  ? 'Run one cmd.exe line in the project folder, if the user allows it.'
-  : `Run a bash command (${process.platform}) in the project folder, sandboxed with no network.`;
+const WHERE =
+  process.platform === 'win32'
+    ? 'Run one cmd.exe line in the project folder, if the user allows it.'
+    : `Run a bash command (${process.platform}) in the project folder, sandboxed with no network.`;
 
 export const runCommand = defineTool({
   name: 'run_command',
@@ -14,7 +15,9 @@ export const runCommand = defineTool({
   schema: z.object({
     command: filled('Give the command to run.'),
     timeoutSeconds: z.optional(z.number().check(z.positive(), z.maximum(86_400))),
-    access: z.optional(described(z.enum(['network', 'unsandboxed']), 'Asks the user. Only after the sandbox blocked the command.')),
+    access: z.optional(
+      described(z.enum(['network', 'unsandboxed']), 'Asks the user. Only after the sandbox blocked the command.'),
+    ),
   }),
   async run({ timeoutSeconds = TIMEOUT_SECONDS, ...request }, turn) {
     const result = await turn.command({ ...request, timeoutSeconds });

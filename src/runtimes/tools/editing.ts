@@ -7,8 +7,12 @@ const EMPTY_DIFF = /^--- a\/.*\n.*\n$/;
 
 export const editFile = defineTool({
   name: 'edit_file',
-  description: 'Replace text in a file. oldText is a short piece copied from it, which must match exactly one place. newText is the changed piece.',
-  schema: z.object({ path: z.string(), edits: z.array(z.object({ oldText: z.string(), newText: z.string() })).check(z.minLength(1)) }),
+  description:
+    'Replace text in a file. oldText is a short piece copied from it, which must match exactly one place. newText is the changed piece.',
+  schema: z.object({
+    path: z.string(),
+    edits: z.array(z.object({ oldText: z.string(), newText: z.string() })).check(z.minLength(1)),
+  }),
   async run({ path, edits }, { copy }) {
     if (edits.every(({ oldText, newText }) => oldText === newText)) {
       throw new ArgumentError('Nothing was changed: newText is the same as oldText. Put the changed code in newText.');
@@ -23,7 +27,9 @@ export const writeFile = defineTool({
   schema: z.object({ path: z.string(), content: z.string() }),
   async run({ path, content }, { copy }) {
     const diff = await copy.write(path, content);
-    return EMPTY_DIFF.test(diff) ? { text: `${path} already has this content. If the task is done, call finish.` } : { diff, text: `Wrote ${path}.` };
+    return EMPTY_DIFF.test(diff)
+      ? { text: `${path} already has this content. If the task is done, call finish.` }
+      : { diff, text: `Wrote ${path}.` };
   },
 });
 

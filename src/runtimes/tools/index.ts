@@ -4,4 +4,14 @@ import { finish } from './finish.ts';
 import { listFiles, readFile, search } from './reading.ts';
 import type { Tool } from './tool.ts';
 
-export const CHILD_TOOLS: readonly Tool[] = [readFile, search, listFiles, editFile, writeFile, deleteFile, moveFile, runCommand, finish];
+export const CHILD_TOOLS: readonly Tool[] = [
+  readFile,
+  search,
+  listFiles,
+  editFile,
+  writeFile,
+  deleteFile,
+  moveFile,
+  runCommand,
+  finish,
+];

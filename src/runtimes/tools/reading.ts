@@ -16,7 +16,9 @@ export const readFile = defineTool({
   description: 'Read a text file, or a range of its lines.',
   schema: z.object({ path: z.string(), startLine: line, endLine: line }),
   reads: true,
-  run: async ({ path, startLine, endLine }, { copy }) => ({ text: excerpt(await copy.read(path), Math.max(startLine ?? 1, 1), endLine) }),
+  run: async ({ path, startLine, endLine }, { copy }) => ({
+    text: excerpt(await copy.read(path), Math.max(startLine ?? 1, 1), endLine),
+  }),
 });
 
 export const search = defineTool({
@@ -26,7 +28,9 @@ export const search = defineTool({
   reads: true,
   async run(query, { copy, signal }) {
     const matches = await copy.search({ ...query, limit: MATCHES + 1 }, signal);
-    const lines = matches.slice(0, MATCHES).map((match) => `${match.path}:${match.line}: ${clip(match.text.trim(), MATCH_CHARS)}`);
+    const lines = matches
+      .slice(0, MATCHES)
+      .map((match) => `${match.path}:${match.line}: ${clip(match.text.trim(), MATCH_CHARS)}`);
     if (matches.length > MATCHES) lines.push('[More matches. Narrow the pattern or give a glob.]');
     return { text: lines.join('\n') || (query.glob ? 'No matches. Leave out glob to search all files.' : 'No matches.') };
   },
@@ -39,7 +43,12 @@ export const listFiles = defineTool({
   reads: true,
   async run(query, { copy }) {
     const paths = await copy.list(query.glob);
-    return { text: paths.length > LISTED_FILES ? overview(paths) : paths.join('\n') || (query.glob ? 'No files match. Leave out glob to list them all.' : 'There are no files.') };
+    return {
+      text:
+        paths.length > LISTED_FILES
+          ? overview(paths)
+          : paths.join('\n') || (query.glob ? 'No files match. Leave out glob to list them all.' : 'There are no files.'),
+    };
   },
 });
 

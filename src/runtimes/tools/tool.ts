@@ -30,8 +30,20 @@ export function defineTool<S extends z.ZodMiniType>({ name, description, schema,
 
 /** Bounds are checked here, not sent: they would cost tokens on every request. */
 export function jsonSchema(schema: z.ZodMiniType): Record<string, unknown> {
-  const unsent = ['$schema', 'additionalProperties', 'minimum', 'exclusiveMinimum', 'maximum', 'minLength', 'maxLength', 'minItems', 'maxItems'];
-  const json = JSON.stringify(z.toJSONSchema(schema, { io: 'input' }), (key, value: unknown) => (unsent.includes(key) ? undefined : value));
+  const unsent = [
+    '$schema',
+    'additionalProperties',
+    'minimum',
+    'exclusiveMinimum',
+    'maximum',
+    'minLength',
+    'maxLength',
+    'minItems',
+    'maxItems',
+  ];
+  const json = JSON.stringify(z.toJSONSchema(schema, { io: 'input' }), (key, value: unknown) =>
+    unsent.includes(key) ? undefined : value,
+  );
   return JSON.parse(json) as Record<string, unknown>;
 }
 

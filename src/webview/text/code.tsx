@@ -19,7 +19,21 @@ import { post } from '../host.ts';
 import { fromHtml } from './html.ts';
 import { Pieces } from './pieces.tsx';
 
-for (const [name, grammar] of Object.entries({ bash, cpp, csharp, diff, go, ini, java, json, python, rust, typescript, xml, yaml })) {
+for (const [name, grammar] of Object.entries({
+  bash,
+  cpp,
+  csharp,
+  diff,
+  go,
+  ini,
+  java,
+  json,
+  python,
+  rust,
+  typescript,
+  xml,
+  yaml,
+})) {
   hljs.registerLanguage(name, grammar);
 }
 // A superset's grammar serves for these, which keeps the bundle small.
@@ -49,7 +63,9 @@ export function CodeBlock({ code, language }: { code: string; language: string }
       <button class="tool-button" title="Copy" aria-label={copied ? 'Copied' : 'Copy'} onClick={copy}>
         <Icon name={copied ? 'check' : 'copy'} />
       </button>
-      <pre><Pieces text={code} draw={draw} /></pre>
+      <pre>
+        <Pieces text={code} draw={draw} />
+      </pre>
     </div>
   );
 }

@@ -25,7 +25,11 @@ export function parseDiff(diff: string): DiffLine[] {
     if (hunk) next = Number(hunk[1]);
     if (line.startsWith('-')) return { kind: 'removed', text: line.slice(1) };
     if (/^[^+ ]/.test(line)) return { kind: 'meta', text: line };
-    return { kind: line.startsWith('+') ? 'added' : 'same', text: line.slice(1), number: next === undefined ? undefined : next++ };
+    return {
+      kind: line.startsWith('+') ? 'added' : 'same',
+      text: line.slice(1),
+      number: next === undefined ? undefined : next++,
+    };
   });
   return firstHunk < 0 ? parsed : parsed.slice(1);
 }
@@ -36,13 +40,17 @@ export function Diff({ lines }: { lines: DiffLine[] }): VNode {
     <div class="output diff">
       {lines.slice(0, shown).map(({ kind, text, number }) => (
         <div class={`diff-line ${kind}`}>
-          <span class="number" aria-hidden="true">{number}</span>
+          <span class="number" aria-hidden="true">
+            {number}
+          </span>
           <span class="sign">{SIGNS[kind]}</span>
           {text.length > PIECE_CHARS ? <PlainText text={text} /> : <span>{text}</span>}
         </div>
       ))}
       {shown < lines.length && (
-        <button class="more" onClick={() => setShown(shown + LINES_AT_ONCE)}>Show more ({plural(lines.length - shown, 'line')})</button>
+        <button class="more" onClick={() => setShown(shown + LINES_AT_ONCE)}>
+          Show more ({plural(lines.length - shown, 'line')})
+        </button>
       )}
     </div>
   );

@@ -15,7 +15,11 @@ export function fromHtml(html: string, { tags, attributes, replace }: Dialect): 
     const replacement = replace?.(node, () => childrenOf(node));
     if (replacement !== undefined) return replacement;
     if (!(node instanceof Element)) return node.textContent;
-    return h(node.localName, Object.fromEntries(Array.from(node.attributes, ({ name, value }) => [name, value])), childrenOf(node));
+    return h(
+      node.localName,
+      Object.fromEntries(Array.from(node.attributes, ({ name, value }) => [name, value])),
+      childrenOf(node),
+    );
   };
   const fragment = DOMPurify.sanitize(html, {
     ALLOWED_TAGS: tags,

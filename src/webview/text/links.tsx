@@ -11,12 +11,17 @@ const LINK_TARGET = new RegExp(String.raw`^((?:[A-Za-z]:[/\\])?[^:#]+)(${LINE}|#
 /** Opening `//host/share` would contact that host. */
 const NETWORK_PATH = /^[/\\]{2}/;
 /** Without a folder, only the extension tells `cart.ts` from `cart.total`. */
-const EXTENSIONS = /^(?:[cm]?[jt]sx?|jsonc?|md|py|rs|go|java|kt|swift|rb|php|cs|[ch](?:pp)?|cc|sh|ps1|sql|s?css|html|xml|vue|svelte|ya?ml|toml|txt)$/;
+const EXTENSIONS =
+  /^(?:[cm]?[jt]sx?|jsonc?|md|py|rs|go|java|kt|swift|rb|php|cs|[ch](?:pp)?|cc|sh|ps1|sql|s?css|html|xml|vue|svelte|ya?ml|toml|txt)$/;
 const PRODUCT_NAMES = /^(?:Node|Next|Nuxt|Vue|React|Express|Three)\.js$/;
 
 function fileLink(path: string, position: string | undefined, label: ComponentChildren): VNode {
   const line = Number(/^(?::|#L|\(|", line )(\d+)/.exec(position ?? '')?.[1]) || undefined;
-  return <Link message={{ type: 'open', path, line }} title={line ? `Open ${path} at line ${line}` : `Open ${path}`}>{label}</Link>;
+  return (
+    <Link message={{ type: 'open', path, line }} title={line ? `Open ${path} at line ${line}` : `Open ${path}`}>
+      {label}
+    </Link>
+  );
 }
 
 /** The text, with whatever reads as a file's path made into a link. */
@@ -36,7 +41,11 @@ export function linkPaths(text: string): ComponentChildren[] {
 export function linkTo(target: string, label: ComponentChildren): ComponentChildren {
   if (/^https?:\/\//i.test(target) && URL.canParse(target)) {
     const url = new URL(target).href;
-    return <Link message={{ type: 'link', url }} title={url}>{label}</Link>;
+    return (
+      <Link message={{ type: 'link', url }} title={url}>
+        {label}
+      </Link>
+    );
   }
   const [, path, position] = LINK_TARGET.exec(target.replaceAll('%20', ' ')) ?? [];
   return path && !NETWORK_PATH.test(path) ? fileLink(path, position, label) : label;

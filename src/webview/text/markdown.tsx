@@ -39,7 +39,12 @@ const MARKDOWN: Dialect = {
   replace(node, children) {
     if (node instanceof HTMLPreElement) return codeBlock(node.textContent, node.title);
     if (node instanceof HTMLAnchorElement) return linkTo(node.title, children());
-    if (node instanceof HTMLTableElement) return <div class="table"><table>{children()}</table></div>;
+    if (node instanceof HTMLTableElement)
+      return (
+        <div class="table">
+          <table>{children()}</table>
+        </div>
+      );
     if (node instanceof Text && !node.parentElement?.closest('a')) return linkPaths(node.data);
     return undefined;
   },
@@ -61,5 +66,9 @@ function draw(piece: string): ComponentChildren {
 }
 
 export function Markdown({ text }: { text: string }): VNode {
-  return <div class="markdown"><Pieces text={text.replaceAll('\r\n', '\n')} draw={draw} cut={cutAtBlock} /></div>;
+  return (
+    <div class="markdown">
+      <Pieces text={text.replaceAll('\r\n', '\n')} draw={draw} cut={cutAtBlock} />
+    </div>
+  );
 }

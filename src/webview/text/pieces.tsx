@@ -37,12 +37,25 @@ function Piece({ text, draw, eager }: { text: string; draw: Draw; eager: boolean
     observer.observe(element.current);
     return () => observer.disconnect();
   }, [drawn]);
-  return useMemo(() => <div ref={element} class={drawn ? 'piece' : 'piece waiting'}>{drawn ? draw(text) : text}</div>, [text, draw, drawn]);
+  return useMemo(
+    () => (
+      <div ref={element} class={drawn ? 'piece' : 'piece waiting'}>
+        {drawn ? draw(text) : text}
+      </div>
+    ),
+    [text, draw, drawn],
+  );
 }
 
 /** Text of any length. Only the pieces that changed are drawn again, provided that `draw` stays the same function. */
 export function Pieces({ text, draw, cut = cutAtLine }: { text: string; draw: Draw; cut?: Cut }): VNode {
   const pieces = useRef<string[]>([]);
   pieces.current = useMemo(() => split(text, pieces.current, cut), [text, cut]);
-  return <>{pieces.current.map((piece, index, all) => <Piece key={index} text={piece} draw={draw} eager={index >= all.length - 2} />)}</>;
+  return (
+    <>
+      {pieces.current.map((piece, index, all) => (
+        <Piece key={index} text={piece} draw={draw} eager={index >= all.length - 2} />
+      ))}
+    </>
+  );
 }

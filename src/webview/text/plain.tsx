@@ -3,5 +3,9 @@ import { linkPaths } from './links.tsx';
 import { Pieces } from './pieces.tsx';
 
 export function PlainText({ text }: { text: string }): VNode {
-  return <div class="plain"><Pieces text={text} draw={linkPaths} /></div>;
+  return (
+    <div class="plain">
+      <Pieces text={text} draw={linkPaths} />
+    </div>
+  );
 }

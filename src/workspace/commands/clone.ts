@@ -14,7 +14,12 @@ const INSTALL_RECORDS = ['.package-lock.json', '.modules.yaml', '.yarn-integrity
 const CACHE = /^(\.cache|\.tmp|\.vite.*|__pycache__)$/;
 
 /** Gives the checkout its own clone of a dependency folder, and a new one after the user has installed something. */
-export async function cloneDependency(project: Project, dependency: Dependency, pristine: boolean, signal: AbortSignal): Promise<void> {
+export async function cloneDependency(
+  project: Project,
+  dependency: Dependency,
+  pristine: boolean,
+  signal: AbortSignal,
+): Promise<void> {
   const target = beside(project, dependency.path);
   const record = join(project.scratch, `clone-${directoryName(target)}.json`);
   if (!statOf(target) || (pristine && (await editedSince(target, statOf(record)?.mtimeMs ?? 0)))) await removeTree(record);
@@ -41,7 +46,10 @@ async function editedSince(folder: string, time: number): Promise<boolean> {
 
 async function installed(dependency: Dependency): Promise<string> {
   const listings = await Promise.all((await packageFolders(dependency, dependency.source)).map(entries));
-  const packages = listings.flat().map(({ name }) => name).filter((name) => !name.startsWith('.') && name !== '__pycache__');
+  const packages = listings
+    .flat()
+    .map(({ name }) => name)
+    .filter((name) => !name.startsWith('.') && name !== '__pycache__');
   return [...packages, ...INSTALL_RECORDS.map((name) => statOf(join(dependency.source, name))?.mtimeMs)].join();
 }
 
@@ -58,7 +66,10 @@ async function copyTree(from: string, to: string, signal: AbortSignal): Promise<
   let complaint = '';
   // Neither BusyBox nor a copy between two volumes of a Mac takes the option.
   for (const options of [[process.platform === 'darwin' ? '-c' : '--reflink=auto'], []]) {
-    const tree = startTree('cp', ['-RPp', ...options, from, to], { cwd: '/', env: { PATH: `/bin:/usr/bin:${process.env.PATH}` } });
+    const tree = startTree('cp', ['-RPp', ...options, from, to], {
+      cwd: '/',
+      env: { PATH: `/bin:/usr/bin:${process.env.PATH}` },
+    });
     const [{ code, error }, errors] = await Promise.all([exitOf(tree, signal), text(tree.stderr)]);
     if (code === 0) return;
     await removeTree(to);

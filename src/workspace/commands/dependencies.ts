@@ -7,7 +7,8 @@ import { contains, entries, upwards } from './files.ts';
 import type { Project } from './project.ts';
 import { relativeName } from './surroundings.ts';
 
-export const MANIFEST = /(^|[\\/])(package\.json|pyproject\.toml|setup\.(py|cfg)|requirements[^\\/]*\.txt|Pipfile|environment\.ya?ml)$/;
+export const MANIFEST =
+  /(^|[\\/])(package\.json|pyproject\.toml|setup\.(py|cfg)|requirements[^\\/]*\.txt|Pipfile|environment\.ya?ml)$/;
 
 /** The name of a Python environment's folder of programs. */
 export const SCRIPTS = process.platform === 'win32' ? 'Scripts' : 'bin';

@@ -1,6 +1,8 @@
-const SECRET_NAME = /SECRET|PASS(WORD|WD|PHRASE)|CREDENTIAL|(API|ACCESS|AUTH|PRIVATE)_?KEY|(TOKEN|_KEY|_PWD|_PASS|_PAT|_AUTH|_DSN)S?(_|$)/i;
+const SECRET_NAME =
+  /SECRET|PASS(WORD|WD|PHRASE)|CREDENTIAL|(API|ACCESS|AUTH|PRIVATE)_?KEY|(TOKEN|_KEY|_PWD|_PASS|_PAT|_AUTH|_DSN)S?(_|$)/i;
 /** Ways to reach the editor, the desktop, or an agent that signs in for the user. */
-const HANDLE_NAME = /^(VSCODE_|ELECTRON_|CODE_SERVER_|SSH_|GPG_AGENT|DBUS_|GIT_CONFIG_(COUNT|KEY|VALUE|PARAMETERS)|BROWSER$)|ASKPASS/i;
+const HANDLE_NAME =
+  /^(VSCODE_|ELECTRON_|CODE_SERVER_|SSH_|GPG_AGENT|DBUS_|GIT_CONFIG_(COUNT|KEY|VALUE|PARAMETERS)|BROWSER$)|ASKPASS/i;
 const URL_WITH_PASSWORD = /:\/\/[^\s/:@]*:[^\s/@]+@/;
 
 /** Our environment without provider keys (under whatever name), other secret-looking variables and the editor's handles. */

@@ -4,7 +4,13 @@ import { entries, readText, upwards } from './files.ts';
 
 type Manifest = { scripts?: { test?: unknown }; packageManager?: unknown } | null;
 
-const LOCKFILES = { 'pnpm-lock.yaml': 'pnpm', 'yarn.lock': 'yarn', 'bun.lock': 'bun', 'bun.lockb': 'bun', 'package-lock.json': 'npm' };
+const LOCKFILES = {
+  'pnpm-lock.yaml': 'pnpm',
+  'yarn.lock': 'yarn',
+  'bun.lock': 'bun',
+  'bun.lockb': 'bun',
+  'package-lock.json': 'npm',
+};
 const wrapper = process.platform === 'win32' ? '.\\' : './';
 
 /** A file, what it must say (if anything), and the command that it makes evident. The first match wins. */

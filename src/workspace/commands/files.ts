@@ -22,7 +22,10 @@ export function entries(folder: string): Promise<Dirent[]> {
 
 /** Empty where there is no readable text file. */
 export function readText(path: string): Promise<string> {
-  return readFile(path).then((bytes) => decode(bytes)?.text ?? '', () => '');
+  return readFile(path).then(
+    (bytes) => decode(bytes)?.text ?? '',
+    () => '',
+  );
 }
 
 /** Calls `visit` for each entry, and goes into the folders for which it returns true. Follows no link. */

@@ -23,7 +23,12 @@ export async function includeFiles(copy: PrivateCopy, project: Project, context:
   const tracked = missing(await includeTracked(copy, project));
   if (named.length === 0) return tracked;
   // One answer holds for all of a child's secrets, so the question names them all.
-  await offerSecrets(project, [...new Set([...named, ...tracked])], '.worktreeinclude names these secret files, or git tracks them.', context);
+  await offerSecrets(
+    project,
+    [...new Set([...named, ...tracked])],
+    '.worktreeinclude names these secret files, or git tracks them.',
+    context,
+  );
   return [];
 }
 
@@ -89,6 +94,8 @@ async function bring({ folder, checkout, scratch }: Project, names: string[]): P
     if (obstacle(checkout, name)) return;
     const target = join(checkout, name);
     await mkdir(dirname(target), { recursive: true });
-    await copyFile(join(folder, name), target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE).catch(tolerate('EEXIST', 'ENOENT'));
+    await copyFile(join(folder, name), target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE).catch(
+      tolerate('EEXIST', 'ENOENT'),
+    );
   });
 }

@@ -25,7 +25,10 @@ export class Output {
   write(chunk: string): void {
     const raw = this.#unfinished + chunk;
     this.#unfinished = UNFINISHED.exec(raw)?.[0] ?? '';
-    const text = raw.slice(0, raw.length - this.#unfinished.length).replace(CODES, '').replaceAll('\r\n', '\n');
+    const text = raw
+      .slice(0, raw.length - this.#unfinished.length)
+      .replace(CODES, '')
+      .replaceAll('\r\n', '\n');
     if (!text) return;
     const room = START - this.#start.length;
     this.#start += text.slice(0, room);

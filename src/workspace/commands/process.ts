@@ -50,7 +50,13 @@ export function startTree(file: string, args: string[], options: TreeOptions): T
   } catch (error) {
     reaper.stdin.end();
     const exited = Promise.resolve({ error: error as Error });
-    return { stdin: new PassThrough().resume(), stdout: Readable.from([]), stderr: Readable.from([]), exited, stop: async () => {} };
+    return {
+      stdin: new PassThrough().resume(),
+      stdout: Readable.from([]),
+      stderr: Readable.from([]),
+      exited,
+      stop: async () => {},
+    };
   }
   if (child.pid) reaper.stdin.write(windows ? `${child.pid} ${started}\n` : `${child.pid}\n`);
   // Writing to a process that has gone is not a second failure: `exited` tells.
@@ -94,12 +100,17 @@ function launch(file: string, args: string[], options: TreeOptions): ChildProces
   const settings = { ...options, env, detached: !windows, windowsHide: true };
   const program = windows && !options.shell ? (findProgram(file, options) ?? file) : file;
   const isBatch = windows && !options.shell && /\.(cmd|bat)$/i.test(program) && isFile(program);
-  return isBatch ? spawn([program, ...args].map(quoteForCmd).join(' '), { ...settings, shell: true }) : spawn(program, args, settings);
+  return isBatch
+    ? spawn([program, ...args].map(quoteForCmd).join(' '), { ...settings, shell: true })
+    : spawn(program, args, settings);
 }
 
 /** cmd.exe expands % even between quotes, so each one steps outside them to be escaped. */
 function quoteForCmd(argument: string): string {
-  return argument.split('%').map((part) => `"${part.replaceAll('"', '""').replace(/\\+(?="|$)/g, '$&$&')}"`).join('^%');
+  return argument
+    .split('%')
+    .map((part) => `"${part.replaceAll('"', '""').replace(/\\+(?="|$)/g, '$&$&')}"`)
+    .join('^%');
 }
 
 function isFile(path: string): boolean {

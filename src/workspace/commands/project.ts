@@ -19,10 +19,15 @@ export interface Project {
 export async function locate(copy: PrivateCopy): Promise<Project> {
   const checkout = await copy.checkout();
   await mkdir(copy.scratch, { recursive: true });
-  const [folder, scratch, home] = await Promise.all([realpath(copy.folder), realpath(copy.scratch), realpath(homedir()).catch(homedir)]);
+  const [folder, scratch, home] = await Promise.all([
+    realpath(copy.folder),
+    realpath(copy.scratch),
+    realpath(homedir()).catch(homedir),
+  ]);
   // A repository of dotfiles, or a stray install in the home folder, does not make all of it a project.
   const candidates = upwards(folder).filter((parent) => !contains(parent, home) && !contains(parent, scratch));
-  const having = (...names: string[]): string[] => candidates.filter((parent) => names.every((name) => statOf(join(parent, name))));
+  const having = (...names: string[]): string[] =>
+    candidates.filter((parent) => names.every((name) => statOf(join(parent, name))));
   const root = having('.git')[0] ?? having('package.json', 'node_modules').at(-1) ?? folder;
   return { opened: copy.folder, folder, root, checkout, scratch };
 }

@@ -36,7 +36,10 @@ export async function provision(copy: PrivateCopy, context: ProvisionContext): P
  * since they hold whatever was installed there.
  */
 export async function layOut(
-  copy: PrivateCopy, project: Project, { overlays = false, pristine = false }, context: ProvisionContext,
+  copy: PrivateCopy,
+  project: Project,
+  { overlays = false, pristine = false },
+  context: ProvisionContext,
 ): Promise<Layout> {
   const { root, folder, scratch } = project;
   const mounted = overlays && !statOf(join(scratch, 'cloned.json'));
@@ -49,8 +52,9 @@ export async function layOut(
     if (mounted) await mkdir(join(surroundings, relative(root, folder)), { recursive: true });
     return (await copySurroundings(project, place, context.signal)).filter((path) => MANIFEST.test(path));
   });
-  const dependencies = (await findDependencies(project, await copy.list(), manifests))
-    .filter(({ path }) => hasRoom(place(contains(folder, path) ? folder : root), place(path)));
+  const dependencies = (await findDependencies(project, await copy.list(), manifests)).filter(({ path }) =>
+    hasRoom(place(contains(folder, path) ? folder : root), place(path)),
+  );
   for (const dependency of dependencies) {
     if (mounted && pristine) await removeTree(layerOf(scratch, dependency.path));
     if (mounted) await mkdir(place(dependency.path), { recursive: true });
@@ -58,7 +62,11 @@ export async function layOut(
   }
 
   const seen = (path: string): string => (mounted ? path : place(path));
-  const shown = (path: string, access: Rule['access']): Rule => ({ path: seen(path), access, source: mounted ? place(path) : undefined });
+  const shown = (path: string, access: Rule['access']): Rule => ({
+    path: seen(path),
+    access,
+    source: mounted ? place(path) : undefined,
+  });
   // What surrounds the folder is read-only: a change there would be in no diff, yet could make a check pass.
   const rules = root === folder ? [] : [shown(root, 'read')];
   // Links and editable installs may know the folder by the name under which it was opened.
@@ -79,7 +87,13 @@ export async function layOut(
   const made = [...environments.map(({ source }) => source), ...(process.env.VIRTUAL_ENV ? [process.env.VIRTUAL_ENV] : [])];
   const settings = await Promise.all(made.map((path) => readText(join(path, 'pyvenv.cfg'))));
   const binaries = settings.flatMap((text) => /^home\s*=\s*(.+?)\s*$/m.exec(text)?.[1] ?? []);
-  return { cwd: seen(folder), rules, binaries, withheld, env: environment(project, environments, mounted, context.secretVariables) };
+  return {
+    cwd: seen(folder),
+    rules,
+    binaries,
+    withheld,
+    env: environment(project, environments, mounted, context.secretVariables),
+  };
 }
 
 /** A command may have removed the package that a dependency belongs to, or left a link where we are about to write. */
@@ -88,7 +102,12 @@ function hasRoom(top: string, path: string): boolean {
 }
 
 /** The nearest Python environment is activated, as the editor's terminal would do. */
-function environment(project: Project, environments: Dependency[], mounted: boolean, secretVariables: string[]): Record<string, string> {
+function environment(
+  project: Project,
+  environments: Dependency[],
+  mounted: boolean,
+  secretVariables: string[],
+): Record<string, string> {
   const { root, folder, checkout } = project;
   const env: Record<string, string> = { ...childEnvironment(secretVariables), PWD: folder, NO_COLOR: '1', PYTHONUNBUFFERED: '1' };
   const serving = environments.filter(({ path }) => contains(dirname(path), folder));

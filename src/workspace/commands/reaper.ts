@@ -65,11 +65,16 @@ export function startReaper(mark: string): ChildProcessByStdio<Writable, null, n
   const cwd = join(SYSTEM32, 'WindowsPowerShell', 'v1.0');
   const script = Buffer.from(WINDOWS_SCRIPT, 'utf16le').toString('base64');
   return spawn(`.\\powershell.exe -NoProfile -NonInteractive -InputFormat None -EncodedCommand ${script}`, {
-    stdio, cwd, shell: true, windowsHide: true,
+    stdio,
+    cwd,
+    shell: true,
+    windowsHide: true,
   });
 }
 
 /** Ends a living root and its descendants without PowerShell, whose Constrained Language Mode makes the reaper fail in silence. */
 export function killWindowsTree(pid: number, timeout: number): Promise<unknown> {
-  return new Promise((done) => execFile(join(SYSTEM32, 'taskkill.exe'), ['/PID', String(pid), '/T', '/F'], { windowsHide: true, timeout }, done));
+  return new Promise((done) =>
+    execFile(join(SYSTEM32, 'taskkill.exe'), ['/PID', String(pid), '/T', '/F'], { windowsHide: true, timeout }, done),
+  );
 }

@@ -16,11 +16,24 @@ const SHEBANG = /^#!(?:\/bin\/sh\n'''exec' ["']?(.+?)["']? "\$0" "\$@"\n' '''|(\
 export function repointer(project: Project, extra: [string, string][] = []): (text: string) => string {
   const { opened, folder, root, checkout } = project;
   const parents = upwards(folder).filter((parent) => contains(root, parent));
-  const pairs: [string, string][] = [[opened, checkout], ...parents.map((path): [string, string] => [path, beside(project, path)]), ...extra];
+  const pairs: [string, string][] = [
+    [opened, checkout],
+    ...parents.map((path): [string, string] => [path, beside(project, path)]),
+    ...extra,
+  ];
   const doubled = (text: string): string => text.replaceAll('\\', '\\\\');
-  const spellings = pairs.flatMap(([from, to]) => [[from, to], [doubled(from), doubled(to)]] as const);
+  const spellings = pairs.flatMap(
+    ([from, to]) =>
+      [
+        [from, to],
+        [doubled(from), doubled(to)],
+      ] as const,
+  );
   const targets = new Map(spellings.map(([from, to]) => [from.toLowerCase(), to]));
-  const choices = spellings.map(([from]) => from).sort((a, b) => b.length - a.length).map((from) => from.replace(/[^\w/]/g, '\\$&'));
+  const choices = spellings
+    .map(([from]) => from)
+    .sort((a, b) => b.length - a.length)
+    .map((from) => from.replace(/[^\w/]/g, '\\$&'));
   const mention = new RegExp(`(?<![\\w./-])(?:${choices.join('|')})(?=[\\\\/"':;\\r\\n]|$)`, windows ? 'gi' : 'g');
   return (text) => text.replace(mention, (from) => targets.get(from.toLowerCase()) ?? from);
 }
@@ -69,6 +82,8 @@ async function repointFile(file: string, rewrite: (text: string) => string): Pro
 }
 
 async function plainFiles(folder: string, name: RegExp): Promise<string[]> {
-  const files = (await entries(folder)).filter((entry) => entry.isFile() && name.test(entry.name)).map((entry) => join(folder, entry.name));
+  const files = (await entries(folder))
+    .filter((entry) => entry.isFile() && name.test(entry.name))
+    .map((entry) => join(folder, entry.name));
   return files.filter((file) => (statOf(file)?.size ?? 0) <= MAX_LAUNCHER_BYTES);
 }

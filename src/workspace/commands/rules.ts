@@ -44,14 +44,18 @@ export interface Resolved extends Rule {
 
 /** The rules whose paths exist, outer ones first, so that a later rule overrides an earlier one. */
 export async function resolveRules(rules: Rule[]): Promise<Resolved[]> {
-  const resolved = await Promise.all(rules.map(async (rule): Promise<Resolved[]> => {
-    try {
-      const path = rule.source ? rule.path : await realpath(rule.path);
-      return [{ ...rule, path, name: resolve(rule.name ?? rule.path), isFolder: (await stat(rule.source ?? path)).isDirectory() }];
-    } catch {
-      return [];
-    }
-  }));
+  const resolved = await Promise.all(
+    rules.map(async (rule): Promise<Resolved[]> => {
+      try {
+        const path = rule.source ? rule.path : await realpath(rule.path);
+        return [
+          { ...rule, path, name: resolve(rule.name ?? rule.path), isFolder: (await stat(rule.source ?? path)).isDirectory() },
+        ];
+      } catch {
+        return [];
+      }
+    }),
+  );
   return resolved.flat().sort((a, b) => a.path.length - b.path.length);
 }
 

@@ -3,7 +3,14 @@ import { join } from 'node:path';
 import { finished } from 'node:stream/promises';
 import { MAX_FILE_BYTES, megabytes } from '../limits.ts';
 import { setLongTimeout } from '../pace.ts';
-import { WorkspaceError, type CommandContext, type CommandRequest, type CommandResult, type Permission, type PrivateCopy } from '../types.ts';
+import {
+  WorkspaceError,
+  type CommandContext,
+  type CommandRequest,
+  type CommandResult,
+  type Permission,
+  type PrivateCopy,
+} from '../types.ts';
 import { MANIFEST } from './dependencies.ts';
 import { offerSecrets } from './include.ts';
 import { Output } from './output.ts';
@@ -61,27 +68,38 @@ async function run(copy: PrivateCopy, request: CommandRequest, context: CommandC
 
   const oversize: string[] = [];
   const attempt = async (): Promise<CommandResult> => {
-    const prefix = await sandbox?.wrap({ rules: await fileRules(project, layout), cwd: layout.cwd, temp, scratch, network: !!permission });
+    const prefix = await sandbox?.wrap({
+      rules: await fileRules(project, layout),
+      cwd: layout.cwd,
+      temp,
+      scratch,
+      network: !!permission,
+    });
     context.signal.throwIfAborted();
     const tree = start(request.command, prefix ?? [], project.checkout, env);
-    const result = await watch(tree, request.timeoutSeconds, context).finally(async () => oversize.push(...(await copy.capture())));
+    const result = await watch(tree, request.timeoutSeconds, context).finally(async () =>
+      oversize.push(...(await copy.capture())),
+    );
     context.signal.throwIfAborted();
     return result;
   };
   let result = await attempt();
   const cause = 'A command failed without these tracked files, which have the names of secrets. With them it runs again.';
-  if (result.exitCode && layout.withheld.length > 0 && (await offerSecrets(project, layout.withheld, cause, context))) result = await attempt();
+  if (result.exitCode && layout.withheld.length > 0 && (await offerSecrets(project, layout.withheld, cause, context)))
+    result = await attempt();
   return oversize.length > 0 ? { ...result, output: `${result.output.trimEnd()}\n${notKept(oversize)}\n`.trimStart() } : result;
 }
 
 function notKept(paths: string[]): string {
-  const names = paths.slice(0, NAMED_FILES).join(', ') + (paths.length > NAMED_FILES ? ` and ${paths.length - NAMED_FILES} more` : '');
+  const names =
+    paths.slice(0, NAMED_FILES).join(', ') + (paths.length > NAMED_FILES ? ` and ${paths.length - NAMED_FILES} more` : '');
   return `[Past the limit of ${megabytes(MAX_FILE_BYTES)} for a file, so the user will not get this change: ${names}. Make it smaller, or tell the user.]`;
 }
 
 function permissionFor({ command: subject, access }: CommandRequest, sandbox: Sandbox | Unavailable): Permission | undefined {
   const risk = 'It can read and change all that you can.';
-  if ('why' in sandbox) return { kind: 'unsandboxed', subject, why: `The command would run without a sandbox. ${risk} ${sandbox.why}` };
+  if ('why' in sandbox)
+    return { kind: 'unsandboxed', subject, why: `The command would run without a sandbox. ${risk} ${sandbox.why}` };
   if (access === 'unsandboxed') return { kind: access, subject, why: `The child asks to run this outside the sandbox. ${risk}` };
   return access && { kind: access, subject, why: 'The child asks for the network. Files stay sandboxed.' };
 }
@@ -94,7 +112,9 @@ function start(command: string, prefix: string[], cwd: string, env: Record<strin
   // Bash reads ~/.bashrc, and the keys in it, when its input is a socket.
   const shell = bash ? [bash, '--norc', '-c'] : ['/bin/sh', '-c'];
   const script = bash && process.platform === 'linux' ? RELAY : MERGE;
-  const inner = Object.entries(env).filter(([name]) => FINDS_CODE.test(name)).map(([name, value]) => `${name}=${value}`);
+  const inner = Object.entries(env)
+    .filter(([name]) => FINDS_CODE.test(name))
+    .map(([name, value]) => `${name}=${value}`);
   const outer = Object.fromEntries(Object.entries(env).filter(([name]) => !FINDS_CODE.test(name)));
   const words = [...shell.slice(1), script, 'command', ...prefix, 'env', ...inner, ...shell, command];
   return startTree(bash ?? '/bin/sh', words, { cwd, env: { ...outer, PATH: system } });
@@ -113,7 +133,8 @@ async function watch(tree: Tree, timeoutSeconds: number, context: CommandContext
 
   await Promise.allSettled(streams.map((stream) => finished(stream, { signal: AbortSignal.timeout(DRAIN_MS), writable: false })));
   for (const stream of streams) stream.destroy();
-  if (error) throw new WorkspaceError(`The command could not start (${error.message}). If it is very long, put it in a script file.`);
+  if (error)
+    throw new WorkspaceError(`The command could not start (${error.message}). If it is very long, put it in a script file.`);
   if (deadline.signal.aborted) return { ending: 'timeout', output: output.capped() };
   return { ending: 'exited', exitCode: code, output: output.capped() };
 }

@@ -65,7 +65,9 @@ export async function seatbeltProfile({ rules, cwd, temp, network }: Confinement
     return [read, `(allow file-write* ${below}) (deny file-write-unlink (literal ${quote(path)}))`, sockets];
   });
   const way = upwards(cwd).map((folder) => `(allow file-read-data (literal ${quote(folder)}))`);
-  const servers = [...netstat.matchAll(/\.(\d+)\s+\S+\s+LISTEN/g)].map(([, port]) => `(deny network-outbound (remote ip "localhost:${port}"))`);
+  const servers = [...netstat.matchAll(/\.(\d+)\s+\S+\s+LISTEN/g)].map(
+    ([, port]) => `(deny network-outbound (remote ip "localhost:${port}"))`,
+  );
   const reach = network ? [NETWORK] : ['(allow network-outbound (remote ip "localhost:*"))', ...servers];
   return [BASE, ...files, ...way, ...reach].join('\n');
 }

@@ -26,7 +26,11 @@ export function relativeName(folder: string, path: string): string {
  * Copies what lies around the opened folder in its repository, such as shared settings and sibling packages, leaving out secrets
  * and ignored files. Resolves to the user's paths of what it copied.
  */
-export async function copySurroundings(project: Project, place: (path: string) => string, signal: AbortSignal): Promise<string[]> {
+export async function copySurroundings(
+  project: Project,
+  place: (path: string) => string,
+  signal: AbortSignal,
+): Promise<string[]> {
   const { root, folder, checkout } = project;
   if (root === folder) return [];
   const { default: ignore } = await import('ignore');
@@ -43,17 +47,19 @@ export async function copySurroundings(project: Project, place: (path: string) =
   const files: string[] = [];
   const isOpen = (path: string, entry: Dirent): boolean =>
     path !== folder && !contains(checkout, place(path)) && isProjectEntry(path, entry) && !isSecret(relativeName(root, path));
-  const collect = (from: string, isBuilt: boolean): Promise<void> => walk(from, async (path, entry) => {
-    signal.throwIfAborted();
-    if (!isOpen(path, entry)) return false;
-    if (!isBuilt && isIgnored(path, entry.isDirectory() ? '/' : '')) {
-      if (entry.isDirectory() && BUILT.test(entry.name) && statOf(join(dirname(path), 'package.json'))) await collect(path, true);
-      return false;
-    }
-    if (entry.isDirectory()) await learn(path);
-    else if (entry.isFile() || entry.isSymbolicLink()) files.push(path);
-    return true;
-  });
+  const collect = (from: string, isBuilt: boolean): Promise<void> =>
+    walk(from, async (path, entry) => {
+      signal.throwIfAborted();
+      if (!isOpen(path, entry)) return false;
+      if (!isBuilt && isIgnored(path, entry.isDirectory() ? '/' : '')) {
+        if (entry.isDirectory() && BUILT.test(entry.name) && statOf(join(dirname(path), 'package.json')))
+          await collect(path, true);
+        return false;
+      }
+      if (entry.isDirectory()) await learn(path);
+      else if (entry.isFile() || entry.isSymbolicLink()) files.push(path);
+      return true;
+    });
   await learn(root);
   await collect(root, false);
 
