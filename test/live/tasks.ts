@@ -117,7 +117,7 @@ export async function runTasks(server: Server, names: string[]): Promise<boolean
       'subagents.providers': { local: { ...server, api: 'chat', maxOutputTokens: 250 } },
       'subagents.defaultModel': `local/${MODEL_ID}`,
       'subagents.check': `node ${CHECK_FILE}`,
-      'subagents.budget.maxTotalTokens': 7000,
+      'subagents.budget.maxTotalTokens': 6000,
       'subagents.budget.turnTimeoutSeconds': 600,
       'subagents.notifications': 'off',
     },
