@@ -28,7 +28,7 @@ export const ABILITIES = {
   apply: reviewable,
   discard: reviewable,
   applyFiles: ({ state, active }) => state.changes.length > 1 && !active,
-  undoApply: ({ state, active }) => state.canUndo && !active,
+  undoApply: ({ state, active }) => state.undoable !== undefined && !active,
   resolveConflict: inPhase('conflict'),
   redo: inPhase('conflict'),
   resume: inPhase('interrupted'),

@@ -10,7 +10,7 @@ import { askApproval, cancelChildren, clearFinished, deleteChildren, resumeAll, 
 import { LOOKS } from './looks.ts';
 import { apply, applyFiles, discard, undo } from './review/apply.ts';
 import { mergeByHand, redo } from './review/conflicts.ts';
-import { openReview, reviewedNow } from './review/review.ts';
+import { openReview, reviewedInTitle } from './review/review.ts';
 import { membersOf } from './sidebar/nodes.ts';
 import { openSummary, saveTranscript } from './summaries.ts';
 import { plain } from './text.ts';
@@ -79,7 +79,7 @@ export function registerActions(app: App): vscode.Disposable[] {
 
 /** A command is given a row, a key, `{ childSessionKey }`, or the review in whose title it stands. From the palette it asks. */
 async function targetsOf({ manager: { store } }: App, name: Ability, target: unknown): Promise<Child[]> {
-  if (target instanceof vscode.Uri) return reviewedNow().flatMap((key) => store.find(key) ?? []);
+  if (target instanceof vscode.Uri) return reviewedInTitle().flatMap((key) => store.find(key) ?? []);
   const id = typeof target === 'object' && target !== null && 'childSessionKey' in target ? target.childSessionKey : target;
   if (typeof id === 'string') return membersOf(id, store);
 

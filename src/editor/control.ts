@@ -88,18 +88,16 @@ export async function clearFinished({ manager }: App): Promise<void> {
     !ABILITIES.cancel(child, store) &&
     !ABILITIES.review(child, store) &&
     !['interrupted', 'chat'].includes(statusOf(child).phase);
-  const clearable = (child: Child): boolean => finished(child) && store.find(child.state.parentKey)?.state.role !== 'lead';
+  const clearable = (child: Child): boolean =>
+    [child, ...store.childrenOf(child)].every(finished) && store.find(child.state.parentKey)?.state.role !== 'lead';
   const children = store.all().filter(clearable);
+  const count = children.flatMap((child) => [child, ...store.childrenOf(child)]).length;
   if (!children.length)
     return void vscode.window.showInformationMessage(
       'Nothing to clear: children that are working or have unapplied changes stay.',
     );
   if (
-    !(await confirm(
-      `Clear ${counted(children.length, 'finished child', 'finished children')}?`,
-      'Their transcripts are deleted.',
-      'Clear',
-    ))
+    !(await confirm(`Clear ${counted(count, 'finished child', 'finished children')}?`, 'Their transcripts are deleted.', 'Clear'))
   )
     return;
   for (const child of children) if (!child.deleted && clearable(child)) await remove(manager, child, true);

@@ -1,5 +1,6 @@
 import * as vscode from 'vscode';
 import type { Child } from '../sessions/child.ts';
+import type { Outcome } from '../sessions/outcome.ts';
 import { overlapsOf } from '../sessions/review.ts';
 import { lastOutcome } from '../sessions/state.ts';
 import { type Phase, statusOf } from '../sessions/status.ts';
@@ -35,8 +36,9 @@ export function registerNotifications(app: App): vscode.Disposable[] {
   const recover = batched(MERGE_MS, () => offerResume(app));
   let log: vscode.LogOutputChannel | undefined;
 
-  bus.on('event', (child, { type }) => {
-    if (type !== 'ended' && type !== 'asked') return;
+  bus.on('event', (child, event) => {
+    if (event.type === 'ended' && child.active) tellOvertaken(app, child, event.outcome);
+    if (event.type !== 'ended' && event.type !== 'asked') return;
     due.add(child);
     announce();
   });
@@ -66,6 +68,14 @@ function isWorthTelling(app: App, child: Child): boolean {
   if (child.deleted || !WORDS[phase] || notifications === 'off' || isWatched(child)) return false;
   if (phase !== 'ready' && phase !== 'done') return true;
   return notifications === 'all' && reason !== 'handoff' && (parent?.role !== 'lead' || parent.dormant);
+}
+
+/** The row goes straight on to the next message, so this is the only sign of the failure outside the transcript. */
+function tellOvertaken(app: App, child: Child, { status, reason, text }: Outcome): void {
+  const failed = (status === 'error' || status === 'timeout') && reason !== 'interrupted' && reason !== 'budget';
+  if (!failed || app.settings().notifications === 'off' || isWatched(child)) return;
+  const message = `"${child.state.label}" — a turn failed, and its next message goes ahead. ${plain(text, 200)}`;
+  offer('error', message, { Open: () => execute('openTranscript', child.key) });
 }
 
 async function silence(app: App): Promise<void> {

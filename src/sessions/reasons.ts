@@ -17,7 +17,10 @@ export const REASONS: Record<Reason, { title: string; advice: string }> = {
   stalled: { title: 'Stalled', advice: 'Retry. For a model that thinks silently for longer, raise subagents.stallSeconds.' },
   storage: { title: 'Could not be saved', advice: 'Free some disk space, then retry.' },
   internal: { title: 'Could not run', advice: 'Put right what the message names, then retry.' },
-  auth: { title: 'Key refused', advice: 'Set a valid API key for this provider, then retry.' },
+  auth: {
+    title: 'Access refused',
+    advice: "Set a valid API key for this provider, or allow the use of the editor's model, then retry.",
+  },
   not_entitled: { title: 'Model not in your plan', advice: 'Retry on a model that your plan includes.' },
   quota: { title: 'Quota used up', advice: 'Add credit or wait for the quota to reset, or retry on another model.' },
   unknown_model: {

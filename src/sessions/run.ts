@@ -35,7 +35,7 @@ export async function carryOut(core: Core, child: Child, run: RunState, controll
     ending,
     changedFiles: changes.flatMap(({ path, from }) => (from ? [from, path] : [path])),
     restored,
-    mustChange: state.mustChange && state.turns === 1 && !state.canUndo,
+    mustChange: state.mustChange && state.turns === 1 && !state.landed,
     spawned: state.spawned,
     report: state.runs.findLast(({ began, kind }) => began && kind !== 'resume')?.kind === 'report',
     runningChildren: core.store

@@ -27,7 +27,10 @@ export interface ChildState extends Identity, Tuning {
   changes: Change[];
   /** What the user last did with the changes, until the next run. */
   review?: { action: 'applied' | 'merged' | 'conflict' | 'discarded'; files: string[] };
-  canUndo: boolean;
+  /** Some of its changes are in the user's files. */
+  landed: boolean;
+  /** The files of the last apply, while it can be undone. */
+  undoable?: string[];
   approvals: Approval[];
   /** Answers that hold for the rest of this child. */
   decided: Partial<Record<Permission['kind'], boolean>>;
@@ -52,7 +55,7 @@ export function fold(events: Logged[]): ChildState {
     turns: 0,
     spend: { tokens: 0, costUsd: 0, estimated: false, unpriced: false },
     changes: [],
-    canUndo: false,
+    landed: false,
     approvals: [],
     decided: {},
     spawned: [],
@@ -105,7 +108,9 @@ export function advance(state: ChildState, event: Logged): void {
     case 'reviewed':
       state.changes = event.changes;
       state.review = event.action === 'undone' ? undefined : { action: event.action, files: event.files };
-      if (event.action === 'applied' || event.action === 'undone') state.canUndo = event.action === 'applied';
+      if (event.action === 'conflict' || event.action === 'discarded') break;
+      state.landed = event.action !== 'undone';
+      state.undoable = event.action === 'applied' ? event.files : undefined;
       break;
     case 'inherited':
       state.spend = addSpend(state.spend, event.spend);

@@ -50,11 +50,11 @@ export function statusOf(child: Child): Status {
   return outcome.status === 'ok' ? successStatus(state, outcome) : failureStatus(state, outcome);
 }
 
-function successStatus({ changes, review, canUndo, tools }: ChildState, outcome: Outcome): Status {
+function successStatus({ changes, review, landed, tools }: ChildState, outcome: Outcome): Status {
   const checked = outcome.check ? ', checked' : ', not checked';
   if (changes.length) return { phase: 'ready', text: `Ready${checked}` };
   if (review?.action === 'discarded')
-    return canUndo ? { phase: 'applied', text: 'Partly applied' } : { phase: 'discarded', text: 'Discarded' };
+    return landed ? { phase: 'applied', text: 'Partly applied' } : { phase: 'discarded', text: 'Discarded' };
   if (review) return { phase: 'applied', text: `Applied${checked}` };
   const unchanged = canChangeFiles(tools) ? ', no changes' : '';
   return { phase: 'done', text: REASONS[outcome.reason].title + unchanged + (outcome.check ? checked : '') };

@@ -181,6 +181,7 @@ test('applies one model of a comparison and discards the rest', async () => {
   await inTitle('Apply').click();
   await editor.pick('test/rival');
   await inNotice('Discard the Others').click();
+  await inDialog('Discard').click();
   await editor.treeRows(/Discarded.*\+0/).waitFor();
   expect(read()).toBe(original.replace('= 499', '= 1; // by rival'));
 });

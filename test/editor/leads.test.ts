@@ -47,6 +47,18 @@ for (const waits of [true, false]) {
   });
 }
 
+test('leaves the changes of a failed child out when its lead is applied', async () => {
+  afterTest(resetWorkspace);
+  const blocked = orders({ calls: [write('b.txt', 'b\n'), call('finish', { status: 'blocked', summary: 'Half done.' })] });
+  const { api, run } = await setUp();
+  const { key } = await run(orders({ calls: [THREE[0], blocked].map((task) => call('subagent_spawn', { task })) }, silence), { role: 'lead' });
+  const runs = await api.wait({ runIds: (await childrenOf(api, key)).map((child) => child.runs[0].runId) });
+  assert.deepEqual(runs.map(({ outcome }) => [outcome.reason, outcome.changedFiles]), [['answered', ['a.txt']], ['blocked', ['b.txt']]]);
+  await vscode.commands.executeCommand('subagents.apply', key);
+  assert.equal(onDisk('a.txt'), 'a\n');
+  assert.deepEqual(await api.apply({ childSessionKey: runs[1].childSessionKey }), { status: 'applied', files: ['b.txt'] });
+});
+
 test('ends a silent relay to an outside agent as a handoff, with exactly one child', async () => {
   const { api, model, run, ended } = await setUp();
   await useAgents({ scripted: { command: node(), args: [support('acpAgent.ts')] } });

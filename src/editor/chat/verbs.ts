@@ -17,11 +17,14 @@ export async function runVerb(app: App, verb: string, rest: string, current?: Ch
   const { user } = app.manager;
   const children = await user.children();
   const target = (): Child => {
-    const found = children.filter(({ key, state }) => key === rest || state.label.toLowerCase().includes(rest.toLowerCase()));
+    // A transcript's box gives no answer to read, so there a loose match could hit another child unnoticed.
+    const named = (label: string): boolean =>
+      rest !== '' && (!current || verb === 'summary') && label.toLowerCase().includes(rest.toLowerCase());
+    const found = children.filter(({ key, state }) => key === rest || named(state.label));
     const child = !rest && current ? current : found.length === 1 ? found[0] : undefined;
     if (!child)
       throw new Error(
-        `${found.length ? 'Several children match' : 'No child matches'}. Give a key from the list, or part of one label.`,
+        `${found.length ? 'Several children match' : 'No child matches'}. Give a key from the list${current ? ', or nothing for this child' : ', or part of one label'}.`,
       );
     return child;
   };
@@ -45,8 +48,10 @@ export async function runVerb(app: App, verb: string, rest: string, current?: Ch
       await user.cancel({ childSessionKey: child.key });
       return inline(`${child.state.label}: ${statusOf(child).text}.`);
     }
-    case 'delete':
-      return (await deleteChildren(app, [target()])) ? 'Deleted.' : 'Nothing was deleted.';
+    case 'delete': {
+      const child = target();
+      return (await deleteChildren(app, [child])) ? inline(`Deleted ${child.state.label}.`) : 'Nothing was deleted.';
+    }
     default:
       throw new Error(`Use one of these: ${VERBS.join(', ')}.`);
   }

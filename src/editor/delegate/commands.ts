@@ -10,20 +10,16 @@ import { askTask } from './picker.ts';
 import { filesSubject, selectionSubject, type Subject } from './subject.ts';
 
 export function registerDelegation(app: App): vscode.Disposable[] {
-  /** The text of a task that was rejected, for the next picker. */
-  let unsent = '';
-  const newDraft = (role: Draft['role'] = 'child'): Draft => ({
-    task: unsent,
-    role,
-    models: [],
-    queueMode: 'followup',
-    budget: {},
-  });
+  /** A task that was typed and not started. It comes back on the same subject, and after a rejection on any. */
+  let unsent: { task: string; only?: Subject } = { task: '' };
+  const newDraft = (role: Draft['role'] = 'child'): Draft => ({ task: '', role, models: [], queueMode: 'followup', budget: {} });
 
   async function delegate(subject: Subject | undefined, draft: Draft): Promise<void> {
+    if (!subject) return;
     void app.models.warm();
-    if (subject && (await askTask(app, subject, draft))) await start(subject, draft);
-    else unsent &&= draft.task;
+    if (!unsent.only || unsent.only.name === subject.name) draft.task ||= unsent.task;
+    const keep = (): unknown => (unsent = { task: draft.task, only: subject });
+    if (await askTask(app, subject, draft).finally(keep)) await start(subject, draft);
   }
 
   async function start(subject: Subject, draft: Draft, group = draft.models.length > 1 ? newId() : undefined): Promise<void> {
@@ -50,7 +46,7 @@ export function registerDelegation(app: App): vscode.Disposable[] {
       );
     }
     const rejected = receipts.find((receipt) => receipt.status === 'rejected');
-    unsent = rejected && !preset ? task : '';
+    if (task === unsent.task) unsent = { task: rejected && !preset ? task : '' };
     if (!rejected) return;
 
     const rest = { ...draft, models: draft.models.filter((_, index) => receipts[index]?.status === 'rejected') };

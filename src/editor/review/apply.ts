@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import * as vscode from 'vscode';
 import type { Child } from '../../sessions/child.ts';
 import { clashesOf, discardChanges, markedChanges, undoApply } from '../../sessions/review.ts';
+import { lastOutcome } from '../../sessions/state.ts';
 import type { ApplyResult } from '../../workspace/types.ts';
 import { withChanges } from '../abilities.ts';
 import type { App } from '../app.ts';
@@ -42,13 +43,14 @@ async function whileFilesSettle(child: Child | undefined, write: () => Promise<A
 export async function apply(app: App, targets: Child[], files?: unknown): Promise<void> {
   const { store } = app.manager;
   if (await completeMerge(targets)) return;
-  const busy = targets.find(({ active, state }) => active && state.changes.length);
-  if (busy)
-    throw new Error(
-      `"${busy.state.label}" is still working, so nothing was applied. Wait for it, or cancel it to keep what it has done.`,
-    );
+  refuseIfBusy(targets, 'applied');
   const found = targets.flatMap((child) => withChanges(child, store));
-  const children = found.length ? await oneOfRivals(found) : targets;
+  // Through a parent's row, nobody has said that a failed child's work is wanted.
+  const unproven = found.filter((child) => !targets.includes(child) && lastOutcome(child.state)?.status !== 'ok');
+  const names = unproven.map(({ state }) => `"${state.label}"`).join(', ');
+  if (names)
+    offer('warning', `Left out, as they did not succeed: ${names}. Apply one from its own row if you want its changes.`, {});
+  const children = found.length ? await oneOfRivals(found.filter((child) => !unproven.includes(child))) : targets;
   const applied: { child: Child; files: string[] }[] = [];
   for (const child of children) {
     const [clash] = await clashesOf(child, store);
@@ -76,12 +78,20 @@ export async function apply(app: App, targets: Child[], files?: unknown): Promis
     );
   offer('info', `Applied ${counted(new Set(applied.flatMap((one) => one.files)).size, 'file')}.`, {
     ...(rivals.length > 0 && {
-      'Discard the Others': () => Promise.all(rivals.filter(({ deleted }) => !deleted).map((rival) => drop(app, rival))),
+      'Discard the Others': () => discard(app, rivals, true),
     }),
     async Undo() {
+      const later = applied.some(({ child, files }) => String(child.state.undoable) !== String(files));
+      if (later) throw new Error('That apply is no longer the last one, so nothing was undone.');
       for (const { child } of applied.toReversed()) await undo(app, child);
     },
   });
+}
+
+function refuseIfBusy(children: Child[], done: string): void {
+  const label = children.find(({ active, state }) => active && state.changes.length)?.state.label;
+  if (label)
+    throw new Error(`"${label}" is still working, so nothing was ${done}. Wait for it, or cancel it to keep what it has done.`);
 }
 
 /** The models of a comparison did the same task, so only one is applied. */
@@ -117,22 +127,18 @@ export async function undo({ manager }: App, child: Child): Promise<void> {
   if (status === 'nothing') offer('info', 'There is no apply to undo.', {});
 }
 
-export async function discard(app: App, targets: Child[]): Promise<void> {
-  const children = targets.flatMap((child) => withChanges(child, app.manager.store));
+/** With `stopping`, children that are still working are cancelled, and their work goes too. */
+export async function discard({ manager }: App, targets: Child[], stopping?: unknown): Promise<void> {
+  const working = stopping === true ? targets.filter(({ active }) => active) : [];
+  if (!working.length) refuseIfBusy(targets, 'discarded');
+  const children = targets.filter(({ deleted }) => !deleted).flatMap((child) => withChanges(child, manager.store));
   const files = children.reduce((sum, { state }) => sum + state.changes.length, 0);
-  if (!files) return void vscode.window.showInformationMessage('There are no changes to discard.');
-  if (
-    !(await confirm(
-      `Discard the changes to ${counted(files, 'file')}?`,
-      'Your own files stay as they are, and so does the transcript.',
-      'Discard',
-    ))
-  )
-    return;
-  for (const child of children) await drop(app, child);
-}
-
-async function drop({ manager }: App, child: Child): Promise<void> {
-  if (child.active) await manager.user.cancel({ childSessionKey: child.key });
-  if (child.state.changes.length) await discardChanges(manager, child);
+  const lost = [files > 0 && `the changes to ${counted(files, 'file')}`, working.length > 0 && 'the work in progress'].filter(
+    Boolean,
+  );
+  if (!lost.length) return void vscode.window.showInformationMessage('There are no changes to discard.');
+  const kept = 'Your own files stay as they are, and so does the transcript.';
+  if (!(await confirm(`Discard ${lost.join(' and ')}?`, kept, 'Discard'))) return;
+  for (const { key } of working) await manager.user.cancel({ childSessionKey: key });
+  for (const child of [...children, ...working]) await discardChanges(manager, child);
 }

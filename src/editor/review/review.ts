@@ -28,13 +28,18 @@ const allTabs = (): vscode.Tab[] => vscode.window.tabGroups.all.flatMap((group) 
 const titleOf = (tab: vscode.Tab | undefined): string | undefined =>
   tab?.label.includes(END) ? tab.label.split(END)[0] : undefined;
 
-/** The children whose review or merge is in front. */
-export function reviewedNow(): string[] {
+/** The children whose review or merge is in front. One file's diff does not count, since Apply there would write files unseen. */
+function reviewedNow(): string[] {
   const tab = vscode.window.tabGroups.activeTabGroup.activeTab;
-  return (
-    reviews.get(titleOf(tab) ?? '')?.children.map(({ key }) => key) ??
-    [(sideIn(tab, 'modified') ?? sideIn(tab, 'result'))?.key ?? []].flat()
-  );
+  return reviews.get(titleOf(tab) ?? '')?.children.map(({ key }) => key) ?? [sideIn(tab, 'result')?.key ?? []].flat();
+}
+
+/** The children for a button in a title. The editor does not say which review's title, so with two in view it could be either. */
+export function reviewedInTitle(): string[] {
+  const inView = vscode.window.tabGroups.all.filter(({ activeTab }) => titleOf(activeTab) ?? sideIn(activeTab, 'result'));
+  const bothHaveButtons = vscode.workspace.getConfiguration('workbench.editor').get('alwaysShowEditorActions');
+  if (inView.length > 1 && bothHaveButtons) throw new Error("Two reviews are in view. Use the buttons on the child's row.");
+  return reviewedNow();
 }
 
 export function registerReview(app: App): vscode.Disposable[] {
@@ -49,7 +54,8 @@ export function registerReview(app: App): vscode.Disposable[] {
   };
   const follow = (child: Child): void => void reporting(() => update(app, child));
   manager.bus.on('event', (child, { type }) => (type === 'ended' || type === 'reviewed') && follow(child));
-  manager.bus.on('loaded', follow).on('change', (child) => child.deleted && follow(child));
+  manager.bus.on('change', (child) => child.deleted && follow(child));
+  void manager.ready.then(() => manager.bus.on('loaded', follow));
   checkTabs();
   return [
     registerFiles(manager),
@@ -95,8 +101,13 @@ export async function openReview(app: App, targets: Child[], name?: unknown): Pr
   await (isCurrent(review) ? addMarks(app, review) : closeReview(title));
 }
 
+/** A running turn's changes are not in the child's state yet. */
+export async function changeTo(child: Child, path: string): Promise<Change | undefined> {
+  return (child.live ? await child.copy.changes() : child.state.changes).find((change) => change.path === path);
+}
+
 export async function openFileDiff(child: Child, path: string): Promise<void> {
-  const change = child.state.changes.find((one) => one.path === path);
+  const change = await changeTo(child, path);
   const [before, after] = change ? sidesOf(child, change) : [];
   const options = { viewColumn: vscode.ViewColumn.One };
   if (before && after)
@@ -122,12 +133,10 @@ async function addMarks(app: App, { children, files }: Review): Promise<void> {
     return note && uri ? { child, change, uri, note } : [];
   });
   const marks = await Promise.all(
-    noted
-      .slice(0, MARKS)
-      .map(async ({ child, change, ...rest }) => ({
-        ...rest,
-        line: (change.kind === 'modified' && (await child.copy.touchedLines(change.path))[0]?.[0]) || 1,
-      })),
+    noted.slice(0, MARKS).map(async ({ child, change, ...rest }) => ({
+      ...rest,
+      line: (change.kind === 'modified' && (await child.copy.touchedLines(change.path))[0]?.[0]) || 1,
+    })),
   );
   for (const { key } of children) clearComments(key, 'Subagents');
   for (const { uri, line, note } of marks) mark(app, uri, line - 1, note);

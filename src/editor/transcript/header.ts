@@ -43,7 +43,7 @@ const PLACEHOLDERS = {
 
 function buttonsFor(actions: Action[], child: Child, store: Store): Button[] {
   return actions
-    .filter((action) => action === 'setKey' || ABILITIES[action](child, store))
+    .filter((action) => (action === 'setKey' ? !child.state.model.startsWith('vscode/') : ABILITIES[action](child, store)))
     .map((action) => ({ action, label: LABELS[action] }));
 }
 

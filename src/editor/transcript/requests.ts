@@ -9,7 +9,7 @@ import { parseVerb, runVerb } from '../chat/verbs.ts';
 import { accepted, execute } from '../command.ts';
 import { pathIn, uriOf } from '../folders.ts';
 import { sideUri } from '../review/files.ts';
-import { openFileDiff } from '../review/review.ts';
+import { changeTo, openFileDiff } from '../review/review.ts';
 import { showMarkdown } from '../summaries.ts';
 
 /** Carries out what the user did in a transcript page, and gives the page's answer if it waits for one. */
@@ -56,10 +56,10 @@ async function send(app: App, child: Child, text: string): Promise<void> {
 
 /** A file with unapplied changes opens as the child has it, since that is what its line numbers mean. */
 async function openFile(child: Child, given: string, line = 1): Promise<void> {
-  const { folder, changes } = child.state;
+  const { folder } = child.state;
   const path = pathIn(folder, vscode.Uri.file(isAbsolute(given) ? given : join(folder, given)));
   if (!path) throw new Error(`${given} is outside the folder.`);
-  const changed = changes.some((change) => change.path === path && change.kind !== 'deleted');
+  const changed = ((await changeTo(child, path))?.kind ?? 'deleted') !== 'deleted';
   const document = await vscode.workspace
     .openTextDocument(changed ? sideUri(child, 'child', path) : uriOf(folder, path))
     .then(undefined, () => {

@@ -127,7 +127,7 @@ test('a log of format 1, with every kind of event, opens whole', async () => {
   const child = w.child(stored);
   expect([w.problems, child.events().length, w.status(stored).text]).toEqual([[], jsonLines(fixture).length, 'Cancelled, changes kept']);
   expect(child.state).toMatchObject({
-    label: 'Fix the total', model: 'local/large', queueMode: 'steer', turns: 2, canUndo: true, decided: { network: true }, approvals: [],
+    label: 'Fix the total', model: 'local/large', queueMode: 'steer', turns: 2, landed: true, decided: { network: true }, approvals: [],
     spend: { tokens: 450, costUsd: 0.75, estimated: true, unpriced: true },
     changes: [{ path: 'b.txt', kind: 'renamed', from: 'a.txt' }],
     inherited: [{ id: 'child-000000000002.1' }],

@@ -17,9 +17,9 @@ test('chosen files are applied, undone and discarded', async () => {
   const child = w.child(receipt);
   const pending = () => child.state.changes.map(({ path }) => path);
   expect(await applyChanges(w.manager, child, ['a.txt'])).toEqual({ status: 'applied', files: ['a.txt'] });
-  expect([w.disk('a.txt'), pending(), child.state.canUndo]).toEqual(['two\n', ['b.txt'], true]);
+  expect([w.disk('a.txt'), pending(), child.state.undoable]).toEqual(['two\n', ['b.txt'], ['a.txt']]);
   await undoApply(w.manager, child);
-  expect([w.disk('a.txt'), pending(), child.state.canUndo]).toEqual(['one\n', ['a.txt', 'b.txt'], false]);
+  expect([w.disk('a.txt'), pending(), child.state.undoable]).toEqual(['one\n', ['a.txt', 'b.txt'], undefined]);
   await discardChanges(w.manager, child);
   expect([w.status(receipt).text, await w.api.apply(key(receipt))]).toEqual(['Discarded', { status: 'nothing', files: [] }]);
   expect(await w.outcome(receipt)).toEqual(receipt.outcome);
