@@ -11,14 +11,31 @@ export interface Hunk {
 
 const CONTEXT = 3;
 
-/** Nearly every diff is done within the first, blocking try. The rest go on in slices. */
-async function align(before: string[], after: string[]): Promise<ArrayChange<string>[] | undefined> {
+/** The lines that both sides keep, as pairs of indexes. Undefined if that takes too long to find. */
+async function align(before: string[], after: string[]): Promise<[number, number][] | undefined> {
   if (before.length + after.length > MAX_DIFF_LINES) return undefined;
   const { diffArrays } = await import('diff');
-  return (
-    diffArrays(before, after, { timeout: 4 }) ??
-    new Promise((callback) => diffArrays(before, after, { timeout: MAX_DIFF_MS, callback }))
-  );
+  // A line that the other side lacks can match nothing. Leaving those out makes a rewrite as quick as a small edit.
+  const shared = (lines: string[], others: Set<string>): number[] =>
+    lines.flatMap((line, index) => (others.has(line) ? index : []));
+  const [old, next] = [shared(before, new Set(after)), shared(after, new Set(before))];
+  const sides = [old.map((index) => before[index]), next.map((index) => after[index])] as const;
+  // Nearly every diff is done within the first, blocking try. The rest go on in slices.
+  const parts =
+    diffArrays(...sides, { timeout: 4 }) ??
+    (await new Promise<ArrayChange<unknown>[] | undefined>((callback) =>
+      diffArrays(...sides, { timeout: MAX_DIFF_MS, callback }),
+    ));
+  let [oldAt, nextAt] = [0, 0];
+  return parts?.flatMap(({ added, removed, count }) => {
+    const pairs =
+      added || removed
+        ? []
+        : old.slice(oldAt, oldAt + count).map((index, step): [number, number] => [index, next[nextAt + step] ?? 0]);
+    if (!added) oldAt += count;
+    if (!removed) nextAt += count;
+    return pairs;
+  });
 }
 
 export async function hunks(before: string[], after: string[]): Promise<Hunk[]> {
@@ -28,20 +45,15 @@ export async function hunks(before: string[], after: string[]): Promise<Hunk[]> 
   const whole = { start, end, lines: after.slice(start, newEnd) };
   if (start === end && start === newEnd) return [];
   if (start === end || start === newEnd || (end - start === 1 && newEnd - start === 1)) return [whole];
-  const parts = await align(before.slice(start, end), whole.lines);
-  if (!parts) return [whole];
+  const kept = await align(before.slice(start, end), whole.lines);
+  if (!kept) return [whole];
 
   const found: Hunk[] = [];
-  let at = start;
-  for (const { added, removed, value } of parts) {
-    if (added || removed) {
-      const last = found.at(-1);
-      const hunk = last?.end === at ? last : { start: at, end: at, lines: [] };
-      if (hunk !== last) found.push(hunk);
-      if (added) hunk.lines = hunk.lines.concat(value);
-      else hunk.end += value.length;
-    }
-    if (!added) at += value.length;
+  let [oldAt, newAt] = [0, 0];
+  for (const [old, next] of [...kept, [end - start, whole.lines.length]] as [number, number][]) {
+    if (old > oldAt || next > newAt)
+      found.push({ start: start + oldAt, end: start + old, lines: whole.lines.slice(newAt, next) });
+    [oldAt, newAt] = [old + 1, next + 1];
   }
   return found;
 }

@@ -1,6 +1,10 @@
 // The editor under load: cancelling, a long transcript, 64 streams, and starting with 1,000 stored children.
 import assert from 'node:assert/strict';
+import { rm } from 'node:fs/promises';
+import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { scratchFolder } from '../../scripts/lib/cleanup.ts';
+import { copySample } from '../../scripts/lib/sample.ts';
 import { scriptedSettings } from '../browser/driver.ts';
 import { type ScriptedRequest, startScriptedModel } from '../support/scriptedModel.ts';
 import { now, startProbedEditor } from './probe.ts';
@@ -27,38 +31,34 @@ function reply({ messages, closed }: ScriptedRequest) {
   return { text: `${PROSE.repeat(4)}The end.` };
 }
 
-/** Runs in every frame: notes when the transcript's last entry is painted, and the gaps between frames after that. */
-function watchPaint() {
-  if (window === window.top) return;
-  const seen = (window.paint = { at: 0, gaps: [] });
-  let last;
-  const frame = (time) => {
-    if (last) seen.gaps.push(time - last);
-    if (last || document.getElementById('root')?.textContent.includes('The end.')) last = time;
-    if (last && !seen.at) setTimeout(() => (seen.at ||= Date.now()));
-    requestAnimationFrame(frame);
-  };
+/** The page draws nothing until it has its newest entries, so its first paint with content is theirs. */
+const paintedAt = () => performance.timeOrigin + performance.getEntriesByName('first-contentful-paint')[0].startTime;
+
+function watchFrames() {
+  window.frameTimes = [];
+  const frame = (time) => window.frameTimes.push(time) && requestAnimationFrame(frame);
   requestAnimationFrame(frame);
 }
 
 export async function load({ profile }) {
   const model = await startScriptedModel(reply, { record: false });
-  const settings = { ...scriptedSettings(model), 'subagents.maxConcurrentRuns': 64, 'subagents.notifications': 'off' };
-  const { editor, connect, call, api, run, measureActivations } = await startProbedEditor({ settings });
+  // Without a manifest or git, none of the editor's own extensions starts up during a measurement.
+  const folder = await copySample(path.join(scratchFolder().dir, 'project'));
+  await rm(path.join(folder, 'package.json'));
+  const settings = { ...scriptedSettings(model), 'subagents.maxConcurrentRuns': 64, 'subagents.notifications': 'off', 'git.enabled': false };
+  const { editor, connect, call, api, run, measureActivations } = await startProbedEditor({ folder, settings });
   const page = () => editor.transcript().locator('body');
   async function open(child) {
     await call('command', 'workbench.action.closeAllEditors');
     await sleep(1000);
     const { at } = await call('command', 'subagents.openTranscript', child);
     const started = Date.now() - (now() - at);
-    await sleep(3000);
-    const painted = await page().evaluate(() => window.paint.at);
-    assert.ok(painted, 'The transcript was not painted.');
-    return painted - started;
+    await sleep(2000);
+    await page().getByText('The end.').first().waitFor();
+    return (await page().evaluate(paintedAt)) - started;
   }
 
   try {
-    await editor.page.context().addInitScript(watchPaint);
     await editor.showTree();
     await sleep(8000);
     const cancels = await repeat(10, async () => {
@@ -74,9 +74,10 @@ export async function load({ profile }) {
     const firstOpen = await open(short);
     const shortOpens = await repeat(5, () => open(short));
     const longOpens = await repeat(5, () => open(long));
-    await page().evaluate(() => (window.paint.gaps = []));
+    await page().evaluate(watchFrames);
     await api('wait', { runIds: [(await api('send', { ...long, message: 'Stream' })).runId] });
-    const gaps = (await page().evaluate(() => window.paint.gaps)).sort((a, b) => a - b);
+    const frames = await page().evaluate(() => window.frameTimes);
+    const gaps = frames.slice(1).map((time, index) => time - frames[index]).sort((a, b) => a - b);
 
     const receipts = await repeat(64, () => api('spawn', { task: 'Stream' }));
     await call('command', 'subagents.openTranscript', receipts[0]);

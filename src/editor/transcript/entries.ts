@@ -22,9 +22,26 @@ export class Entries {
   private readonly openCalls = new Map<string, number>();
   /** The first entry that changed since `take`. */
   private from = 0;
+  /** The entries before this one have not been taken yet. */
+  private older = 0;
+
+  constructor(events: Logged[]) {
+    for (const event of events) this.advance(event);
+  }
 
   get total(): number {
     return this.settled.length + this.waiting.size;
+  }
+
+  /** For a page that has nothing yet: `take` gives the newest entries, and `takeOlder` the rest. */
+  rewind(newest: number): void {
+    this.from = this.older = Math.max(this.settled.length - newest, 0);
+  }
+
+  takeOlder(count: number): Entry[] {
+    const end = this.older;
+    this.older = Math.max(end - count, 0);
+    return this.settled.slice(this.older, end).map((entry, index) => ({ ...entry, id: this.older + index }));
   }
 
   /** The entries that changed since the last call. */

@@ -15,8 +15,9 @@ const VIEW_TYPE = 'subagents.transcript';
 const RESTORE_MS = 3000;
 const TITLE_CHARS = 32;
 const FRAME_MS = 50;
+const BACKFILL_MS = 100;
 const FIRST_ENTRIES = 60;
-const CHUNK_ENTRIES = 500;
+const CHUNK_ENTRIES = 1000;
 
 const panels = new Map<string, vscode.WebviewPanel>();
 
@@ -87,36 +88,42 @@ export function openTranscript(app: App, child: Child): void {
 function attach(app: App, child: Child, panel: vscode.WebviewPanel): void {
   const { bus, store } = app.manager;
   const post = (message: ToPage): void => void panel.webview.postMessage(message);
-  /** Set while the page is loaded. A hidden page is thrown away, and says `ready` again when it is back. */
   let entries: Entries | undefined;
+  /** A hidden page is thrown away, and says `ready` again when it is back. */
+  let ready = false;
   let sentHeader = '';
 
   function flush(): void {
-    if (!entries) return;
+    if (!ready || !entries) return;
     const header = headerOf(child, store);
     const json = JSON.stringify(header);
     const { text = '', reasoning = '', output = '' } = child.live ?? {};
-    const earlier = entries.take();
-    const newest = earlier.splice(-FIRST_ENTRIES);
+    const live = { text, reasoning, output };
     post({
       type: 'update',
       header: json === sentHeader ? undefined : header,
-      entries: newest,
+      entries: entries.take(),
       total: entries.total,
-      live: { text, reasoning, output },
+      live,
     });
     sentHeader = json;
-    while (earlier.length) post({ type: 'update', entries: earlier.splice(-CHUNK_ENTRIES) });
     // Being marked as seen is a nicety: another window or a full disk may refuse it.
     if (panel.visible) markSeen(child).catch(() => undefined);
   }
-  function load(): void {
-    entries = new Entries();
-    for (const event of child.events()) entries.advance(event);
+  function fill(): void {
+    (entries ??= new Entries(child.events())).rewind(FIRST_ENTRIES);
     sentHeader = '';
     flush();
+    backfill();
   }
 
+  /** Older entries follow in pieces, so that they never hold up the first paint. */
+  const backfill = batched(BACKFILL_MS, () => {
+    const older = ready ? entries?.takeOlder(CHUNK_ENTRIES) : undefined;
+    if (!older?.length) return;
+    post({ type: 'update', entries: older });
+    backfill();
+  });
   const soon = batched(FRAME_MS, flush);
   const onEvent = (source: Child, event: Logged): void => {
     if (source === child) entries?.advance(event);
@@ -128,27 +135,33 @@ function attach(app: App, child: Child, panel: vscode.WebviewPanel): void {
     else if (source === child) soon();
   };
   const onLoaded = (source: Child): void => {
-    if (source === child && entries) load();
+    if (source !== child) return;
+    entries = undefined;
+    if (ready) fill();
   };
   bus.on('event', onEvent).on('change', onChange).on('loaded', onLoaded);
   panels.set(child.key, panel);
   panel.onDidChangeViewState(() => {
-    if (!panel.visible) entries = undefined;
+    if (panel.visible) return;
+    ready = false;
+    entries = undefined;
   });
   panel.onDidDispose(() => {
     bus.off('event', onEvent).off('change', onChange).off('loaded', onLoaded);
     panels.delete(child.key);
-    soon.dispose();
-    entries = undefined;
+    ready = false;
   });
   panel.webview.onDidReceiveMessage((request: FromPage) =>
     reporting(async () => {
-      if (request.type === 'ready') load();
+      ready = true;
+      if (request.type === 'ready') fill();
       const reply = request.type !== 'ready' && (await serve(app, child, request));
-      if (reply && entries) post(reply);
+      if (reply && panels.get(child.key) === panel) post(reply);
     }),
   );
   showPage(panel, app.context.extensionUri);
+  // The log is read while the editor is still building the page.
+  setTimeout(() => void reporting(() => !child.deleted && (entries ??= new Entries(child.events()))));
 }
 
 function showPage(panel: vscode.WebviewPanel, extension: vscode.Uri): void {
