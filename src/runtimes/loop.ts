@@ -10,6 +10,9 @@ import type { Ending, Turn } from './types.ts';
 const REPEATING =
   'You are repeating the same call. If the task is done, call finish. If not, do something else, or finish as blocked.';
 
+/** Only at the very start of a reply: further on, it may be quoted on purpose. */
+const CALL_AS_TEXT = /^(?:\s|```\w*|<tool_call>|\[){0,20}\{\s*"name":\s*"(\w+)",\s*"(?:arguments|parameters)"/;
+
 /** The native tool loop: ask the model, run its calls, repeat until it ends. */
 export async function runLoop(turn: Turn, models: Models, leadTools: readonly Tool[]): Promise<Ending> {
   const allowed = [...CHILD_TOOLS, ...leadTools].filter((tool) => turn.tools.includes(tool.spec.name));
@@ -17,7 +20,7 @@ export async function runLoop(turn: Turn, models: Models, leadTools: readonly To
   const specs = allowed.map((tool) => tool.spec);
   const system = systemPrompt(turn.tools, turn.instructions);
   const repetition = new Repetition();
-  let askedToFinish = false;
+  let doubted = false;
 
   for (;;) {
     turn.takeSteering();
@@ -40,19 +43,33 @@ export async function runLoop(turn: Turn, models: Models, leadTools: readonly To
       continue;
     } else if (!reply.answer.trim()) {
       return { kind: 'silence' };
-    } else if (reply.proven) {
-      return { kind: 'answer', text: reply.answer };
-    } else if (askedToFinish) {
-      return {
-        kind: 'failure',
-        reason: 'unknown_finish',
-        text: 'The model did not call finish, so its answer may have been cut off.',
-      };
     } else {
-      askedToFinish = true;
-      turn.record({ type: 'message', text: 'If you are done, call finish with your whole answer. Otherwise go on.' });
+      const doubt = doubtAbout(reply, tools);
+      if (!doubt) return { kind: 'answer', text: reply.answer };
+      if (doubted) return { kind: 'failure', reason: 'unknown_finish', text: doubt.failure };
+      doubted = true;
+      turn.record({ type: 'message', text: doubt.question });
     }
   }
+}
+
+/** Why a plain reply cannot be taken for the answer, if it cannot. The model is asked about it once. */
+function doubtAbout(
+  { answer, proven }: Reply,
+  tools: ReadonlyMap<string, Tool>,
+): { question: string; failure: string } | undefined {
+  const written = CALL_AS_TEXT.exec(answer)?.[1];
+  if (written && tools.has(written)) {
+    return {
+      question: `You wrote a call to ${written} as text, so it was not run. Make it as a tool call.`,
+      failure: `The model wrote a call to ${written} as text, so it was not run. Check that the server supports tool calls for this model.`,
+    };
+  }
+  if (proven) return undefined;
+  return {
+    question: 'If you are done, call finish with your whole answer. Otherwise go on.',
+    failure: 'The model did not call finish, so its answer may have been cut off.',
+  };
 }
 
 async function askModel(turn: Turn, models: Models, system: string, tools: ToolSpec[]): Promise<Reply | Fault> {

@@ -26,7 +26,7 @@ export async function workAndCheck(turn: ActiveTurn, work: () => Promise<Ending>
     if (round === REPAIR_ROUNDS || ending.kind !== 'answer' || !canChangeFiles(turn.tools)) return { ending, check };
 
     const advice = !(await turn.copy.changes()).length
-      ? 'You have not changed any file yet. If your task was to, make the edit now.'
+      ? 'No file has changed: code in a reply changes nothing. If your task needs a change, call your edit tool now.'
       : check.failedBefore
         ? 'It also failed before your changes. If making it pass is part of your task, fix the cause without weakening the check.'
         : 'Fix the cause without weakening the check.';

@@ -58,9 +58,11 @@ async function missing(ledger: Ledger, path: string): Promise<never> {
   if (await ledger.files.has(path)) throw new WorkspaceError(`${path} is a directory. List its files and name one of them.`);
   await refuseHidden(ledger, path);
   const twin = await ledger.files.twin(path);
-  throw new WorkspaceError(
-    `${path} does not exist. ${twin ? `Mind the letter case of ${twin}.` : 'List or search the files to find it.'}`,
-  );
+  if (twin) throw new WorkspaceError(`${path} does not exist. Mind the letter case of ${twin}.`);
+  const name = `/${posix.basename(path)}`;
+  const namesakes = (await ledger.files.files()).flatMap(([file]) => (`/${file}`.endsWith(name) ? file : [])).slice(0, 3);
+  const hint = namesakes.length > 0 ? `Did you mean ${namesakes.join(' or ')}?` : 'List or search the files to find it.';
+  throw new WorkspaceError(`${path} does not exist. ${hint}`);
 }
 
 async function checkNew(ledger: Ledger, files: View, path: string): Promise<void> {

@@ -7,6 +7,8 @@ import { folderOf, pathIn, workingFolder } from '../folders.ts';
 
 const AROUND_LINES = 25;
 const AROUND_CHARS = 2_000;
+/** A longer selection is pointed out by its first and last lines, since it has been quoted once already. */
+const MARKED_LINES = 12;
 const QUOTED_CHARS = 100_000;
 const DIAGNOSTICS = 20;
 
@@ -32,27 +34,24 @@ export function selectionSubject(document: vscode.TextDocument, selection: vscod
   const span = first === last ? `${first + 1}` : `${first + 1}-${last + 1}`;
   const name = `${posix.basename(document.uri.path)}:${span}`;
   const selected = text(first, last + 1);
-  const exact = document.getText(selection);
+  const before = text(first - AROUND_LINES, first)
+    .slice(-AROUND_CHARS)
+    .toWellFormed();
+  const after = text(last + 1, last + 1 + AROUND_LINES)
+    .slice(0, AROUND_CHARS)
+    .toWellFormed();
+  const exact = selection.isSingleLine && !selection.isEmpty ? document.getText(selection) : selected;
+  // One unbroken block: given the code before the selection apart from it, small models take the two for old and new text.
+  const whole = before + selected + after;
+  const rows = exact.trim().split('\n');
+  const marked = rows.length > MARKED_LINES ? [...rows.slice(0, 2), '[…]', ...rows.slice(-2)].join('\n') : rows.join('\n');
   const context = [
     path
       ? `File: ${path}, ${first === last ? 'line' : 'lines'} ${span} selected.`
       : `From ${name}, which is outside the project and cannot be edited.`,
-    quote(
-      'Before the selection',
-      text(first - AROUND_LINES, first)
-        .slice(-AROUND_CHARS)
-        .toWellFormed(),
-    ),
-    selected.length <= QUOTED_CHARS ? quote('Selected', selected) : 'The selected lines are too long to quote, so read them.',
-    selection.isSingleLine &&
-      exact.trim() !== selected.trim() &&
-      quote('Exactly this part of the line', exact.slice(0, QUOTED_CHARS).toWellFormed()),
-    quote(
-      'After the selection',
-      text(last + 1, last + 1 + AROUND_LINES)
-        .slice(0, AROUND_CHARS)
-        .toWellFormed(),
-    ),
+    ...(selected.length > QUOTED_CHARS
+      ? ['The selected lines are too long to quote, so read them.']
+      : [quote('The code', whole), whole.trim() !== exact.trim() && quote('The selected part of it', marked)]),
     diagnosticsIn(document.uri, lines),
   ]
     .filter(Boolean)

@@ -186,3 +186,16 @@ describe('context overflow', () => {
     expect((await w.api.summary(key(child))).markdown).toContain('context_overflow');
   });
 });
+
+test('a tool call written as text is no answer', async () => {
+  const written = { text: '```json\n{"name": "edit_file", "arguments": {"path": "a.txt"}}\n```' };
+  const w = await setup(inOrder(written, calls(edit('one', 'two'), finish()), written));
+  expect((await w.run('Task')).outcome).toMatchObject({ status: 'ok', changedFiles: ['a.txt'] });
+  expect((await w.run('Task')).outcome).toMatchObject({ status: 'error', text: expect.stringContaining('edit_file as text') });
+});
+
+test('a wrong folder in a path gets the file of that name suggested', async () => {
+  const w = await setup(inOrder(calls(read('path/to/a.txt')), DONE));
+  await w.run('Task');
+  expect(said(w.requests[1]!, 'tool')[0]).toContain('Did you mean a.txt?');
+});
