@@ -15,9 +15,9 @@ const VIEW_TYPE = 'subagents.transcript';
 const RESTORE_MS = 3000;
 const TITLE_CHARS = 32;
 const FRAME_MS = 50;
-const BACKFILL_MS = 100;
-const FIRST_ENTRIES = 60;
-const CHUNK_ENTRIES = 1000;
+const BACKFILL_MS = 250;
+const FIRST_ENTRIES = 40;
+const CHUNK_ENTRIES = 2000;
 
 const panels = new Map<string, vscode.WebviewPanel>();
 

@@ -1,5 +1,4 @@
 // Runs beside Subagents in the extension host, and lets a script outside call its API and measure the host.
-const { createHook } = require('node:async_hooks');
 const fs = require('node:fs');
 const { createServer } = require('node:http');
 const { Session } = require('node:inspector/promises');
@@ -37,13 +36,18 @@ async function measureActivation() {
     return readFileSync(file, ...rest);
   };
   const timers = [];
-  const hook = createHook({ init: (_id, type, _trigger, timer) => type === 'Timeout' && timers.push({ timer, origin: new Error() }) }).enable();
+  const { setTimeout: plain } = globalThis;
+  globalThis.setTimeout = (...args) => {
+    const timer = plain(...args);
+    timers.push({ timer, origin: new Error() });
+    return timer;
+  };
   const wasActive = subagents().isActive;
   const before = performance.eventLoopUtilization();
   const children = (await (await subagents().activate()).list()).length;
   await sleep(1500);
   const busyMs = performance.eventLoopUtilization(before).active;
-  hook.disable();
+  globalThis.setTimeout = plain;
   fs.readFileSync = readFileSync;
   const idleTimers = timers.filter(({ timer, origin }) => !timer._destroyed && origin.stack.includes(subagents().extensionPath)).length;
   return { busyMs, children, transcriptsRead, idleTimers, wasActive };
