@@ -45,8 +45,14 @@ async function measureActivation() {
   const wasActive = subagents().isActive;
   const before = performance.eventLoopUtilization();
   const children = (await (await subagents().activate()).list()).length;
-  await sleep(1500);
-  const busyMs = performance.eventLoopUtilization(before).active;
+  const readyMs = performance.eventLoopUtilization(before).active;
+  // Deferred work counts too, less what the host spends by itself in the same time.
+  const busyFor = async (ms) => {
+    const start = performance.eventLoopUtilization();
+    await sleep(ms);
+    return performance.eventLoopUtilization(start).active;
+  };
+  const busyMs = readyMs + Math.max((await busyFor(600)) - (await busyFor(3000)) / 5, 0);
   globalThis.setTimeout = plain;
   fs.readFileSync = readFileSync;
   const idleTimers = timers.filter(({ timer, origin }) => !timer._destroyed && origin.stack.includes(subagents().extensionPath)).length;
