@@ -33,9 +33,8 @@ export async function confirm(question: string, detail: string, yes: string): Pr
 /** Offers buttons in a notification without waiting for it, and runs the one that is clicked. */
 export function offer(level: 'info' | 'warning' | 'error', message: string, buttons: Record<string, () => unknown>): void {
   const { showInformationMessage: info, showWarningMessage: warning, showErrorMessage: error } = vscode.window;
-  void { info, warning, error }
-    [level](plain(message, 800), ...Object.keys(buttons))
-    .then((choice) => choice && reporting(() => buttons[choice]?.()));
+  const show = { info, warning, error }[level];
+  void show(plain(message, 800), ...Object.keys(buttons)).then((choice) => choice && reporting(() => buttons[choice]?.()));
 }
 
 export function counted(count: number, one: string, many = `${one}s`): string {
