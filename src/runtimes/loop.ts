@@ -11,7 +11,7 @@ const REPEATING =
   'You are repeating the same call. If the task is done, call finish. If not, do something else, or finish as blocked.';
 
 /** Only at the very start of a reply: further on, it may be quoted on purpose. */
-const CALL_AS_TEXT = /^(?:\s|```\w*|<tool_call>|\[){0,20}\{\s*"name":\s*"(\w+)",\s*"(?:arguments|parameters)"/;
+const CALL_AS_TEXT = /^(?:\s|```\w*|<\w+>|\[){0,20}\{\s*"name":\s*"(\w+)",\s*"(?:arguments|parameters)"/;
 
 /** The native tool loop: ask the model, run its calls, repeat until it ends. */
 export async function runLoop(turn: Turn, models: Models, leadTools: readonly Tool[]): Promise<Ending> {

@@ -187,8 +187,8 @@ describe('context overflow', () => {
   });
 });
 
-test('a tool call written as text is no answer', async () => {
-  const written = { text: '```json\n{"name": "edit_file", "arguments": {"path": "a.txt"}}\n```' };
+test.for(['```json', '<tools>'])('a tool call written as text after %s is no answer', async (opening) => {
+  const written = { text: `${opening}\n{"name": "edit_file", "arguments": {"path": "a.txt"}}` };
   const w = await setup(inOrder(written, calls(edit('one', 'two'), finish()), written));
   expect((await w.run('Task')).outcome).toMatchObject({ status: 'ok', changedFiles: ['a.txt'] });
   expect((await w.run('Task')).outcome).toMatchObject({ status: 'error', text: expect.stringContaining('edit_file as text') });
