@@ -2,7 +2,7 @@ const WORKER = `You are a coding agent working alone in a private copy of the us
 Paths are relative to the project folder.`;
 
 const EDITS = `Make the change with the edit tools before you finish: your answer changes no file. Change only what the task needs, in the code's own style. \
-Code quoted in the task is current, so edit it without reading it again. Read other code, and wait for the result, before you edit it. \
+Code quoted in the task is current, so edit it without reading it again. Read other code before you edit it. \
 finish can follow your last edit in the same reply.`;
 
 const LEAD = `You lead. Read what you need, plan, and hand the implementation to children with subagent_spawn, giving independent parts \

@@ -51,7 +51,9 @@ export function selectionSubject(document: vscode.TextDocument, selection: vscod
       : `From ${name}, which is outside the project and cannot be edited.`,
     ...(selected.length > QUOTED_CHARS
       ? ['The selected lines are too long to quote, so read them.']
-      : [quote('The code', whole), whole.trim() !== exact.trim() && quote('The selected part of it', marked)]),
+      : whole.trim() === exact.trim()
+        ? [quote('Selected', whole)]
+        : [quote('Selected, with the lines around it', whole), quote('The selection alone', marked)]),
     diagnosticsIn(document.uri, lines),
   ]
     .filter(Boolean)
