@@ -13,8 +13,8 @@ import { registerSidebar } from './editor/sidebar/sidebar.ts';
 import { registerSummaries } from './editor/summaries.ts';
 import { registerTranscripts } from './editor/transcript/panels.ts';
 import type { Manager } from './sessions/manager.ts';
-import type { Operations } from './sessions/operations.ts';
-import type { apply, OPERATIONS, userSpawn } from './sessions/schemas.ts';
+import type { Operations } from './sessions/operations/operations.ts';
+import type { apply, OPERATIONS, userSpawn } from './sessions/operations/schemas.ts';
 
 type Operation<Name extends keyof Operations, Schema> = (request: z.input<Schema>) => ReturnType<Operations[Name]>;
 

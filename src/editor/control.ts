@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
-import type { Child } from '../sessions/child.ts';
-import type { Answer } from '../sessions/events.ts';
-import { answer, remove, resume } from '../sessions/lifecycle.ts';
+import type { Child } from '../sessions/storage/child.ts';
+import type { Answer } from '../sessions/storage/events.ts';
+import { answer, remove, resume } from '../sessions/operations/lifecycle.ts';
 import { statusOf } from '../sessions/status.ts';
 import { visible } from '../webview/protocol.ts';
 import { ABILITIES } from './abilities.ts';

@@ -1,6 +1,6 @@
 import { isAbsolute, join, posix, relative, sep } from 'node:path';
 import * as vscode from 'vscode';
-import { Refusal } from '../sessions/refusal.ts';
+import { Refusal } from '../sessions/operations/refusal.ts';
 
 /** The open folder with this path or name, else the active editor's, else the first. */
 export function workingFolder(requested?: string): string {

@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import type { Child } from '../sessions/child.ts';
+import type { Child } from '../sessions/storage/child.ts';
 import { needsUser, statusOf } from '../sessions/status.ts';
 import { ABILITIES, type Ability } from './abilities.ts';
 import type { App } from './app.ts';

@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
-import type { Child } from '../sessions/child.ts';
-import { exportTranscript } from '../sessions/summary.ts';
+import type { Child } from '../sessions/storage/child.ts';
+import { exportTranscript } from '../sessions/operations/summary.ts';
 import type { App } from './app.ts';
 
 const SCHEME = 'subagent-summary';

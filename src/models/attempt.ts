@@ -1,6 +1,6 @@
-import { setLongTimeout } from '../workspace/pace.ts';
-import { costOf, type Facts } from './catalog.ts';
-import { Draft } from './draft.ts';
+import { setLongTimeout } from '../base/pace.ts';
+import { costOf, type Facts } from './providers/catalog.ts';
+import { Draft } from './wire/draft.ts';
 import { Failure, faultText } from './errors.ts';
 import type { Attempt } from './retry.ts';
 import type { CallContext, ModelRequest, Usage } from './types.ts';

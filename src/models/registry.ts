@@ -1,14 +1,14 @@
 import { attempt, estimateInput, type Route } from './attempt.ts';
-import { factsOf, type Facts } from './catalog.ts';
-import type { Draft } from './draft.ts';
-import type { ModelInfo } from './listing.ts';
-import { problemOf, resolveBare, unknownProvider, type Listing, type Unresolved } from './names.ts';
-import { presets } from './presets.ts';
-import { missingKey, redact, splitModel, type Provider } from './provider.ts';
+import { factsOf, type Facts } from './providers/catalog.ts';
+import type { Draft } from './wire/draft.ts';
+import type { ModelInfo } from './providers/listing.ts';
+import { problemOf, resolveBare, unknownProvider, type Listing, type Unresolved } from './providers/names.ts';
+import { presets } from './providers/presets.ts';
+import { missingKey, redact, splitModel, type Provider } from './providers/provider.ts';
 import { defaultRetryDelaysMs, Retrier } from './retry.ts';
-import { editorProvider, type ProviderSettings } from './settings.ts';
+import { editorProvider, type ProviderSettings } from './providers/settings.ts';
 import type { CallContext, Fault, ModelRequest, Models, Reply, Resolved } from './types.ts';
-import type { Adjustment } from './wire.ts';
+import type { Adjustment } from './wire/wire.ts';
 
 /** The editor's own models, named `vscode/<id>`. */
 export interface EditorModels {
@@ -36,7 +36,7 @@ export class ModelRegistry implements Models {
   private readonly adjustments = new Map<string, Set<Adjustment>>();
   private readonly listings = new Map<string, { setup: string; at: number; listing: Promise<Listing> }>();
   private readonly warned = new Set<string>();
-  private transport?: Promise<typeof import('./stream.ts')>;
+  private transport?: Promise<typeof import('./wire/stream.ts')>;
 
   constructor(options: RegistryOptions) {
     this.options = options;
@@ -92,7 +92,7 @@ export class ModelRegistry implements Models {
     const cached = this.listings.get(name);
     const earlier = cached?.setup === setup ? cached : undefined;
     if (earlier && earlier.at >= since) return earlier.listing;
-    const listing = import('./listing.ts')
+    const listing = import('./providers/listing.ts')
       .then(async ({ fetchModels }): Promise<Listing> => ({ provider: name, models: await fetchModels(provider) }))
       .catch(async (error: unknown) => ({
         provider: name,
@@ -127,8 +127,8 @@ export class ModelRegistry implements Models {
     return result;
   }
 
-  private load(): Promise<typeof import('./stream.ts')> {
-    return (this.transport ??= import('./stream.ts'));
+  private load(): Promise<typeof import('./wire/stream.ts')> {
+    return (this.transport ??= import('./wire/stream.ts'));
   }
 
   private settingsOf(name: string): ProviderSettings | undefined {

@@ -1,8 +1,8 @@
-import type { Audit } from './audit.ts';
+import type { Audit } from './storage/audit.ts';
 import type { Bus, Host } from './host.ts';
-import type { Scheduler } from './scheduler.ts';
-import type { Slots } from './slots.ts';
-import type { Store } from './store.ts';
+import type { Scheduler } from './run/scheduler.ts';
+import type { Slots } from './run/slots.ts';
+import type { Store } from './storage/store.ts';
 
 /** The parts that the operations work on. */
 export interface Core {

@@ -2,8 +2,8 @@ import type { EventEmitter } from 'node:events';
 import type { Models } from '../models/types.ts';
 import type { Buffers } from '../workspace/types.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import type { Child } from './child.ts';
-import type { Logged } from './events.ts';
+import type { Child } from './storage/child.ts';
+import type { Logged } from './storage/events.ts';
 import type { Settings } from './settings.ts';
 
 /** What the sessions layer needs from the editor around it. */

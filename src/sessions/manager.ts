@@ -1,14 +1,14 @@
 import { EventEmitter } from 'node:events';
-import { messageOf } from '../runtimes/arguments.ts';
-import { Audit } from './audit.ts';
+import { messageOf } from '../base/arguments.ts';
+import { Audit } from './storage/audit.ts';
 import type { Core } from './core.ts';
-import { Eviction } from './eviction.ts';
+import { Eviction } from './storage/eviction.ts';
 import type { Bus, Host } from './host.ts';
-import { Operations } from './operations.ts';
-import { Scheduler } from './scheduler.ts';
-import { Slots } from './slots.ts';
-import { Store } from './store.ts';
-import { wakeLeads } from './waking.ts';
+import { Operations } from './operations/operations.ts';
+import { Scheduler } from './run/scheduler.ts';
+import { Slots } from './run/slots.ts';
+import { Store } from './storage/store.ts';
+import { wakeLeads } from './leads/waking.ts';
 
 /** Builds the parts of the sessions layer, starts them and stops them. */
 export class Manager implements Core {
@@ -27,7 +27,7 @@ export class Manager implements Core {
     this.audit = new Audit(host.auditFile, this.bus);
     this.store = new Store(host, this.bus);
     this.slots = new Slots(() => host.settings().maxConcurrentRuns);
-    this.scheduler = new Scheduler(host, this.store, async (...run) => (await import('./run.ts')).carryOut(this, ...run));
+    this.scheduler = new Scheduler(host, this.store, async (...run) => (await import('./run/run.ts')).carryOut(this, ...run));
     this.eviction = new Eviction(host, this.bus, this.scheduler, this.audit);
     wakeLeads(this);
     this.ready = this.store.load().catch((error: unknown) => {

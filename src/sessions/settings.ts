@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
-import { defaultProviders, providerSchema, type ProviderSettings } from '../models/settings.ts';
+import { defaultProviders, providerSchema, type ProviderSettings } from '../models/providers/settings.ts';
 import { acpAgentSchema } from '../runtimes/acp/settings.ts';
-import { explain } from '../runtimes/arguments.ts';
-import { expandTools, TOOL_GROUPS } from '../runtimes/tools/groups.ts';
+import { explain } from '../base/arguments.ts';
+import { expandTools, TOOL_GROUPS } from '../runtimes/toolGroups.ts';
 
 /** A setting's value in the user's own settings and in the repository's. */
 export type SettingsSource = (key: string) => { user?: unknown; repository?: unknown };

@@ -1,10 +1,10 @@
-import { canChangeFiles } from '../runtimes/tools/groups.ts';
-import type { Child } from './child.ts';
-import type { Budget, Spend } from './events.ts';
-import type { Live } from './live.ts';
-import type { Outcome } from './outcome.ts';
-import { REASONS } from './reasons.ts';
-import { type ChildState, lastOutcome, openRuns } from './state.ts';
+import { canChangeFiles } from '../runtimes/toolGroups.ts';
+import type { Child } from './storage/child.ts';
+import type { Budget, Spend } from './storage/events.ts';
+import type { Live } from './run/live.ts';
+import type { Outcome } from './run/outcome.ts';
+import { REASONS } from './run/reasons.ts';
+import { type ChildState, lastOutcome, openRuns } from './storage/state.ts';
 
 export type Phase =
   | 'queued'

@@ -1,11 +1,11 @@
 import { join, resolve } from 'node:path';
 import PQueue from 'p-queue';
-import { collect } from './collect.ts';
-import { Copy, type Shared } from './copy.ts';
-import { directoryName } from './disk.ts';
-import { Git } from './git.ts';
-import { Matcher } from './matcher.ts';
-import { Store } from './store.ts';
+import { collect } from './snapshot/collect.ts';
+import { Copy, type Shared } from './copy/copy.ts';
+import { directoryName } from './fs/disk.ts';
+import { Git } from './snapshot/git.ts';
+import { Matcher } from './editing/matcher.ts';
+import { Store } from './snapshot/store.ts';
 import type { Buffers, PrivateCopy } from './types.ts';
 
 /** The private copies kept under one storage directory, which several windows may share. */

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { glob, readFile } from 'node:fs/promises';
 import path from 'node:path';
-import { presets } from '../../src/models/presets.ts';
-import type { ProviderSettings } from '../../src/models/settings.ts';
-import type { Reason } from '../../src/sessions/outcome.ts';
+import { presets } from '../../src/models/providers/presets.ts';
+import type { ProviderSettings } from '../../src/models/providers/settings.ts';
+import type { Reason } from '../../src/sessions/run/outcome.ts';
 import { startProbedEditor, type ProbedEditor } from '../bench/probe.ts';
 import { outcomeOf, spawn, type Spawned } from './children.ts';
 import { BUSY_ID, CONTEXT_TOKENS, MODEL_ID, type Servers } from './servers.ts';

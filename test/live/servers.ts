@@ -6,7 +6,7 @@ import { availableParallelism } from 'node:os';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { scratchFolder, startProcess } from '../../scripts/lib/cleanup.ts';
-import type { ProviderSettings } from '../../src/models/settings.ts';
+import type { ProviderSettings } from '../../src/models/providers/settings.ts';
 import { startScriptedModel } from '../support/scriptedModel.ts';
 import type { Installed } from './install.ts';
 

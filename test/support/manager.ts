@@ -1,12 +1,12 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, vi } from 'vitest';
-import type { Attachment } from '../../src/sessions/admission.ts';
-import type { Child } from '../../src/sessions/child.ts';
-import type { Answer } from '../../src/sessions/events.ts';
-import { answer } from '../../src/sessions/lifecycle.ts';
+import type { Attachment } from '../../src/sessions/policy/admission.ts';
+import type { Child } from '../../src/sessions/storage/child.ts';
+import type { Answer } from '../../src/sessions/storage/events.ts';
+import { answer } from '../../src/sessions/operations/lifecycle.ts';
 import type { Manager } from '../../src/sessions/manager.ts';
-import type { Receipt } from '../../src/sessions/operations.ts';
+import type { Receipt } from '../../src/sessions/operations/operations.ts';
 import { statusOf } from '../../src/sessions/status.ts';
 import { openManager, type Place, type Values } from '../unit/sessions/host.ts';
 import { type Files, MemoryBuffers, tempFolder } from './folders.ts';

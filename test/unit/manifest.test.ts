@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { TOOL_GROUPS } from '../../src/runtimes/tools/groups.ts';
-import { jsonSchema } from '../../src/runtimes/tools/tool.ts';
-import { OPERATIONS } from '../../src/sessions/schemas.ts';
+import { TOOL_GROUPS } from '../../src/runtimes/toolGroups.ts';
+import { jsonSchema } from '../../src/runtimes/native/tools/tool.ts';
+import { OPERATIONS } from '../../src/sessions/operations/schemas.ts';
 import { readSettings } from '../../src/sessions/settings.ts';
 
 const read = (file) => readFileSync(new URL(`../../${file}`, import.meta.url), 'utf8');

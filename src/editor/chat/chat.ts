@@ -1,10 +1,10 @@
 import * as vscode from 'vscode';
-import { messageOf } from '../../runtimes/arguments.ts';
-import { callAsAgent } from '../../sessions/agentCalls.ts';
-import { inline } from '../../sessions/markdown.ts';
-import { rejection } from '../../sessions/operations.ts';
-import { type OperationName, OPERATIONS } from '../../sessions/schemas.ts';
-import { chatParent } from '../../sessions/spawn.ts';
+import { messageOf } from '../../base/arguments.ts';
+import { callAsAgent } from '../../sessions/leads/agentCalls.ts';
+import { inline } from '../../base/markdown.ts';
+import { rejection } from '../../sessions/operations/operations.ts';
+import { type OperationName, OPERATIONS } from '../../sessions/operations/schemas.ts';
+import { chatParent } from '../../sessions/operations/spawn.ts';
 import type { App } from '../app.ts';
 import { runVerb } from './verbs.ts';
 

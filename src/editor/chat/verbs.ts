@@ -1,5 +1,5 @@
-import type { Child } from '../../sessions/child.ts';
-import { inline } from '../../sessions/markdown.ts';
+import type { Child } from '../../sessions/storage/child.ts';
+import { inline } from '../../base/markdown.ts';
 import { statusOf } from '../../sessions/status.ts';
 import type { App } from '../app.ts';
 import { accepted } from '../command.ts';

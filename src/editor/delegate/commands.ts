@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
-import type { Receipt } from '../../sessions/operations.ts';
-import { newId } from '../../sessions/store.ts';
+import type { Receipt } from '../../sessions/operations/operations.ts';
+import { newId } from '../../sessions/storage/store.ts';
 import type { App } from '../app.ts';
 import { command, execute, offer } from '../command.ts';
 import { workingFolder } from '../folders.ts';

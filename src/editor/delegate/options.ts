@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
-import type { Budget, ToolProfile } from '../../sessions/events.ts';
-import type { NamedAgent, readNamedAgents } from '../../sessions/namedAgents.ts';
+import type { Budget, ToolProfile } from '../../sessions/storage/events.ts';
+import type { NamedAgent, readNamedAgents } from '../../sessions/agents/namedAgents.ts';
 import type { App } from '../app.ts';
 import { uriOf } from '../folders.ts';
 import { pickModels } from '../providers/index.ts';

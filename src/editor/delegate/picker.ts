@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
-import { readNamedAgents } from '../../sessions/namedAgents.ts';
-import { evidentCheck } from '../../workspace/commands/evidentCheck.ts';
+import { readNamedAgents } from '../../sessions/agents/namedAgents.ts';
+import { evidentCheck } from '../../execution/evidentCheck.ts';
 import type { App } from '../app.ts';
 import { pickModel } from '../providers/index.ts';
 import { plain } from '../text.ts';

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import * as vscode from 'vscode';
-import type { Attachment } from '../../sessions/admission.ts';
-import { fenced } from '../../sessions/markdown.ts';
+import type { Attachment } from '../../sessions/policy/admission.ts';
+import { fenced } from '../../base/markdown.ts';
 import { counted } from '../command.ts';
 import { folderOf, pathIn, workingFolder } from '../folders.ts';
 

@@ -1,8 +1,8 @@
 import * as vscode from 'vscode';
-import { problemOf, type Problem } from '../../models/names.ts';
-import { presets, type Preset } from '../../models/presets.ts';
-import type { Provider } from '../../models/provider.ts';
-import { baseUrlProblem, editorProvider, type ProviderSettings } from '../../models/settings.ts';
+import { problemOf, type Problem } from '../../models/providers/names.ts';
+import { presets, type Preset } from '../../models/providers/presets.ts';
+import type { Provider } from '../../models/providers/provider.ts';
+import { baseUrlProblem, editorProvider, type ProviderSettings } from '../../models/providers/settings.ts';
 import { plain } from '../text.ts';
 import { askKey, readKey, storeKey } from './keys.ts';
 import { saveProvider, writtenProviders } from './settings.ts';
@@ -56,7 +56,7 @@ async function askName(baseUrl: string, taken: (name: string) => boolean): Promi
 
 /** Asks the server for its models, which tries the address and the key at no cost. */
 async function check(provider: Provider): Promise<Problem | undefined> {
-  const { fetchModels } = await import('../../models/listing.ts');
+  const { fetchModels } = await import('../../models/providers/listing.ts');
   const progress = {
     location: vscode.ProgressLocation.Notification,
     title: plain(`Connecting to ${new URL(provider.baseUrl).host}…`),

@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
-import type { ModelInfo } from '../../models/listing.ts';
-import type { Listing } from '../../models/names.ts';
-import { splitModel } from '../../models/provider.ts';
+import type { ModelInfo } from '../../models/providers/listing.ts';
+import type { Listing } from '../../models/providers/names.ts';
+import { splitModel } from '../../models/providers/provider.ts';
 import type { ModelRegistry } from '../../models/registry.ts';
 import { plain } from '../text.ts';
 import { addItem, modelItems, typedItem, type Action, type Item } from './modelItems.ts';

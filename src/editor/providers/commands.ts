@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
-import { splitModel } from '../../models/provider.ts';
+import { splitModel } from '../../models/providers/provider.ts';
 import type { ModelRegistry } from '../../models/registry.ts';
-import { editorProvider } from '../../models/settings.ts';
+import { editorProvider } from '../../models/providers/settings.ts';
 import { testModel } from '../../models/testModel.ts';
 import { plain } from '../text.ts';
 import { addProvider } from './addProvider.ts';

@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import * as vscode from 'vscode';
-import type { Draft } from '../../models/draft.ts';
+import type { Draft } from '../../models/wire/draft.ts';
 import { Failure, isRecord, parseJson, reasonInWords } from '../../models/errors.ts';
 import type { EditorModels } from '../../models/registry.ts';
-import { editorProvider } from '../../models/settings.ts';
+import { editorProvider } from '../../models/providers/settings.ts';
 import type { FaultReason, ModelRequest } from '../../models/types.ts';
-import { sendableArguments } from '../../models/wire.ts';
+import { sendableArguments } from '../../models/wire/wire.ts';
 
 /** By `LanguageModelError.code`, or by the name that Copilot gives an error. */
 const reasons = new Map<unknown, FaultReason>([

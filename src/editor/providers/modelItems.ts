@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
-import type { ModelInfo } from '../../models/listing.ts';
-import type { Listing } from '../../models/names.ts';
-import { editorProvider } from '../../models/settings.ts';
+import type { ModelInfo } from '../../models/providers/listing.ts';
+import type { Listing } from '../../models/providers/names.ts';
+import { editorProvider } from '../../models/providers/settings.ts';
 import { plain } from '../text.ts';
 
 export type Action =

@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import type { ModelInfo } from '../../models/listing.ts';
+import type { ModelInfo } from '../../models/providers/listing.ts';
 import type { ModelRegistry } from '../../models/registry.ts';
 import { plain } from '../text.ts';
 import { chooseModels } from './chooseModels.ts';

@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { defaultProviders, type ProviderSettings } from '../../models/settings.ts';
+import { defaultProviders, type ProviderSettings } from '../../models/providers/settings.ts';
 
 export interface ModelSettings {
   providers: Record<string, ProviderSettings>;

@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { fenced } from '../../sessions/markdown.ts';
+import { fenced } from '../../base/markdown.ts';
 import type { App } from '../app.ts';
 import { accepted } from '../command.ts';
 import { parseSide } from './files.ts';

@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import * as vscode from 'vscode';
-import type { Child } from '../../sessions/child.ts';
-import { discardChanges } from '../../sessions/review.ts';
-import { type Hunk, hunks } from '../../workspace/diff.ts';
+import type { Child } from '../../sessions/storage/child.ts';
+import { discardChanges } from '../../sessions/operations/review.ts';
+import { type Hunk, hunks } from '../../workspace/merge/diff.ts';
 import type { App } from '../app.ts';
 import { editsTo } from '../buffers.ts';
 import { accepted, confirm, counted, execute, offer } from '../command.ts';

@@ -1,9 +1,9 @@
 import { mkdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import * as vscode from 'vscode';
-import type { Child } from '../../sessions/child.ts';
+import type { Child } from '../../sessions/storage/child.ts';
 import type { Manager } from '../../sessions/manager.ts';
-import { tolerate } from '../../workspace/disk.ts';
+import { tolerate } from '../../workspace/fs/disk.ts';
 
 const SCHEME = 'subagent';
 

@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
-import type { Child } from '../../sessions/child.ts';
-import { markedChanges } from '../../sessions/review.ts';
+import type { Child } from '../../sessions/storage/child.ts';
+import { markedChanges } from '../../sessions/operations/review.ts';
 import type { Change } from '../../workspace/types.ts';
 import { withChanges } from '../abilities.ts';
 import type { App } from '../app.ts';

@@ -1,5 +1,5 @@
-import type { Child } from '../../sessions/child.ts';
-import type { Store } from '../../sessions/store.ts';
+import type { Child } from '../../sessions/storage/child.ts';
+import type { Store } from '../../sessions/storage/store.ts';
 
 /** A row's id is a child's key, or this prefix and the id of a model comparison. */
 const GROUP = 'group:';

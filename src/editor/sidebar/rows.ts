@@ -1,10 +1,10 @@
 import * as vscode from 'vscode';
-import { spendOf } from '../../sessions/budget.ts';
-import type { Child } from '../../sessions/child.ts';
-import { overlapsOf } from '../../sessions/review.ts';
-import { lastOutcome } from '../../sessions/state.ts';
+import { spendOf } from '../../sessions/policy/budget.ts';
+import type { Child } from '../../sessions/storage/child.ts';
+import { overlapsOf } from '../../sessions/operations/review.ts';
+import { lastOutcome } from '../../sessions/storage/state.ts';
 import { budgetUse, cost, duration, statusOf, workedMs } from '../../sessions/status.ts';
-import type { Store } from '../../sessions/store.ts';
+import type { Store } from '../../sessions/storage/store.ts';
 import { abilitiesOf } from '../abilities.ts';
 import { counted } from '../command.ts';
 import { LOOKS } from '../looks.ts';

@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import type { Child } from '../../sessions/child.ts';
+import type { Child } from '../../sessions/storage/child.ts';
 import { needsUser } from '../../sessions/status.ts';
 import type { App } from '../app.ts';
 import { batched, command, counted, execute } from '../command.ts';

@@ -1,6 +1,6 @@
 import type { ToolCall } from '../../models/types.ts';
-import type { Logged } from '../../sessions/events.ts';
-import { REASONS } from '../../sessions/reasons.ts';
+import type { Logged } from '../../sessions/storage/events.ts';
+import { REASONS } from '../../sessions/run/reasons.ts';
 import type { Entry } from '../../webview/protocol.ts';
 
 type Draft = Entry extends infer One ? (One extends Entry ? Omit<One, 'id'> : never) : never;

@@ -1,10 +1,10 @@
-import type { Child } from '../../sessions/child.ts';
-import type { Reason } from '../../sessions/outcome.ts';
-import { REASONS } from '../../sessions/reasons.ts';
-import { markedChanges } from '../../sessions/review.ts';
-import { lastOutcome } from '../../sessions/state.ts';
+import type { Child } from '../../sessions/storage/child.ts';
+import type { Reason } from '../../sessions/run/outcome.ts';
+import { REASONS } from '../../sessions/run/reasons.ts';
+import { markedChanges } from '../../sessions/operations/review.ts';
+import { lastOutcome } from '../../sessions/storage/state.ts';
 import { statusOf } from '../../sessions/status.ts';
-import type { Store } from '../../sessions/store.ts';
+import type { Store } from '../../sessions/storage/store.ts';
 import type { Action, Button, Header } from '../../webview/protocol.ts';
 import { ABILITIES } from '../abilities.ts';
 import { LOOKS } from '../looks.ts';

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
-import type { Child } from '../../sessions/child.ts';
-import type { Logged } from '../../sessions/events.ts';
-import { markSeen } from '../../sessions/lifecycle.ts';
+import type { Child } from '../../sessions/storage/child.ts';
+import type { Logged } from '../../sessions/storage/events.ts';
+import { markSeen } from '../../sessions/operations/lifecycle.ts';
 import type { FromPage, ToPage } from '../../webview/protocol.ts';
 import type { App } from '../app.ts';
 import { batched, reporting } from '../command.ts';

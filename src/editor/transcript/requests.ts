@@ -1,8 +1,8 @@
 import { isAbsolute, join } from 'node:path';
 import * as vscode from 'vscode';
-import { messageOf } from '../../runtimes/arguments.ts';
-import type { Child } from '../../sessions/child.ts';
-import { answer } from '../../sessions/lifecycle.ts';
+import { messageOf } from '../../base/arguments.ts';
+import type { Child } from '../../sessions/storage/child.ts';
+import { answer } from '../../sessions/operations/lifecycle.ts';
 import type { Action, FromPage, ToPage } from '../../webview/protocol.ts';
 import type { App } from '../app.ts';
 import { parseVerb, runVerb } from '../chat/verbs.ts';

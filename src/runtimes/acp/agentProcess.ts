@@ -1,8 +1,8 @@
 import * as acp from '@agentclientprotocol/sdk';
 import { ReadableStream as NodeReadableStream } from 'node:stream/web';
 import { stripVTControlCharacters } from 'node:util';
-import { startTree, type Tree, type TreeOptions } from '../../workspace/commands/process.ts';
-import { abortable } from '../../workspace/pace.ts';
+import { startTree, type Tree, type TreeOptions } from '../../execution/process/process.ts';
+import { abortable } from '../../base/pace.ts';
 import { AgentFailure } from './endings.ts';
 import type { AcpAgentSettings } from './settings.ts';
 import { fieldsOf, textOf } from './values.ts';

@@ -1,6 +1,6 @@
 import type { ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
 import { createPatch } from 'diff';
-import { inside } from '../../workspace/paths.ts';
+import { inside } from '../../workspace/fs/paths.ts';
 import { fieldsOf, textOf } from './values.ts';
 
 /** All that an agent has said about one tool call so far. */

@@ -1,6 +1,6 @@
 import type { RequestPermissionOutcome, RequestPermissionRequest, SessionUpdate } from '@agentclientprotocol/sdk';
-import type { TreeOptions } from '../../workspace/commands/process.ts';
-import { abortable } from '../../workspace/pace.ts';
+import type { TreeOptions } from '../../execution/process/process.ts';
+import { abortable } from '../../base/pace.ts';
 import type { Ending, Turn } from '../types.ts';
 import { AgentProcess } from './agentProcess.ts';
 import { AgentFailure, endingOf } from './endings.ts';

@@ -1,7 +1,7 @@
 import type { PermissionOption, RequestPermissionOutcome, ToolKind } from '@agentclientprotocol/sdk';
 import { lstat, realpath } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import { inside } from '../../workspace/paths.ts';
+import { inside } from '../../workspace/fs/paths.ts';
 import { commandOf, NATIVE_TOOLS, pathsOf, type Call } from './calls.ts';
 import { textOf } from './values.ts';
 

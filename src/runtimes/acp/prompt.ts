@@ -1,5 +1,5 @@
 import type { Message } from '../../models/types.ts';
-import { canChangeFiles } from '../tools/groups.ts';
+import { canChangeFiles } from '../toolGroups.ts';
 import type { Turn } from '../types.ts';
 import { clip } from './values.ts';
 

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { homedir } from 'node:os';
-import { findProgram, type TreeOptions } from '../../workspace/commands/process.ts';
-import { provision } from '../../workspace/commands/provision.ts';
+import { findProgram, type TreeOptions } from '../../execution/process/process.ts';
+import { provision } from '../../execution/provision/provision.ts';
 import { MAX_FILE_BYTES, megabytes } from '../../workspace/limits.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
-import { canChangeFiles } from '../tools/groups.ts';
+import { canChangeFiles } from '../toolGroups.ts';
 import type { Ending, Runtime, Turn } from '../types.ts';
 import type { Conversation } from './conversation.ts';
 import type { AcpAgentSettings } from './settings.ts';

@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest';
 import { ModelRegistry, type RegistryOptions } from '../../../src/models/registry.ts';
-import type { ProviderSettings } from '../../../src/models/settings.ts';
+import type { ProviderSettings } from '../../../src/models/providers/settings.ts';
 import type { CallContext, Fault, Message, ModelRequest, Reply } from '../../../src/models/types.ts';
 import { startScriptedModel, type Api, type Script, type ScriptedOptions, type ScriptedReply } from '../../support/scriptedModel.ts';
 

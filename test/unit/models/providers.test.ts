@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { presets } from '../../../src/models/presets.ts';
+import { presets } from '../../../src/models/providers/presets.ts';
 import type { EditorModels } from '../../../src/models/registry.ts';
-import { providerSchema, type ProviderSettings } from '../../../src/models/settings.ts';
+import { providerSchema, type ProviderSettings } from '../../../src/models/providers/settings.ts';
 import { testModel } from '../../../src/models/testModel.ts';
 import type { ScriptedOptions } from '../../support/scriptedModel.ts';
 import { call, registry, serve, setUp } from './harness.ts';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { answer } from '../../../src/sessions/lifecycle.ts';
+import { answer } from '../../../src/sessions/operations/lifecycle.ts';
 import { needsUser, workedMs } from '../../../src/sessions/status.ts';
 import { answering, byTask, call, calls, DONE, edit, eventually, inOrder, key, said, setup } from '../../support/manager.ts';
 

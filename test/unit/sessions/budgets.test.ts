@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import type { Budget } from '../../../src/sessions/events.ts';
-import { markSeen, resume, tune } from '../../../src/sessions/lifecycle.ts';
+import type { Budget } from '../../../src/sessions/storage/events.ts';
+import { markSeen, resume, tune } from '../../../src/sessions/operations/lifecycle.ts';
 import { budgetUse, needsUser } from '../../../src/sessions/status.ts';
 import {
   type Accepted, BAD_KEY, byTask, calls, DONE, edit, eventually, gate, HANG, inOrder, key, said, setup, type Window,

@@ -2,7 +2,7 @@ import { execSync } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { resume } from '../../../src/sessions/lifecycle.ts';
+import { resume } from '../../../src/sessions/operations/lifecycle.ts';
 import { tempFolder } from '../../support/folders.ts';
 import { answering, BAD_KEY, byTask, call, calls, DONE, edit, eventually, finish, inOrder, key, said, setup } from '../../support/manager.ts';
 import { delegate, LEAD, named, waitForAll } from './leading.ts';

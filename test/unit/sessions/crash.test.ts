@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { resume } from '../../../src/sessions/lifecycle.ts';
+import { resume } from '../../../src/sessions/operations/lifecycle.ts';
 import { tempFolder } from '../../support/folders.ts';
 import { type Accepted, byTask, calls, DONE, edit, eventually, finish, gate, HANG, inOrder, key, said, setup } from '../../support/manager.ts';
 import type { Place } from './host.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { REASONS } from '../../../src/sessions/reasons.ts';
+import { REASONS } from '../../../src/sessions/run/reasons.ts';
 import { type Ending, endings } from '../../support/endings.ts';
 import { type Accepted, BAD_KEY, calls, DONE, edit, eventually, inOrder, key, said, setup, SILENCE, type Window } from '../../support/manager.ts';
 import { RETRIES } from './host.ts';

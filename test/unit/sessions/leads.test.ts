@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { spendOf } from '../../../src/sessions/budget.ts';
-import { resume } from '../../../src/sessions/lifecycle.ts';
+import { spendOf } from '../../../src/sessions/policy/budget.ts';
+import { resume } from '../../../src/sessions/operations/lifecycle.ts';
 import {
   BAD_KEY, byTask, call, calls, DONE, edit, eventually, finish, gate, HANG, inOrder, key, said, setup, SILENCE,
 } from '../../support/manager.ts';

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { TASK_CHARS } from '../../../src/sessions/schemas.ts';
-import { exportTranscript } from '../../../src/sessions/summary.ts';
+import { TASK_CHARS } from '../../../src/sessions/operations/schemas.ts';
+import { exportTranscript } from '../../../src/sessions/operations/summary.ts';
 import { BAD_KEY, call, calls, DONE, edit, eventually, finish, HANG, inOrder, jsonLines, key, said, setup, write } from '../../support/manager.ts';
 import { KEY } from './host.ts';
 

@@ -1,7 +1,7 @@
 // A window in a process of its own, which a test drives by messages and can kill or put on a small disk.
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { resume } from '../../../src/sessions/lifecycle.ts';
+import { resume } from '../../../src/sessions/operations/lifecycle.ts';
 import { openManager, type Place } from './host.ts';
 
 const place = JSON.parse(process.argv[2]!) as Place;

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { resume, tune } from '../../../src/sessions/lifecycle.ts';
-import { QUEUE_LENGTH } from '../../../src/sessions/scheduler.ts';
+import { resume, tune } from '../../../src/sessions/operations/lifecycle.ts';
+import { QUEUE_LENGTH } from '../../../src/sessions/run/scheduler.ts';
 import { writeFiles } from '../../support/folders.ts';
 import { BAD_KEY, byTask, call, calls, DONE, edit, eventually, finish, gate, HANG, inOrder, key, said, setup } from '../../support/manager.ts';
 import type { ScriptedRequest } from '../../support/scriptedModel.ts';

@@ -1,10 +1,10 @@
 import { appendFileSync, copyFileSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
-import type { ChildEvent } from '../../../src/sessions/events.ts';
-import { resume } from '../../../src/sessions/lifecycle.ts';
-import { Log } from '../../../src/sessions/log.ts';
-import { exportTranscript } from '../../../src/sessions/summary.ts';
+import type { ChildEvent } from '../../../src/sessions/storage/events.ts';
+import { resume } from '../../../src/sessions/operations/lifecycle.ts';
+import { Log } from '../../../src/sessions/storage/log.ts';
+import { exportTranscript } from '../../../src/sessions/operations/summary.ts';
 import { BAD_KEY, byTask, call, calls, DONE, edit, eventually, finish, HANG, inOrder, jsonLines, key, said, setup } from '../../support/manager.ts';
 
 describe('a restart', () => {

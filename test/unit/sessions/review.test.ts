@@ -2,11 +2,11 @@ import { execSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { resume } from '../../../src/sessions/lifecycle.ts';
-import { applyChanges, clashesOf, discardChanges, markedChanges, undoApply } from '../../../src/sessions/review.ts';
+import { resume } from '../../../src/sessions/operations/lifecycle.ts';
+import { applyChanges, clashesOf, discardChanges, markedChanges, undoApply } from '../../../src/sessions/operations/review.ts';
 import { tempFolder, writeFiles } from '../../support/folders.ts';
 import { accepted, BAD_KEY, byTask, call, calls, DONE, edit, eventually, finish, HANG, inOrder, key, said, setup, write } from '../../support/manager.ts';
-import { prependPath, windows, writeScript } from '../workspace/commands/harness.ts';
+import { prependPath, windows, writeScript } from '../execution/harness.ts';
 
 const files = { 'a.txt': 'one\n\n\n\nfive\n', 'a.test.js': 'old\n' };
 const read = calls(call('read_file', { path: 'a.txt' }));

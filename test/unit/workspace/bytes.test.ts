@@ -1,10 +1,10 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { PLAIN } from '../../../src/workspace/content.ts';
-import { unifiedDiff } from '../../../src/workspace/diff.ts';
-import { applyEdits, keepEndings } from '../../../src/workspace/edit.ts';
-import { CONFLICT, merge } from '../../../src/workspace/merge.ts';
-import { decode, encode } from '../../../src/workspace/text.ts';
+import { PLAIN } from '../../../src/workspace/snapshot/content.ts';
+import { unifiedDiff } from '../../../src/workspace/merge/diff.ts';
+import { applyEdits, keepEndings } from '../../../src/workspace/editing/edit.ts';
+import { CONFLICT, merge } from '../../../src/workspace/merge/merge.ts';
+import { decode, encode } from '../../../src/workspace/fs/text.ts';
 import { tempFolder, writeFiles } from '../../support/folders.ts';
 import { contentsOf, setup, swap } from './setup.ts';
 

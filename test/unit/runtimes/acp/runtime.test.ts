@@ -5,7 +5,7 @@ import { acpAgentSchema } from '../../../../src/runtimes/acp/settings.ts';
 import { scriptedAgent } from '../../../support/acpAgent.ts';
 import { AcpChild, READ_TOOLS } from '../../../support/acpChild.ts';
 import { tempFolder, writeFiles } from '../../../support/folders.ts';
-import { windows, writeScript } from '../../workspace/commands/harness.ts';
+import { windows, writeScript } from '../../execution/harness.ts';
 
 const scripted = (settings = {}) => new AcpChild({ ...scriptedAgent(), ...settings });
 const update = (sessionUpdate, fields) => `!update ${JSON.stringify({ sessionUpdate, ...fields })}`;

@@ -1,0 +1,124 @@
+import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { addAbortListener } from 'node:events';
+import { statSync } from 'node:fs';
+import { constants } from 'node:os';
+import { basename, delimiter, extname, isAbsolute, resolve } from 'node:path';
+import { PassThrough, Readable, type Writable } from 'node:stream';
+import { abortable } from '../../base/pace.ts';
+import { killWindowsTree, startReaper } from './reaper.ts';
+
+export interface TreeOptions {
+  cwd: string;
+  env: Record<string, string>;
+  /** `file` is a whole command line for the system's shell, and `args` is empty. */
+  shell?: boolean;
+}
+
+export interface Exit {
+  /** 128 plus the signal's number if a signal ended it, as shells report it. */
+  code?: number;
+  /** Why it did not start. */
+  error?: Error;
+}
+
+export interface Tree {
+  stdin: Writable;
+  stdout: Readable;
+  stderr: Readable;
+  /** Resolves once the first process has exited and whatever it left running has been ended. Never rejects. */
+  exited: Promise<Exit>;
+  /** Kills the whole tree, and resolves once it is gone. */
+  stop(): Promise<void>;
+}
+
+const windows = process.platform === 'win32';
+/** A reaper that hangs must not hang the run. */
+const REAP_MS = 15_000;
+
+/** Starts a process whose whole tree ends when it exits, on `stop`, and when our own process dies. */
+export function startTree(file: string, args: string[], options: TreeOptions): Tree {
+  const mark = `SUBAGENTS_TREE_${randomBytes(8).toString('hex')}`;
+  const reaper = startReaper(mark);
+  const reaped = new Promise((done) => reaper.on('exit', done).on('error', done));
+  reaper.stdin.on('error', ignore);
+
+  const started = Date.now();
+  let child: ChildProcessWithoutNullStreams;
+  try {
+    child = launch(file, args, { ...options, env: { ...options.env, [mark]: '1' } });
+  } catch (error) {
+    reaper.stdin.end();
+    const exited = Promise.resolve({ error: error as Error });
+    return {
+      stdin: new PassThrough().resume(),
+      stdout: Readable.from([]),
+      stderr: Readable.from([]),
+      exited,
+      stop: async () => {},
+    };
+  }
+  if (child.pid) reaper.stdin.write(windows ? `${child.pid} ${started}\n` : `${child.pid}\n`);
+  // Writing to a process that has gone is not a second failure: `exited` tells.
+  child.stdin.on('error', ignore);
+
+  async function reap(): Promise<void> {
+    reaper.stdin.end();
+    await abortable(reaped, AbortSignal.timeout(REAP_MS)).catch(ignore);
+    if (child.pid) child.kill('SIGKILL');
+  }
+  const exited = new Promise<Exit>((done) => {
+    child.on('error', (error) => done({ error }));
+    child.on('exit', (code, signal) => done({ code: code ?? 128 + constants.signals[signal ?? 'SIGKILL'] }));
+  }).finally(reap);
+
+  async function stop(): Promise<void> {
+    // Only while the root lives: after that its id may be another process's.
+    if (windows && child.pid && child.exitCode === null && child.signalCode === null) await killWindowsTree(child.pid, REAP_MS);
+    await reap();
+    await exited;
+  }
+  return { stdin: child.stdin, stdout: child.stdout, stderr: child.stderr, exited, stop };
+}
+
+/** Waits for the tree to end, and stops it if the signal aborts first. */
+export async function exitOf(tree: Tree, signal: AbortSignal): Promise<Exit> {
+  const listener = addAbortListener(signal, () => void tree.stop());
+  return tree.exited.finally(() => listener[Symbol.dispose]());
+}
+
+/** Looks a program up in the absolute entries of PATH, so never in a folder that merely happens to be current. */
+export function findProgram(name: string, { cwd, env }: TreeOptions): string | undefined {
+  const folders = basename(name) === name ? (env.PATH ?? env.Path ?? '').split(delimiter).filter(isAbsolute) : [cwd];
+  const endings = windows ? [...(extname(name) ? [''] : []), '.com', '.exe', '.bat', '.cmd'] : [''];
+  return folders.flatMap((folder) => endings.map((ending) => resolve(folder, name + ending))).find(isFile);
+}
+
+function launch(file: string, args: string[], options: TreeOptions): ChildProcessWithoutNullStreams {
+  // In the editor, our own executable is Electron, which would otherwise open a window.
+  const env = file === process.execPath ? { ...options.env, ELECTRON_RUN_AS_NODE: '1' } : options.env;
+  const settings = { ...options, env, detached: !windows, windowsHide: true };
+  const program = windows && !options.shell ? (findProgram(file, options) ?? file) : file;
+  const isBatch = windows && !options.shell && /\.(cmd|bat)$/i.test(program) && isFile(program);
+  return isBatch
+    ? spawn([program, ...args].map(quoteForCmd).join(' '), { ...settings, shell: true })
+    : spawn(program, args, settings);
+}
+
+/** cmd.exe expands % even between quotes, so each one steps outside them to be escaped. */
+function quoteForCmd(argument: string): string {
+  return argument
+    .split('%')
+    .map((part) => `"${part.replaceAll('"', '""').replace(/\\+(?="|$)/g, '$&$&')}"`)
+    .join('^%');
+}
+
+function isFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+function ignore(): void {}

@@ -1,0 +1,52 @@
+import { realpath } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { statOf } from '../../workspace/fs/disk.ts';
+import { isEnvironment } from '../../workspace/snapshot/ignoreRules.ts';
+import { overlapped } from '../../base/pace.ts';
+import { contains, entries, upwards } from '../files.ts';
+import type { Project } from './project.ts';
+import { relativeName } from './surroundings.ts';
+
+export const MANIFEST =
+  /(^|[\\/])(package\.json|pyproject\.toml|setup\.(py|cfg)|requirements[^\\/]*\.txt|Pipfile|environment\.ya?ml)$/;
+
+/** The name of a Python environment's folder of programs. */
+export const SCRIPTS = process.platform === 'win32' ? 'Scripts' : 'bin';
+
+/** A folder of installed packages. */
+export interface Dependency {
+  kind: 'node' | 'python';
+  /** Where the user's project has it. */
+  path: string;
+  /** Where it really is, if that is a link. */
+  source: string;
+}
+
+/** Those beside a manifest, or in or above the folder. `files` are the copy's, and `manifests` the user's around the folder. */
+export async function findDependencies({ root, folder }: Project, files: string[], manifests: string[]): Promise<Dependency[]> {
+  const owners = new Set([
+    ...upwards(folder).filter((parent) => contains(root, parent)),
+    ...files.filter((file) => MANIFEST.test(file)).map((file) => join(folder, dirname(file))),
+    ...manifests.map(dirname),
+  ]);
+  // A folder that the copy has files in is the project's own, as fixtures are.
+  const tracked = new Set(files.flatMap((file) => /^(.*\/)?node_modules(?=\/|$)|^.*(?=\/pyvenv\.cfg$)/.exec(file)?.[0] ?? []));
+  const found: Dependency[] = [];
+  await overlapped([...owners], async (owner) => {
+    for (const entry of await entries(owner)) {
+      const path = join(owner, entry.name);
+      const kind = entry.name === 'node_modules' ? 'node' : !entry.isFile() && isEnvironment(path) ? 'python' : undefined;
+      if (!kind || contains(path, folder) || tracked.has(relativeName(folder, path))) continue;
+      const source = await realpath(path).catch(() => path);
+      if (statOf(source)?.isDirectory()) found.push({ kind, path, source });
+    }
+  });
+  return found.sort((a, b) => a.path.length - b.path.length || a.path.localeCompare(b.path));
+}
+
+/** The folders that hold a dependency's packages. */
+export async function packageFolders({ kind }: Dependency, at: string): Promise<string[]> {
+  if (kind === 'node') return [at];
+  const versions = (await entries(join(at, 'lib'))).filter((entry) => entry.isDirectory() && /^(python|pypy)/.test(entry.name));
+  return [join(at, 'Lib', 'site-packages'), ...versions.map(({ name }) => join(at, 'lib', name, 'site-packages'))];
+}

@@ -1,0 +1,101 @@
+import { constants } from 'node:fs';
+import { appendFile, copyFile, mkdir, realpath } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { BROUGHT } from '../../workspace/copy/checkout.ts';
+import { obstacle, statOf, tolerate } from '../../workspace/fs/disk.ts';
+import { overlapped } from '../../base/pace.ts';
+import { CREDENTIAL, isSecret } from '../../workspace/snapshot/secrets.ts';
+import type { CommandContext, PrivateCopy } from '../../workspace/types.ts';
+import { contains, once, readText, upwards, walk } from '../files.ts';
+import type { Project } from './project.ts';
+import { isProjectEntry, relativeName } from './surroundings.ts';
+
+type Context = Pick<CommandContext, 'ask' | 'signal'>;
+
+/** Often tracked, and more often than not free of credentials. */
+const SETTINGS = /(^|\/)\.(npmrc|pypirc)$/i;
+const VARIABLES = /(\.env(rc|[.-][^/]*)?|\.dev\.vars)$/i;
+
+/** Brings in what the copy lacks and commands need. Resolves to the tracked secret files that are still withheld. */
+export async function includeFiles(copy: PrivateCopy, project: Project, context: Context): Promise<string[]> {
+  const missing = (names: string[]): string[] => names.filter((name) => !statOf(join(project.checkout, name)));
+  const named = missing(await includeNamed(copy, project, context.signal));
+  const tracked = missing(await includeTracked(copy, project));
+  if (named.length === 0) return tracked;
+  // One answer holds for all of a child's secrets, so the question names them all.
+  await offerSecrets(
+    project,
+    [...new Set([...named, ...tracked])],
+    '.worktreeinclude names these secret files, or git tracks them.',
+    context,
+  );
+  return [];
+}
+
+/** Brings the files in if the user allows it. */
+export async function offerSecrets(project: Project, names: string[], cause: string, context: Context): Promise<boolean> {
+  const why = `${cause} A command could print them, and the model would see that.`;
+  const allowed = await context.ask({ kind: 'secrets', subject: names.join(', '), why });
+  if (allowed) await bring(project, names);
+  return allowed;
+}
+
+/** Brings in tracked settings that hold no credential, and resolves to the other tracked secrets but for `.env` files. */
+function includeTracked(copy: PrivateCopy, project: Project): Promise<string[]> {
+  const { folder, scratch } = project;
+  return once(join(scratch, 'tracked.json'), folder, async () => {
+    const tracked = (await copy.trackedSecrets()).filter((name) => !VARIABLES.test(name) && !obstacle(folder, name));
+    const known = tracked.length > 0 ? await knownTo(copy) : undefined;
+    const [plain, secret]: [string[], string[]] = [[], []];
+    for (const name of tracked.filter((each) => !known?.has(each) && statOf(join(folder, each))?.isFile())) {
+      (SETTINGS.test(name) && !CREDENTIAL.test(await readText(join(folder, name))) ? plain : secret).push(name);
+    }
+    await bring(project, plain);
+    return secret;
+  });
+}
+
+/**
+ * Brings in the files that `.worktreeinclude` names, and resolves to the secret ones among them, which it leaves.
+ * The list is read from the user's folder, never from the copy, where the child could add to it.
+ */
+async function includeNamed(copy: PrivateCopy, project: Project, signal: AbortSignal): Promise<string[]> {
+  const { root, folder, scratch } = project;
+  const base = upwards(folder).find((parent) => contains(root, parent) && statOf(join(parent, '.worktreeinclude')));
+  if (!base) return [];
+  const patterns = await readText(join(base, '.worktreeinclude'));
+
+  return once(join(scratch, 'included.json'), patterns, async () => {
+    const named = (await import('ignore')).default().add(patterns.split(/[\r\n]+/));
+    const known = await knownTo(copy);
+    const [plain, secret]: [string[], string[]] = [[], []];
+    await walk(folder, async (path, entry) => {
+      signal.throwIfAborted();
+      if (!isProjectEntry(path, entry) || contains(path, scratch)) return false;
+      const name = relativeName(folder, path);
+      if (entry.isDirectory() || known.has(name) || !named.ignores(relativeName(base, path))) return true;
+      const target = await realpath(path).catch(() => path);
+      if (statOf(target)?.isFile()) (isSecret(name) || isSecret(relativeName(folder, target)) ? secret : plain).push(name);
+      return true;
+    });
+    await bring(project, plain);
+    return secret;
+  });
+}
+
+async function knownTo(copy: PrivateCopy): Promise<Set<string>> {
+  return new Set([...(await copy.list()), ...(await copy.changes()).map(({ path, from }) => from ?? path)]);
+}
+
+/** Never through a link that a command left in the checkout. */
+async function bring({ folder, checkout, scratch }: Project, names: string[]): Promise<void> {
+  await appendFile(join(scratch, BROUGHT), names.map((name) => `${name}\0`).join(''));
+  await overlapped(names, async (name) => {
+    if (obstacle(checkout, name)) return;
+    const target = join(checkout, name);
+    await mkdir(dirname(target), { recursive: true });
+    await copyFile(join(folder, name), target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE).catch(
+      tolerate('EEXIST', 'ENOENT'),
+    );
+  });
+}

@@ -1,0 +1,43 @@
+import { mkdir, realpath } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { dirname, join, relative } from 'node:path';
+import { statOf } from '../../workspace/fs/disk.ts';
+import type { PrivateCopy } from '../../workspace/types.ts';
+import { contains, upwards } from '../files.ts';
+
+/** Where a copy's files are, the user's and its own. Every path is absolute and, but for `opened`, free of links. */
+export interface Project {
+  /** The folder as the editor names it. */
+  opened: string;
+  folder: string;
+  /** The repository or monorepo that holds the folder, or else the folder itself. */
+  root: string;
+  checkout: string;
+  scratch: string;
+}
+
+export async function locate(copy: PrivateCopy): Promise<Project> {
+  const checkout = await copy.checkout();
+  await mkdir(copy.scratch, { recursive: true });
+  const [folder, scratch, home] = await Promise.all([
+    realpath(copy.folder),
+    realpath(copy.scratch),
+    realpath(homedir()).catch(homedir),
+  ]);
+  // A repository of dotfiles, or a stray install in the home folder, does not make all of it a project.
+  const candidates = upwards(folder).filter((parent) => !contains(parent, home) && !contains(parent, scratch));
+  const having = (...names: string[]): string[] =>
+    candidates.filter((parent) => names.every((name) => statOf(join(parent, name))));
+  const root = having('.git')[0] ?? having('package.json', 'node_modules').at(-1) ?? folder;
+  return { opened: copy.folder, folder, root, checkout, scratch };
+}
+
+/**
+ * Where a path under the root belongs in or beside the checkout. The checkout has parents of its own, up to the one beside `scratch`.
+ * Where they are fewer than the folder's, what lies higher goes into the topmost, where a search upwards for packages finds it.
+ */
+export function beside({ folder, root, checkout, scratch }: Project, path: string): string {
+  let [real, own] = [folder, checkout];
+  while (!contains(real, path) && !contains(dirname(own), scratch)) [real, own] = [dirname(real), dirname(own)];
+  return join(own, relative(contains(real, path) ? real : root, path));
+}

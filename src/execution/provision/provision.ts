@@ -1,0 +1,125 @@
+import { mkdir } from 'node:fs/promises';
+import { delimiter, dirname, join, relative } from 'node:path';
+import { obstacle, removeTree, statOf } from '../../workspace/fs/disk.ts';
+import type { CommandContext, PrivateCopy } from '../../workspace/types.ts';
+import { cloneDependency } from './clone.ts';
+import { findDependencies, MANIFEST, SCRIPTS, type Dependency } from './dependencies.ts';
+import { childEnvironment } from '../process/environment.ts';
+import { contains, once, readText } from '../files.ts';
+import { includeFiles } from './include.ts';
+import { beside, locate, type Project } from './project.ts';
+import { repointer } from './repoint.ts';
+import { layerOf, type Rule } from '../sandbox/rules.ts';
+import { copySurroundings, relativeName } from './surroundings.ts';
+
+export type ProvisionContext = Omit<CommandContext, 'onOutput'>;
+
+/** The project as a command finds it. */
+export interface Layout {
+  cwd: string;
+  env: Record<string, string>;
+  rules: Rule[];
+  /** Folders of the interpreters that its Python environments were made from. */
+  binaries: string[];
+  /** Tracked secret files that are not there, and that the user may yet allow. */
+  withheld: string[];
+}
+
+/** The checkout, with its own clones of the dependencies, for a program that runs there without a sandbox. */
+export async function provision(copy: PrivateCopy, context: ProvisionContext): Promise<Layout> {
+  return layOut(copy, await locate(copy), {}, context);
+}
+
+/**
+ * With overlays, the checkout is mounted at the folder's own path and the dependencies are laid over in place, so every link and
+ * recorded path leads to the child's code as it is. Without, they are cloned and re-pointed. A copy that has clones keeps to them,
+ * since they hold whatever was installed there.
+ */
+export async function layOut(
+  copy: PrivateCopy,
+  project: Project,
+  { overlays = false, pristine = false },
+  context: ProvisionContext,
+): Promise<Layout> {
+  const { root, folder, scratch } = project;
+  const mounted = overlays && !statOf(join(scratch, 'cloned.json'));
+  const surroundings = join(scratch, 'surroundings');
+  const place = (path: string): string =>
+    mounted && !contains(folder, path) ? join(surroundings, relative(root, path)) : beside(project, path);
+
+  const withheld = await includeFiles(copy, project, context);
+  const manifests = await once(join(scratch, mounted ? 'mounted.json' : 'cloned.json'), root, async () => {
+    if (mounted) await mkdir(join(surroundings, relative(root, folder)), { recursive: true });
+    return (await copySurroundings(project, place, context.signal)).filter((path) => MANIFEST.test(path));
+  });
+  const dependencies = (await findDependencies(project, await copy.list(), manifests)).filter(({ path }) =>
+    hasRoom(place(contains(folder, path) ? folder : root), place(path)),
+  );
+  for (const dependency of dependencies) {
+    if (mounted && pristine) await removeTree(layerOf(scratch, dependency.path));
+    if (mounted) await mkdir(place(dependency.path), { recursive: true });
+    else await cloneDependency(project, dependency, pristine, context.signal);
+  }
+
+  const seen = (path: string): string => (mounted ? path : place(path));
+  const shown = (path: string, access: Rule['access']): Rule => ({
+    path: seen(path),
+    access,
+    source: mounted ? place(path) : undefined,
+  });
+  // What surrounds the folder is read-only: a change there would be in no diff, yet could make a check pass.
+  const rules = root === folder ? [] : [shown(root, 'read')];
+  // Links and editable installs may know the folder by the name under which it was opened.
+  rules.push({ ...shown(folder, 'write'), name: mounted ? project.opened : undefined });
+  for (const { path, source } of dependencies) {
+    if (mounted) rules.push({ path, source, access: 'cache' });
+    else if (!contains(folder, path)) rules.push(shown(path, 'write'));
+    // An environment that the project only links to names itself by its real path.
+    if (mounted && !contains(root, source)) rules.push({ path: source, access: 'read' });
+  }
+  // A Cargo workspace builds at its root.
+  if (root !== folder && statOf(join(root, 'Cargo.toml')) && hasRoom(place(root), place(join(root, 'target')))) {
+    await mkdir(place(join(root, 'target')), { recursive: true });
+    rules.push(shown(join(root, 'target'), 'write'));
+  }
+
+  const environments = dependencies.filter(({ kind }) => kind === 'python');
+  const made = [...environments.map(({ source }) => source), ...(process.env.VIRTUAL_ENV ? [process.env.VIRTUAL_ENV] : [])];
+  const settings = await Promise.all(made.map((path) => readText(join(path, 'pyvenv.cfg'))));
+  const binaries = settings.flatMap((text) => /^home\s*=\s*(.+?)\s*$/m.exec(text)?.[1] ?? []);
+  return {
+    cwd: seen(folder),
+    rules,
+    binaries,
+    withheld,
+    env: environment(project, environments, mounted, context.secretVariables),
+  };
+}
+
+/** A command may have removed the package that a dependency belongs to, or left a link where we are about to write. */
+function hasRoom(top: string, path: string): boolean {
+  return !obstacle(top, relativeName(top, path)) && statOf(dirname(path)) !== undefined && statOf(path)?.isDirectory() !== false;
+}
+
+/** The nearest Python environment is activated, as the editor's terminal would do. */
+function environment(
+  project: Project,
+  environments: Dependency[],
+  mounted: boolean,
+  secretVariables: string[],
+): Record<string, string> {
+  const { root, folder, checkout } = project;
+  const env: Record<string, string> = { ...childEnvironment(secretVariables), PWD: folder, NO_COLOR: '1', PYTHONUNBUFFERED: '1' };
+  const serving = environments.filter(({ path }) => contains(dirname(path), folder));
+  const active = serving.findLast(({ path }) => /[\\/]\.?venv$/.test(path)) ?? serving.at(-1);
+  if (active) Object.assign(env, { VIRTUAL_ENV: active.path, PATH: [join(active.path, SCRIPTS), env.PATH].join(delimiter) });
+  if (mounted) return env;
+
+  const rewrite = repointer(project);
+  for (const [name, value] of Object.entries(env)) env[name] = rewrite(value);
+  // An environment outside the project cannot be cloned, and its editable install leads to the user's code unless this comes first.
+  if (!active && ['pyproject.toml', 'setup.py'].some((name) => statOf(join(checkout, name)))) {
+    env.PYTHONPATH = [join(checkout, statOf(join(checkout, 'src')) ? 'src' : ''), env.PYTHONPATH].filter(Boolean).join(delimiter);
+  }
+  return { ...env, GIT_CEILING_DIRECTORIES: dirname(beside(project, root)) };
+}

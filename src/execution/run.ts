@@ -1,0 +1,140 @@
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { finished } from 'node:stream/promises';
+import { MAX_FILE_BYTES, megabytes } from '../workspace/limits.ts';
+import { setLongTimeout } from '../base/pace.ts';
+import {
+  WorkspaceError,
+  type CommandContext,
+  type CommandRequest,
+  type CommandResult,
+  type Permission,
+  type PrivateCopy,
+} from '../workspace/types.ts';
+import { MANIFEST } from './provision/dependencies.ts';
+import { offerSecrets } from './provision/include.ts';
+import { Output } from './process/output.ts';
+import { exitOf, findProgram, startTree, type Tree } from './process/process.ts';
+import { locate } from './provision/project.ts';
+import { layOut } from './provision/provision.ts';
+import type { Sandbox, Unavailable } from './sandbox/rules.ts';
+import { fileRules, findSandbox } from './sandbox/sandbox.ts';
+
+/** How long output may still arrive once the tree is gone. Only a process that escaped it holds the pipes that long. */
+const DRAIN_MS = 2000;
+const NAMED_FILES = 10;
+
+/** One pipe for both streams keeps their order. */
+const MERGE = 'exec 2>&1 </dev/null; exec "$@"';
+/**
+ * Node's pipes are sockets, which Linux cannot reopen as /dev/stderr, so `cat` puts a real one between. It stays outside the tree,
+ * to pass on the last of the output, and ends with its input.
+ */
+const RELAY = `exec > >(set -m; (exec -c cat) <&0 &); wait $! 2>/dev/null; ${MERGE}`;
+const FINDS_CODE = /^(PATH|BASH_ENV|(DY)?LD_\w+)$/;
+
+const latest = new WeakMap<PrivateCopy, Promise<unknown>>();
+
+/**
+ * Runs a command in the copy's checkout and captures what it changed, however it ends. On abort it rejects with the signal's reason,
+ * once its processes are gone. A copy's commands take turns, since they share its checkout.
+ */
+export function runCommand(copy: PrivateCopy, request: CommandRequest, context: CommandContext): Promise<CommandResult> {
+  const result = Promise.allSettled([latest.get(copy)]).then(() => run(copy, request, context));
+  latest.set(copy, result);
+  return result;
+}
+
+async function run(copy: PrivateCopy, request: CommandRequest, context: CommandContext): Promise<CommandResult> {
+  context.signal.throwIfAborted();
+  if (process.platform === 'win32' && request.command.trim().includes('\n')) {
+    throw new WorkspaceError('cmd.exe would run only the first line. Join the lines with &&, or put them in a script file.');
+  }
+  await mkdir(copy.scratch, { recursive: true });
+  const found = await findSandbox(copy.scratch);
+  const permission = permissionFor(request, found);
+  const allowed = !permission || (await context.ask(permission));
+  context.signal.throwIfAborted();
+  if (!allowed) return { ending: 'denied', output: '' };
+
+  const sandbox = 'why' in found || request.access === 'unsandboxed' ? undefined : found;
+  const project = await locate(copy);
+  const pristine = request.pristine === true && !(await copy.changes()).some(({ path }) => MANIFEST.test(path));
+  const layout = await layOut(copy, project, { overlays: sandbox?.overlays, pristine }, context);
+  const [scratch, temp] = [project.scratch, join(project.scratch, 'temp')];
+  await mkdir(temp, { recursive: true });
+  // Test runners watch for changes, and never exit, unless they take this for a CI job.
+  const env = request.pristine ? { ...layout.env, CI: '1' } : layout.env;
+
+  const oversize: string[] = [];
+  const attempt = async (): Promise<CommandResult> => {
+    const prefix = await sandbox?.wrap({
+      rules: await fileRules(project, layout),
+      cwd: layout.cwd,
+      temp,
+      scratch,
+      network: !!permission,
+    });
+    context.signal.throwIfAborted();
+    const tree = start(request.command, prefix ?? [], project.checkout, env);
+    const result = await watch(tree, request.timeoutSeconds, context).finally(async () =>
+      oversize.push(...(await copy.capture())),
+    );
+    context.signal.throwIfAborted();
+    return result;
+  };
+  let result = await attempt();
+  const cause = 'A command failed without these tracked files, which have the names of secrets. With them it runs again.';
+  if (result.exitCode && layout.withheld.length > 0 && (await offerSecrets(project, layout.withheld, cause, context)))
+    result = await attempt();
+  return oversize.length > 0 ? { ...result, output: `${result.output.trimEnd()}\n${notKept(oversize)}\n`.trimStart() } : result;
+}
+
+function notKept(paths: string[]): string {
+  const names =
+    paths.slice(0, NAMED_FILES).join(', ') + (paths.length > NAMED_FILES ? ` and ${paths.length - NAMED_FILES} more` : '');
+  return `[Past the limit of ${megabytes(MAX_FILE_BYTES)} for a file, so the user will not get this change: ${names}. Make it smaller, or tell the user.]`;
+}
+
+function permissionFor({ command: subject, access }: CommandRequest, sandbox: Sandbox | Unavailable): Permission | undefined {
+  const risk = 'It can read and change all that you can.';
+  if ('why' in sandbox)
+    return { kind: 'unsandboxed', subject, why: `The command would run without a sandbox. ${risk} ${sandbox.why}` };
+  if (access === 'unsandboxed') return { kind: access, subject, why: `The child asks to run this outside the sandbox. ${risk}` };
+  return access && { kind: access, subject, why: 'The child asks for the network. Files stay sandboxed.' };
+}
+
+/** Variables that say where to find code may name folders that the child can write to, so they are set only inside the sandbox. */
+function start(command: string, prefix: string[], cwd: string, env: Record<string, string>): Tree {
+  if (process.platform === 'win32') return startTree(command, [], { cwd, env, shell: true });
+  const system = `/usr/bin:/bin:${process.env.PATH}`;
+  const bash = findProgram('bash', { cwd, env: { PATH: system } });
+  // Bash reads ~/.bashrc, and the keys in it, when its input is a socket.
+  const shell = bash ? [bash, '--norc', '-c'] : ['/bin/sh', '-c'];
+  const script = bash && process.platform === 'linux' ? RELAY : MERGE;
+  const inner = Object.entries(env)
+    .filter(([name]) => FINDS_CODE.test(name))
+    .map(([name, value]) => `${name}=${value}`);
+  const outer = Object.fromEntries(Object.entries(env).filter(([name]) => !FINDS_CODE.test(name)));
+  const words = [...shell.slice(1), script, 'command', ...prefix, 'env', ...inner, ...shell, command];
+  return startTree(bash ?? '/bin/sh', words, { cwd, env: { ...outer, PATH: system } });
+}
+
+async function watch(tree: Tree, timeoutSeconds: number, context: CommandContext): Promise<CommandResult> {
+  const output = new Output((text) => context.onOutput(text));
+  const streams = [tree.stdout, tree.stderr];
+  for (const stream of streams) stream.setEncoding('utf8').on('data', (chunk: string) => output.write(chunk));
+  tree.stdin.end();
+
+  const deadline = new AbortController();
+  const timer = setLongTimeout(() => deadline.abort(), timeoutSeconds * 1000);
+  const { code, error } = await exitOf(tree, AbortSignal.any([context.signal, deadline.signal]));
+  clearTimeout(timer);
+
+  await Promise.allSettled(streams.map((stream) => finished(stream, { signal: AbortSignal.timeout(DRAIN_MS), writable: false })));
+  for (const stream of streams) stream.destroy();
+  if (error)
+    throw new WorkspaceError(`The command could not start (${error.message}). If it is very long, put it in a script file.`);
+  if (deadline.signal.aborted) return { ending: 'timeout', output: output.capped() };
+  return { ending: 'exited', exitCode: code, output: output.capped() };
+}

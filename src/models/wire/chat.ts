@@ -1,0 +1,177 @@
+import type { ChatCompletionChunk } from 'openai/resources/chat/completions';
+import type { Draft } from './draft.ts';
+import { Failure, parseJson, providerFailure } from '../errors.ts';
+import { vendorAt } from '../providers/presets.ts';
+import type { FaultReason, Message, ToolCall } from '../types.ts';
+import { replayFor, sendableArguments, type Adjustment, type Reader, type Wire } from './wire.ts';
+
+type ReasoningDetail = { type?: string; index?: number; text?: string; summary?: string; signature?: string };
+type CallDelta = Partial<ChatCompletionChunk.Choice.Delta.ToolCall> & { extra_content?: unknown };
+
+/** OpenAI's chunk, with what other vendors add. */
+interface Chunk {
+  choices?: {
+    delta?: Omit<ChatCompletionChunk.Choice.Delta, 'tool_calls' | 'content' | 'function_call'> & {
+      function_call?: CallDelta['function'];
+      content?: string | { text?: string }[] | null;
+      tool_calls?: CallDelta[];
+      reasoning_content?: string;
+      reasoning?: string;
+      reasoning_details?: ReasoningDetail[];
+      extra_content?: unknown;
+    };
+    finish_reason?: string | null;
+    native_finish_reason?: string;
+    provider_specific_fields?: { native_finish_reason?: string };
+    error?: unknown;
+  }[];
+  usage?: ChatCompletionChunk['usage'] & { prompt_cache_hit_tokens?: number; cost?: number };
+}
+
+interface ChatReplay {
+  /** Goes back on the assistant message, under the names that it came with. */
+  fields: { reasoning_content?: string; reasoning?: string; reasoning_details?: ReasoningDetail[] };
+  /** Gemini's thought signatures, by call id. */
+  extras: Record<string, unknown>;
+}
+
+const goodEndings = ['stop', 'tool_calls', 'function_call'];
+/** What the vendors behind a gateway call a good ending. */
+const goodOriginals =
+  /^(stop|stop_sequence|end_turn|end|eos|eos_token|completed?|normal|finished|tool_calls?|tool_use|function_call)$/i;
+const badEndings: [RegExp, FaultReason, string][] = [
+  [/^(length|max_tokens|max_output_tokens)$/i, 'length', 'The reply was cut off at the output limit'],
+  [/^repetition$/i, 'length', 'The server stopped a reply that kept repeating itself'],
+  [
+    /^(content_filter|sensitive|safety|refusal|recitation|prohibited_content|blocklist|spii)$/i,
+    'refusal',
+    'The provider withheld the reply',
+  ],
+  [/^model_context_window_exceeded$/i, 'context_overflow', "The conversation does not fit in the model's context window"],
+  [
+    /^(error|network_error|insufficient_system_resource|abort|aborted)$|malformed_function_call/i,
+    'provider_error',
+    'The provider broke off',
+  ],
+];
+
+// The value that Gemini documents for calls that another model made.
+const foreignSignature = { google: { thought_signature: 'skip_thought_signature_validator' } };
+
+function encode(message: Message, model: string, adjusted: ReadonlySet<Adjustment>): object[] {
+  if (message.role === 'user') return [{ role: 'user', content: message.text }];
+  if (message.role === 'tool') return [{ role: 'tool', tool_call_id: message.callId, content: message.text }];
+  if (!message.text && message.calls.length === 0) return [];
+  const replay = replayFor(model, message) as ChatReplay | undefined;
+  const calls = message.calls.map((call) => ({
+    id: call.id,
+    type: 'function',
+    function: { name: call.name, arguments: sendableArguments(call) },
+    extra_content: replay ? replay.extras[call.id] : adjusted.has('blankSignature') ? foreignSignature : undefined,
+  }));
+  const blank = adjusted.has('blankReasoning') ? { reasoning_content: '' } : {};
+  const reasoning = adjusted.has('noReasoning') ? {} : { ...blank, ...replay?.fields };
+  return [{ role: 'assistant', content: message.text || null, ...reasoning, tool_calls: calls.length > 0 ? calls : undefined }];
+}
+
+/** OpenRouter streams each block of reasoning in pieces, and wants it back whole. */
+function joinDetail(details: ReasoningDetail[], piece: ReasoningDetail): void {
+  const last = details.at(-1);
+  const field = piece.type === 'reasoning.text' ? 'text' : piece.type === 'reasoning.summary' ? 'summary' : undefined;
+  if (!field || !last || last.type !== piece.type || last.index !== piece.index) return void details.push(piece);
+  last[field] = (last[field] ?? '') + (piece[field] ?? '');
+  if (piece.signature) last.signature = piece.signature;
+}
+
+function reader(draft: Draft): Reader {
+  const started: { id?: string; index?: number; call: ToolCall }[] = [];
+  const details: ReasoningDetail[] = [];
+  const extras: ChatReplay['extras'] = {};
+  let reasoningField: 'reasoning_content' | 'reasoning' | undefined;
+  let signature: unknown;
+  let refusal = '';
+  let finished = false;
+  let announcedCalls = false;
+  let failure: Failure | undefined;
+
+  /** A new id or index starts a call. A delta with neither continues the latest, and one with no content may bring a signature. */
+  function readCall({ id, index, function: part, extra_content }: CallDelta): void {
+    if (!id && !part?.name && !part?.arguments) return void (signature ??= extra_content);
+    let open = started.findLast((each) => (!id || each.id === id) && (typeof index !== 'number' || each.index === index));
+    // With no new id to tell them apart, a name and an opening brace after a whole call begin the next one.
+    if (part?.name && /^\s*\{/.test(part.arguments ?? '') && open?.call.arguments.endsWith('}') && parseJson(open.call.arguments))
+      open = undefined;
+    if (!open) started.push((open = { id, index, call: draft.startCall(id) }));
+    if (extra_content) extras[open.call.id] = extra_content;
+    draft.addToCall(open.call, part?.name, part?.arguments);
+  }
+
+  /** A gateway may rewrite a bad ending as `stop`, and keep the original beside it. */
+  function readEnding(given: string, native: string): void {
+    const known = badEndings.find(([pattern]) => pattern.test(given) || pattern.test(native));
+    const label = `finish reason "${given}"${native !== given ? `, originally "${native}"` : ''}`;
+    if (known) failure ??= new Failure(known[1], `${known[2]} (${label}).`);
+    else if (!goodEndings.includes(given) || !goodOriginals.test(native))
+      failure ??= new Failure('unknown_finish', `Unknown ${label}.`);
+    finished = true;
+    announcedCalls ||= given !== 'stop';
+  }
+
+  return {
+    read({ choices, usage }: Chunk): boolean {
+      if (usage) {
+        const cached = usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens;
+        // Gemini counts thinking in the total alone.
+        const output = Math.max(usage.completion_tokens || 0, usage.total_tokens - usage.prompt_tokens || 0);
+        draft.report(usage.prompt_tokens, cached, output, usage.cost);
+      }
+      const choice = choices?.[0];
+      if (!choice) return false;
+      const delta = choice.delta ?? {};
+      if (delta.reasoning_content || delta.reasoning)
+        reasoningField = delta.reasoning_content ? 'reasoning_content' : 'reasoning';
+      draft.add('reasoning', delta.reasoning_content || delta.reasoning);
+      for (const piece of delta.reasoning_details?.filter(Boolean) ?? []) {
+        draft.reserve(piece.text?.length || piece.summary?.length || JSON.stringify(piece).length);
+        joinDetail(details, piece);
+      }
+      draft.add('text', Array.isArray(delta.content) ? delta.content.map((part) => part.text ?? '').join('') : delta.content);
+      draft.add('text', delta.refusal);
+      refusal += delta.refusal ?? '';
+      signature ??= delta.extra_content;
+      for (const call of delta.tool_calls ?? (delta.function_call ? [{ function: delta.function_call }] : [])) readCall(call);
+      if (choice.error) throw providerFailure(choice.error);
+      const native = choice.native_finish_reason ?? choice.provider_specific_fields?.native_finish_reason;
+      if (choice.finish_reason) readEnding(choice.finish_reason, native || choice.finish_reason);
+      return false;
+    },
+
+    end(): boolean {
+      if (refusal) throw new Failure('refusal', refusal);
+      if (failure) throw failure;
+      if (announcedCalls && draft.calls.length === 0)
+        throw new Failure('stream_cut', 'The reply ended in a tool call, but no call arrived.');
+      if (signature && draft.calls[0]) extras[draft.calls[0].id] ??= signature;
+      const fields =
+        details.length > 0 ? { reasoning_details: details } : reasoningField && { [reasoningField]: draft.reasoning };
+      if (fields || Object.keys(extras).length > 0) draft.replay = { fields: fields ?? {}, extras } satisfies ChatReplay;
+      return finished;
+    },
+  };
+}
+
+export const chat: Wire = {
+  path: '/chat/completions',
+  reader,
+  body: ({ model, effort, system, messages, tools, cacheKey }, id, { baseUrl, maxOutputTokens }, adjusted) => ({
+    model: id,
+    stream: true,
+    stream_options: adjusted.has('noStreamOptions') ? undefined : { include_usage: true },
+    prompt_cache_key: vendorAt(baseUrl)?.name === 'openai' && !adjusted.has('noCacheKey') ? cacheKey : undefined,
+    reasoning_effort: effort,
+    // Servers that know only `max_tokens` ignore the newer name in silence, while those that want the newer one say so.
+    [adjusted.has('maxCompletionTokens') ? 'max_completion_tokens' : 'max_tokens']: maxOutputTokens,
+    tools: tools.length > 0 ? tools.map((tool) => ({ type: 'function', function: tool })) : undefined,
+    messages: [{ role: 'system', content: system }, ...messages.flatMap((message) => encode(message, model, adjusted))],
+  }),
+};

@@ -1,0 +1,172 @@
+import type {
+  Response,
+  ResponseFunctionToolCall,
+  ResponseInputItem,
+  ResponseOutputItem,
+  ResponseOutputMessage,
+  ResponseReasoningItem,
+  ResponseStreamEvent,
+  ResponseUsage,
+} from 'openai/resources/responses/responses';
+import type { Draft } from './draft.ts';
+import { Failure, providerFailure } from '../errors.ts';
+import type { Message, ToolCall } from '../types.ts';
+import { replayFor, sendableArguments, type Adjustment, type Reader, type Wire } from './wire.ts';
+
+/** A reply's items in their order. A call's name and arguments stay in the message, so that they are stored once. */
+type ReplayItem = ResponseReasoningItem | ResponseOutputMessage | Pick<ResponseFunctionToolCall, 'type' | 'id' | 'call_id'>;
+
+/** Other servers leave out much that OpenAI always sends. */
+type Ending = Partial<Omit<Response, 'usage'> & { usage: Partial<ResponseUsage> | null }>;
+
+const encodeCall = (call: ToolCall, id?: string): ResponseInputItem => ({
+  type: 'function_call',
+  id,
+  call_id: call.id,
+  name: call.name,
+  arguments: sendableArguments(call),
+});
+
+function encode(message: Message, model: string, adjusted: ReadonlySet<Adjustment>): ResponseInputItem[] {
+  if (message.role === 'user') return [{ role: 'user', content: message.text }];
+  if (message.role === 'tool') return [{ type: 'function_call_output', call_id: message.callId, output: message.text }];
+  const { text, calls } = message;
+  const replay = (replayFor(model, message) ?? []) as ReplayItem[];
+  const callIds = replay.flatMap((item) => (item.type === 'function_call' ? item.call_id : []));
+  if (replay.length === 0 || adjusted.has('noEncryptedReasoning') || callIds.join() !== calls.map((call) => call.id).join()) {
+    return [
+      ...(text ? [{ type: 'message', role: 'assistant', content: text } as const] : []),
+      ...calls.map((call) => encodeCall(call)),
+    ];
+  }
+  return replay.flatMap((item) =>
+    item.type === 'function_call' ? calls.filter(({ id }) => id === item.call_id).map((call) => encodeCall(call, item.id)) : item,
+  );
+}
+
+/** With `store: false` the server knows reasoning only by its encrypted content, and refuses ids that point at any other. */
+function replayOf(items: ResponseOutputItem[]): ReplayItem[] | undefined {
+  const sealed = items.every((item) => item.type !== 'reasoning' || item.encrypted_content);
+  const kept = items.flatMap((item): ReplayItem[] => {
+    const id = sealed ? item.id : undefined;
+    if (item.type === 'function_call') return [{ type: item.type, id, call_id: item.call_id }];
+    if (item.type === 'message') return [{ ...item, id } as ResponseOutputMessage];
+    return item.type === 'reasoning' && sealed ? [item] : [];
+  });
+  while (kept.at(-1)?.type === 'reasoning') kept.pop();
+  return kept.some((item) => item.type === 'reasoning' || (item.type === 'message' && item.phase)) ? kept : undefined;
+}
+
+function checkEnding(type: string, { status: given, error, incomplete_details }: Ending): void {
+  const status: string = given ?? type.replace('response.', '');
+  if (error || status === 'failed' || type === 'response.failed') throw providerFailure(error);
+  if (status === 'completed' && type === 'response.completed') return;
+  if (status !== 'incomplete' && type !== 'response.incomplete')
+    throw new Failure('unknown_finish', `The reply ended with status "${status}".`);
+  const reason = incomplete_details?.reason;
+  if (reason === 'content_filter') throw new Failure('refusal', `The provider withheld the reply (${reason}).`);
+  if (/^max_|deadline/.test(reason ?? ''))
+    throw new Failure('length', `The reply was cut off at the provider's limit (${reason}).`);
+  throw new Failure('unknown_finish', `The reply is incomplete (${reason ?? 'no reason given'}).`);
+}
+
+const textOf = (messages: ResponseOutputMessage[]): string =>
+  messages.map(({ content }) => content.map((part) => (part.type === 'output_text' ? part.text : '')).join('')).join('\n\n');
+
+function reader(draft: Draft): Reader {
+  const done: ResponseOutputItem[] = [];
+  const streaming = new Map<number, ToolCall>();
+  let refusal = '';
+  let finished = false;
+
+  /** Whole items outrank deltas, which some servers leave out. */
+  function settle(output: ResponseOutputItem[]): void {
+    const items = done.length >= output.length ? done : output;
+    const messages = items.filter((item) => item.type === 'message');
+    refusal ||= messages.flatMap(({ content }) => content.map((part) => (part.type === 'refusal' ? part.refusal : ''))).join('');
+    if (refusal) throw new Failure('refusal', refusal);
+    if (items.some((item) => 'status' in item && item.status === 'incomplete'))
+      throw new Failure('length', 'A part of the reply is incomplete.');
+    if (messages.length > 0) {
+      if (draft.text) draft.text = textOf(messages) || draft.text;
+      else draft.add('text', textOf(messages));
+      if (messages.some(({ phase }) => phase === 'commentary'))
+        draft.answer = textOf(messages.filter(({ phase }) => phase !== 'commentary'));
+    }
+    const calls = items.filter((item) => item.type === 'function_call');
+    if (calls.length >= draft.calls.length) {
+      draft.size -= draft.calls.splice(0).reduce((sum, call) => sum + call.arguments.length, 0);
+      for (const call of calls) draft.addToCall(draft.startCall(call.call_id), call.name, call.arguments);
+    }
+    draft.replay = replayOf(items);
+  }
+
+  return {
+    read(data): boolean {
+      const event = data as unknown as ResponseStreamEvent;
+      switch (event.type) {
+        case 'response.output_text.delta':
+          draft.add('text', event.delta);
+          break;
+        case 'response.reasoning_summary_part.added':
+          if (draft.reasoning) draft.add('reasoning', '\n\n');
+          break;
+        case 'response.reasoning_summary_text.delta':
+        case 'response.reasoning_text.delta':
+          draft.add('reasoning', event.delta);
+          break;
+        case 'response.refusal.delta':
+          draft.add('text', event.delta);
+          refusal += event.delta;
+          break;
+        case 'response.output_item.added':
+          if (event.item.type === 'function_call') {
+            const call = draft.startCall(event.item.call_id);
+            streaming.set(event.output_index, call);
+            draft.addToCall(call, event.item.name, '');
+          } else if (event.item.type === 'message' && draft.text) draft.add('text', '\n\n');
+          else if (event.item.type === 'reasoning') draft.touch();
+          break;
+        case 'response.function_call_arguments.delta': {
+          const call = streaming.get(event.output_index);
+          if (call) draft.addToCall(call, '', event.delta);
+          break;
+        }
+        case 'response.output_item.done':
+          done.push(event.item);
+          break;
+        case 'response.completed':
+        case 'response.incomplete':
+        case 'response.failed': {
+          const { usage, output }: Ending = event.response;
+          draft.report(usage?.input_tokens, usage?.input_tokens_details?.cached_tokens, usage?.output_tokens);
+          checkEnding(event.type, event.response);
+          settle(Array.isArray(output) ? output : []);
+          finished = true;
+          break;
+        }
+        default:
+      }
+      return finished;
+    },
+    end: () => finished,
+  };
+}
+
+export const responses: Wire = {
+  path: '/responses',
+  reader,
+  body: ({ model, effort, system, messages, tools, cacheKey }, id, { maxOutputTokens }, adjusted) => ({
+    model: id,
+    stream: true,
+    store: false,
+    include: adjusted.has('noEncryptedReasoning') ? undefined : ['reasoning.encrypted_content'],
+    prompt_cache_key: adjusted.has('noCacheKey') ? undefined : cacheKey,
+    reasoning: effort ? { effort, summary: effort === 'none' || adjusted.has('noSummary') ? undefined : 'auto' } : undefined,
+    max_output_tokens: maxOutputTokens,
+    // Left to itself, this API makes schemas strict, which turns optional arguments into required ones.
+    tools: tools.length > 0 ? tools.map((tool) => ({ type: 'function', ...tool, strict: false })) : undefined,
+    instructions: system,
+    input: messages.flatMap((message) => encode(message, model, adjusted)),
+  }),
+};

@@ -1,0 +1,29 @@
+import type { Message } from '../../models/types.ts';
+
+export interface Shrink {
+  keep: number;
+  chars: number;
+}
+
+/** Gentlest first. */
+const LEVELS: Shrink[] = [
+  { keep: 2, chars: 200 },
+  { keep: 1, chars: 200 },
+  { keep: 0, chars: 4_000 },
+  { keep: 0, chars: 1_000 },
+];
+const NOTE = '\n[Cut to fit the context window. Ask for a smaller part if you need it.]';
+
+export function shrink(messages: readonly Message[], { keep, chars }: Shrink): Message[] {
+  let old = messages.filter((message) => message.role === 'tool').length - keep;
+  return messages.map((message) =>
+    message.role === 'tool' && old-- > 0 && message.text.length > chars + NOTE.length
+      ? { ...message, text: message.text.slice(0, chars).toWellFormed() + NOTE }
+      : message,
+  );
+}
+
+/** The gentlest cut that makes the history smaller, if there is one. */
+export function nextShrink(messages: readonly Message[]): Shrink | undefined {
+  return LEVELS.find((level) => shrink(messages, level).some((message, index) => message !== messages[index]));
+}

@@ -1,0 +1,54 @@
+import type { ToolCall } from '../../models/types.ts';
+import { messageOf } from '../../base/arguments.ts';
+import type { Tool, ToolResult } from './tools/tool.ts';
+import type { Turn } from '../types.ts';
+
+const CALLS_PER_REPLY = 128;
+const DIFF_CHARS = 100_000;
+
+/**
+ * Carries out one reply's calls and records each result: neighbouring reads together, the rest in order, `finish` last.
+ * After an abort the remaining calls are not started.
+ */
+export async function runCalls(calls: ToolCall[], tools: ReadonlyMap<string, Tool>, turn: Turn): Promise<ToolResult[]> {
+  const waiting = calls.toSorted((a, b) => Number(a.name === 'finish') - Number(b.name === 'finish'));
+  const results: ToolResult[] = [];
+  while (waiting.length) {
+    turn.signal.throwIfAborted();
+    const firstWrite = waiting.findIndex((call) => !tools.get(call.name)?.reads);
+    const batch = waiting.splice(0, firstWrite < 0 ? Infinity : Math.max(firstWrite, 1));
+    const done = await Promise.all(
+      batch.map(async (call, index) => ({
+        callId: call.id,
+        result:
+          results.length + index < CALLS_PER_REPLY
+            ? await runCall(call, tools, turn)
+            : failure(`Not run: a reply may hold at most ${CALLS_PER_REPLY} calls.`),
+      })),
+    );
+    for (const { callId, result } of done) {
+      const premature = result.ending?.kind === 'answer' && results.some((earlier) => earlier.failed);
+      const kept = premature ? failure('Not finished: another call in this reply failed. Deal with that first.') : result;
+      const { text, failed, diff, spawned, reported } = kept;
+      turn.record({ type: 'result', callId, text, failed, diff: diff?.slice(0, DIFF_CHARS), spawned, reported });
+      results.push(kept);
+    }
+  }
+  return results;
+}
+
+async function runCall({ name, arguments: json }: ToolCall, tools: ReadonlyMap<string, Tool>, turn: Turn): Promise<ToolResult> {
+  const tool = tools.get(name);
+  if (!tool) return failure(`You have no tool named "${name}". Your tools: ${[...tools.keys()].join(', ')}.`);
+  turn.progress({ kind: 'tool', name });
+  try {
+    return await tool.run(json, turn);
+  } catch (error) {
+    turn.signal.throwIfAborted();
+    return failure(messageOf(error));
+  }
+}
+
+function failure(text: string): ToolResult {
+  return { text: `Error: ${text}`, failed: true };
+}

@@ -1,0 +1,35 @@
+import * as z from 'zod/mini';
+import type { CommandResult } from '../../../workspace/types.ts';
+import { described, filled } from '../../../base/arguments.ts';
+import { defineTool } from './tool.ts';
+
+const TIMEOUT_SECONDS = 300;
+const WHERE =
+  process.platform === 'win32'
+    ? 'Run one cmd.exe line in the project folder, if the user allows it.'
+    : `Run a bash command (${process.platform}) in the project folder, sandboxed with no network.`;
+
+export const runCommand = defineTool({
+  name: 'run_command',
+  description: `${WHERE} Dependencies are installed, and there is no .git.`,
+  schema: z.object({
+    command: filled('Give the command to run.'),
+    timeoutSeconds: z.optional(z.number().check(z.positive(), z.maximum(86_400))),
+    access: z.optional(
+      described(z.enum(['network', 'unsandboxed']), 'Asks the user. Only after the sandbox blocked the command.'),
+    ),
+  }),
+  async run({ timeoutSeconds = TIMEOUT_SECONDS, ...request }, turn) {
+    const result = await turn.command({ ...request, timeoutSeconds });
+    return { text: commandReport(result), failed: result.exitCode === 0 ? undefined : true };
+  },
+});
+
+export function commandReport({ ending, exitCode, output }: CommandResult): string {
+  const last = {
+    exited: `Exit code ${exitCode}.`,
+    timeout: 'Timed out and was stopped.',
+    denied: 'Not run: the user did not allow it.',
+  }[ending];
+  return `${output.trimEnd()}\n[${last}]`.trimStart();
+}

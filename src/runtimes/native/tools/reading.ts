@@ -1,0 +1,90 @@
+import * as z from 'zod/mini';
+import { described } from '../../../base/arguments.ts';
+import { defineTool } from './tool.ts';
+
+const READ_CHARS = 40_000;
+const LINE_CHARS = 2_000;
+const MATCHES = 100;
+const MATCH_CHARS = 200;
+const LISTED_FILES = 300;
+
+const line = z.optional(z.int().check(z.minimum(0)));
+const glob = z.optional(described(z.string(), 'Omit for all files. e.g. **/*.ts'));
+
+export const readFile = defineTool({
+  name: 'read_file',
+  description: 'Read a text file, or a range of its lines.',
+  schema: z.object({ path: z.string(), startLine: line, endLine: line }),
+  reads: true,
+  run: async ({ path, startLine, endLine }, { copy }) => ({
+    text: excerpt(await copy.read(path), Math.max(startLine ?? 1, 1), endLine),
+  }),
+});
+
+export const search = defineTool({
+  name: 'search',
+  description: 'Search file contents with a regular expression.',
+  schema: z.object({ pattern: z.string().check(z.minLength(1)), glob }),
+  reads: true,
+  async run(query, { copy, signal }) {
+    const matches = await copy.search({ ...query, limit: MATCHES + 1 }, signal);
+    const lines = matches
+      .slice(0, MATCHES)
+      .map((match) => `${match.path}:${match.line}: ${clip(match.text.trim(), MATCH_CHARS)}`);
+    if (matches.length > MATCHES) lines.push('[More matches. Narrow the pattern or give a glob.]');
+    return { text: lines.join('\n') || (query.glob ? 'No matches. Leave out glob to search all files.' : 'No matches.') };
+  },
+});
+
+export const listFiles = defineTool({
+  name: 'list_files',
+  description: 'List the project files.',
+  schema: z.object({ glob }),
+  reads: true,
+  async run(query, { copy }) {
+    const paths = await copy.list(query.glob);
+    return {
+      text:
+        paths.length > LISTED_FILES
+          ? overview(paths)
+          : paths.join('\n') || (query.glob ? 'No files match. Leave out glob to list them all.' : 'There are no files.'),
+    };
+  },
+});
+
+function clip(text: string, limit: number): string {
+  return text.length > limit ? `${text.slice(0, limit).toWellFormed()}[… ${text.length - limit} more characters]` : text;
+}
+
+function excerpt(text: string, first: number, last = Infinity): string {
+  if (!text) return '[The file is empty.]';
+  const lines = text.split(/\r?\n/);
+  const total = lines.at(-1) ? lines.length : lines.length - 1;
+  if (first > total || last < first) return `[No such lines: the file has ${total}.]`;
+  const shown: string[] = [];
+  let size = 0;
+  for (const whole of lines.slice(first - 1, last)) {
+    const kept = text.length > READ_CHARS ? clip(whole, LINE_CHARS) : whole;
+    if ((size += kept.length + 1) > READ_CHARS + 1) break;
+    shown.push(kept);
+  }
+  const end = Math.min(first + shown.length - 1, total);
+  return shown.join('\n') + (first > 1 || end < total ? `\n[Lines ${first}-${end} of ${total}. Use startLine for others.]` : '');
+}
+
+/** Too many files to list: folds them into their folders, as deep as fits. */
+function overview(paths: string[]): string {
+  let best = new Map<string, number>();
+  for (let depth = 1; ; depth++) {
+    const counts = new Map<string, number>();
+    for (const path of paths) {
+      const parts = path.split('/', depth + 1);
+      const name = parts.length > depth ? `${parts.slice(0, depth).join('/')}/` : path;
+      counts.set(name, (counts.get(name) ?? 0) + 1);
+    }
+    if (depth === 1 || counts.size <= LISTED_FILES) best = counts;
+    if (counts.size > LISTED_FILES) break;
+  }
+  const lines = [...best].slice(0, LISTED_FILES).map(([name, count]) => (name.endsWith('/') ? `${name} (${count} files)` : name));
+  return `${lines.join('\n')}\n[${paths.length} files in all. Give a narrower glob to see more.]`;
+}

@@ -1,0 +1,57 @@
+import * as z from 'zod/mini';
+import type { ToolSpec } from '../../../models/types.ts';
+import { ArgumentError, parse } from '../../../base/arguments.ts';
+import type { Ending, RuntimeEvent, Turn } from '../../types.ts';
+
+export type ToolResult = Omit<Extract<RuntimeEvent, { type: 'result' }>, 'type' | 'callId'> & { ending?: Ending };
+
+export interface Tool {
+  readonly spec: ToolSpec;
+  /** It changes nothing, so it may run together with its neighbours. */
+  readonly reads: boolean;
+  run(json: string, turn: Turn): Promise<ToolResult>;
+}
+
+interface Definition<S extends z.ZodMiniType> {
+  name: string;
+  description: string;
+  schema: S;
+  reads?: true;
+  run: (input: z.output<S>, turn: Turn) => Promise<ToolResult> | ToolResult;
+}
+
+export function defineTool<S extends z.ZodMiniType>({ name, description, schema, reads, run }: Definition<S>): Tool {
+  return {
+    spec: { name, description, parameters: jsonSchema(schema) },
+    reads: reads ?? false,
+    run: async (json, turn) => run(parse(schema, parseJson(json)), turn),
+  };
+}
+
+/** Bounds are checked here, not sent: they would cost tokens on every request. */
+export function jsonSchema(schema: z.ZodMiniType): Record<string, unknown> {
+  const unsent = [
+    '$schema',
+    'additionalProperties',
+    'minimum',
+    'exclusiveMinimum',
+    'maximum',
+    'minLength',
+    'maxLength',
+    'minItems',
+    'maxItems',
+  ];
+  const json = JSON.stringify(z.toJSONSchema(schema, { io: 'input' }), (key, value: unknown) =>
+    unsent.includes(key) ? undefined : value,
+  );
+  return JSON.parse(json) as Record<string, unknown>;
+}
+
+/** Models write `null` for an argument that they leave out, and nothing at all for no arguments. */
+export function parseJson(json: string): unknown {
+  try {
+    return JSON.parse(json.trim() || '{}', (_key, value: unknown) => value ?? undefined);
+  } catch (error) {
+    throw new ArgumentError(`The arguments are not valid JSON (${(error as Error).message}). Send the whole call again.`);
+  }
+}

@@ -1,0 +1,121 @@
+import { posix } from 'node:path';
+import * as z from 'zod/mini';
+import { expandTools, TOOL_GROUPS } from '../../runtimes/toolGroups.ts';
+import { FileProblem, readFrontMatter, type Field } from './frontMatter.ts';
+import type { NamedAgent } from './namedAgents.ts';
+import { PROFILES } from '../policy/toolPolicy.ts';
+
+const READ = TOOL_GROUPS['group:read'];
+const WRITE = ['edit_file', 'write_file'];
+const RUN = TOOL_GROUPS['group:run'];
+const ALL = expandTools(PROFILES.full);
+
+/** Claude Code's, Copilot's and our own tool names, in lower case and without underscores. */
+const TOOLS: [names: string, ours: string[]][] = [
+  ['* all alltools', ALL],
+  ['read readfile view', ['read_file']],
+  ['grep textsearch grepsearch', ['search']],
+  ['glob ls filesearch listdirectory listdir listfiles', ['list_files']],
+  ['search codebase', READ],
+  ['edit multiedit editfile replacestringinfile', ['edit_file']],
+  ['write writefile create createfile', ['write_file']],
+  ['editfiles', WRITE],
+  ['deletefile', ['delete_file']],
+  ['movefile', ['move_file']],
+  ['bash shell powershell execute terminal runcommand runcommands runinterminal', RUN],
+];
+const TOOL_SETS = /^(?:read|search|edit|execute|runcommands)\/(.+)$/;
+
+const ALLOW_FIELDS = ['tools', 'allowedtools'];
+const FIELDS = ['name', 'description', 'model', ...ALLOW_FIELDS, 'disallowedtools', 'permissionmode', 'readonly', 'hooks'];
+const guardsSchema = z.object({ PreToolUse: z.array(z.object({ matcher: z.optional(z.string()) })) });
+
+/** Throws a `FileProblem` where the file cannot be understood. */
+export function parseAgent(file: string, text: string): NamedAgent {
+  const { fields, others, body } = readFrontMatter(text, FIELDS);
+  const description = textOf(fields.get('description'));
+  if (!body && !description) throw new FileProblem(1, 'The agent has no instructions. Write them below the front matter.');
+  const [model, ...fallbacks] = listOf(fields.get('model'), /[^\n]+/g);
+  const { tools, ignored } = readTools(fields, file.startsWith('.github/'));
+  return {
+    name: textOf(fields.get('name')).replace(/\s+/g, ' ') || posix.basename(file).replace(/(?:\.agent)?\.md$/i, ''),
+    description,
+    prompt: body || description,
+    file,
+    ...(model && !/^(?:inherit|default|auto)(?: \(copilot\))?$/i.test(model) && { model }),
+    ...(tools && { tools }),
+    ignored: [...new Set([...others, ...fallbacks.map((name) => `model: ${name}`), ...ignored])],
+  };
+}
+
+function readTools(fields: Map<string, Field>, copilot: boolean): { tools?: string[]; ignored: string[] } {
+  const ignored: string[] = [];
+  const limits: ((tool: string) => boolean)[] = [];
+  const named = (field: Field, widen: (entry: string) => string): string[] =>
+    toolEntries(field).flatMap((entry) => {
+      const ours = translate(widen(entry), copilot);
+      if (ours.length === 0) ignored.push(`${field.label}: ${entry}`);
+      return ours;
+    });
+  const deny = (tools: string[]): void => {
+    const denied = withReshaping(tools, 'some');
+    limits.push((tool) => !denied.includes(tool));
+  };
+
+  for (const [key, field] of fields) {
+    if (ALLOW_FIELDS.includes(key)) {
+      // `Bash(git:*)` allows some commands. Only all or none can be said here, so it allows none.
+      const allowed = withReshaping(
+        named(field, (entry) => entry.replace(/\(\*{1,2}\)$/, '')),
+        'every',
+      );
+      limits.push((tool) => allowed.includes(tool));
+    } else if (key === 'disallowedtools') {
+      deny(named(field, (entry) => entry.split('(')[0] ?? entry));
+    } else if (key === 'permissionmode' || key === 'readonly') {
+      if (/^(?:plan|true|yes|on)$/i.test(textOf(field))) limits.push((tool) => READ.includes(tool));
+      else ignored.push(field.label);
+    } else if (key === 'hooks') {
+      ignored.push(field.label);
+      // Hooks never run here, so a tool that one would guard is withheld. A pattern may match any tool that acts.
+      for (const { matcher = '*' } of guardsSchema.safeParse(field.value).data?.PreToolUse ?? []) {
+        deny(/^[\w|]+$/.test(matcher) ? matcher.split('|').flatMap((name) => translate(name, copilot)) : [...WRITE, ...RUN]);
+      }
+    }
+  }
+  return { ignored, ...(limits.length > 0 && { tools: ALL.filter((tool) => limits.every((allows) => allows(tool))) }) };
+}
+
+/** Neither format has tools to delete and move. Those need both editing and writing, and go with either. */
+function withReshaping(tools: string[], quantifier: 'some' | 'every'): string[] {
+  return [...new Set(WRITE[quantifier]((tool) => tools.includes(tool)) ? [...tools, 'delete_file', 'move_file'] : tools)];
+}
+
+function translate(entry: string, copilot: boolean): string[] {
+  const spelled = entry
+    .toLowerCase()
+    .replace(/[_ ]/g, '')
+    .replace(/^(\w+)\/\*$/, '$1');
+  const name = TOOL_SETS.exec(spelled)?.[1] ?? spelled;
+  if (copilot && name === 'edit') return WRITE;
+  return TOOLS.find(([names]) => names.split(' ').includes(name))?.[1] ?? [];
+}
+
+function toolEntries(field: Field): string[] {
+  // An open bracket takes the rest of the text, so that no word of a pattern is read as a tool.
+  return listOf(field, /all tools|[^\s,;(]+(?: ?\([^)]*\)?)?/gi);
+}
+
+/** The items of a list, or the matches of `item` in a text. */
+function listOf(field: Field | undefined, item: RegExp): string[] {
+  const values = [field?.value ?? []].flat();
+  const texts = values.filter((value) => typeof value === 'string');
+  if (field && texts.length < values.length) {
+    throw new FileProblem(field.line, `"${field.label}" must be text or a list of names, such as [a, b].`);
+  }
+  return texts.flatMap((text) => text.trim().match(item) ?? []);
+}
+
+function textOf(field: Field | undefined): string {
+  return listOf(field, /.+/gs).join(' ');
+}

@@ -1,0 +1,11 @@
+import { realpath } from 'node:fs/promises';
+import { join } from 'node:path';
+import { inside, isGitName } from '../../workspace/fs/paths.ts';
+import { isSecret } from '../../workspace/snapshot/secrets.ts';
+
+/** Where a file that is quoted to models really is. Undefined if a link leads out of the folder, into `.git` or to a secret. */
+export async function quotablePath(folder: string, path: string): Promise<string | undefined> {
+  const [root, real] = await Promise.all([realpath(folder), realpath(join(folder, path))]);
+  const name = inside(root, real);
+  return name === undefined || name.split('/').some(isGitName) || isSecret(name) ? undefined : real;
+}

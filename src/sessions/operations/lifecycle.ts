@@ -1,0 +1,116 @@
+import { parse } from '../../base/arguments.ts';
+import type { Child } from '../storage/child.ts';
+import type { Core } from '../core.ts';
+import type { Answer, Tuning } from '../storage/events.ts';
+import { resolveModel } from '../policy/modelPolicy.ts';
+import { newsOf, unheard } from '../leads/news.ts';
+import { Stop } from '../run/outcome.ts';
+import { Refusal } from './refusal.ts';
+import type { Submission } from '../run/scheduler.ts';
+import { budget } from './schemas.ts';
+import { lastOutcome, openRuns } from '../storage/state.ts';
+
+/** Resolves to the new run's id. */
+export function send({ scheduler }: Core, child: Child, message: Omit<Submission, 'kind'>): Promise<string> {
+  if (child.state.role === 'chat')
+    throw new Refusal('not_allowed', "This row only groups the children of the editor's chat. Send to one of them.");
+  return child.use(() => scheduler.submit(child, { kind: 'message', ...message }));
+}
+
+/** Goes on from the history of a run that did not succeed, and then with the messages that were kept. */
+export function resume({ scheduler }: Core, child: Child): Promise<void> {
+  return child.use(() => {
+    const { state } = child;
+    const kept = openRuns(state);
+    if (child.active) throw new Refusal('busy', 'It is already working.');
+    const last = lastOutcome(state);
+    // A message that was sent after a failure has taken the place of a retry.
+    const unfinished = kept.length
+      ? last?.reason === 'interrupted' && !kept.some(({ kind }) => kind === 'resume')
+      : last?.status !== 'ok';
+    if (state.last && unfinished) {
+      const skipped = state.runs.slice(state.runs.findLastIndex(({ began }) => began) + 1);
+      const unsent = skipped.flatMap(
+        ({ runId, outcome }) => (outcome && outcome.reason !== 'superseded' && child.history.unsent(runId)) || [],
+      );
+      const text = [...new Set(unsent)].join('\n\n');
+      scheduler.submit(child, {
+        kind: text || !state.turns ? 'message' : 'resume',
+        text,
+        redo: skipped.find((run) => run.redo)?.redo,
+      });
+    } else if (kept.length) {
+      scheduler.admit(state.folder, child);
+      scheduler.start(child);
+    } else {
+      throw new Refusal('not_allowed', 'Its last turn succeeded, so there is nothing to retry. Send a follow-up instead.');
+    }
+  });
+}
+
+/** The parent stops first, so that it starts no child after the sweep. */
+export async function cancel(core: Core, child: Child): Promise<void> {
+  await child.use(async () => {
+    const stopped = core.scheduler.stop(child, new Stop('cancelled', 'Cancelled before it finished.'));
+    child.appendLater({ type: 'cancelled' });
+    await stopped;
+  });
+  await Promise.all(
+    core.store
+      .childrenOf(child)
+      .filter(({ state }) => openRuns(state).length)
+      .map((own) => cancel(core, own)),
+  );
+}
+
+/** A parent takes its children with it, except those with unapplied changes. With `spareChanges`, such a child is refused. */
+export async function remove(core: Core, child: Child, spareChanges: boolean): Promise<void> {
+  const { store, scheduler, audit } = core;
+  const guard = async (): Promise<void> => {
+    if (spareChanges && (child.active ? await child.copy.changes() : child.state.changes).length) {
+      throw new Refusal('unapplied_changes', `${child.key} has changes that the user has not applied or discarded, so it stays.`);
+    }
+  };
+  await child.use(async () => {
+    await guard();
+    child.deleting++;
+    try {
+      if (openRuns(child.state).length || child.state.role !== 'child') await cancel(core, child);
+      await scheduler.exclusive(child, async () => {
+        await guard();
+        const parent = store.find(child.state.parentKey);
+        const erase = async (): Promise<void> => {
+          await store.remove(child);
+          if (parent && !parent.deleted)
+            parent.appendLater({ type: 'inherited', spend: child.state.spend, news: unheard(parent, newsOf(child)) });
+        };
+        await (parent ? parent.use(erase) : erase());
+        audit.record('delete', child.state);
+      });
+    } finally {
+      child.deleting--;
+    }
+  });
+  for (const own of store.childrenOf(child))
+    if (!own.deleting && !own.deleted && !own.state.changes.length) await remove(core, own, true);
+}
+
+export async function tune({ host }: Core, child: Child, tuning: Partial<Tuning>): Promise<void> {
+  if (tuning.model && child.state.acpAgent)
+    throw new Refusal('not_allowed', 'An outside agent keeps its model. Start a new child instead.');
+  if (tuning.budget) parse(budget, tuning.budget);
+  const given = Object.fromEntries(Object.entries<unknown>(tuning).filter(([, value]) => value !== undefined));
+  const resolved = tuning.model === undefined ? given : { ...given, model: await resolveModel(host.models, tuning.model) };
+  await child.use(() => child.append({ type: 'tuned', tuning: resolved }));
+}
+
+/** An answer to a request that is no longer open does nothing. */
+export function answer(child: Child, id: string, given: Answer): Promise<void> {
+  return child.use(() => {
+    if (child.state.approvals.some((approval) => approval.id === id)) child.append({ type: 'answered', id, answer: given });
+  });
+}
+
+export async function markSeen(child: Child): Promise<void> {
+  if (child.state.last?.seen === false && !child.elsewhere) await child.use(() => child.append({ type: 'seen' }));
+}

@@ -1,0 +1,65 @@
+import * as z from 'zod/mini';
+import { described, filled } from '../../base/arguments.ts';
+import { amount, count } from '../settings.ts';
+
+export const TASK_CHARS = 1_000_000;
+
+const text = (hint: string): z.ZodMiniString<string> =>
+  filled(hint).check(
+    z.maxLength(TASK_CHARS, `it is longer than ${TASK_CHARS} characters. Put the bulk in a file and name the file`),
+  );
+const short = z.optional(z.string().check(z.trim(), z.maxLength(4_000)));
+const child = { childSessionKey: z.string() };
+
+const queueMode = z.enum(['followup', 'interrupt', 'steer']);
+export const budget = z.strictObject({
+  maxTurns: z.optional(count),
+  maxTotalTokens: z.optional(count),
+  turnTimeoutSeconds: z.optional(amount),
+  maxCostUsd: z.optional(amount),
+});
+
+const spawn = {
+  task: text('Say what the child should do.'),
+  label: short,
+  model: described(short, 'Omit for the usual one.'),
+  toolProfile: z.optional(z.enum(['readonly', 'edit', 'full'])),
+  queueMode: z.optional(queueMode),
+  budget: z.optional(budget),
+  check: described(short, 'A command that must pass on the result.'),
+  idempotencyKey: short,
+  runtime: z.optional(z.enum(['native', 'acp'])),
+  agent: described(short, 'A named agent, or with runtime acp an outside agent.'),
+};
+
+/** The arguments of each operation as a model gives them, and what a model is told of it. */
+export const OPERATIONS = {
+  spawn: {
+    description:
+      "Start a child agent on a self-contained task, in a private copy of the user's files. Returns a receipt at once.",
+    schema: z.strictObject(spawn),
+  },
+  send: {
+    description: 'Send a follow-up to a child, which keeps its history and changes. Returns a receipt at once.',
+    schema: z.strictObject({ ...child, message: text('Say what the child should do next.') }),
+  },
+  wait: {
+    description: 'Wait for runs to end. Only an outcome with status ok is a success; a run with no outcome has not ended.',
+    schema: z.strictObject({ runIds: z.array(z.string()), timeoutSeconds: z.optional(z.number().check(z.nonnegative())) }),
+  },
+  list: {
+    description: 'List your children with their status, and the agents and models that you may choose.',
+    schema: z.object({}),
+  },
+  summary: { description: "Get a child's task, outcomes, changed files and usage.", schema: z.strictObject(child) },
+  cancel: { description: 'Stop a child. Its partial work is kept.', schema: z.strictObject(child) },
+  delete: { description: 'Delete a child that has no unapplied changes.', schema: z.strictObject(child) },
+};
+
+export type OperationName = keyof typeof OPERATIONS;
+
+/** What only a person or a program may ask. */
+export const userSpawn = z.strictObject({ ...spawn, role: z.optional(z.enum(['child', 'lead'])), effort: short, folder: short });
+export const apply = z.strictObject({ ...child, files: z.optional(z.array(z.string())) });
+
+export type SpawnRequest = z.output<typeof userSpawn>;

@@ -1,0 +1,80 @@
+import { hash } from 'node:crypto';
+import { type Attachment, design, newTraceId } from '../policy/admission.ts';
+import { overrun } from '../policy/budget.ts';
+import type { Child } from '../storage/child.ts';
+import type { Core } from '../core.ts';
+import { Refusal } from './refusal.ts';
+import type { SpawnRequest } from './schemas.ts';
+import { nextRunId, runInFlight } from '../storage/state.ts';
+import { newId } from '../storage/store.ts';
+
+/** Starts a child, or finds the one that the same request has already started. Throws a `Refusal` otherwise. */
+export async function spawn(core: Core, request: SpawnRequest, attachment: Attachment, parent?: Child): Promise<Child> {
+  const { host, store, scheduler } = core;
+  const { model, agent, task: text } = request;
+  const fingerprint = parent && hash('sha1', [parent.state.turns, model, agent, text].join('\0'));
+  const resumed = parent && runInFlight(parent.state)?.kind === 'resume';
+  const twin = (): Child | undefined => {
+    const found = (request.idempotencyKey || resumed ? store.all() : []).find(
+      ({ state }) =>
+        state.parentKey === parent?.key &&
+        ((request.idempotencyKey && state.idempotencyKey === request.idempotencyKey) ||
+          (resumed && state.fingerprint === fingerprint)),
+    );
+    // Unrelated chats share one parent and choose keys such as "task-1". The old receipt would pass another task's success for this one's.
+    if (found && parent?.state.role === 'chat' && found.state.fingerprint !== fingerprint) {
+      throw new Refusal('invalid_arguments', 'That idempotencyKey already belongs to a different task. Choose a new one.');
+    }
+    return found;
+  };
+
+  const earlier = twin();
+  if (earlier) return earlier;
+  const folder = host.folder(parent?.state.role === 'lead' ? parent.state.folder : request.folder);
+  scheduler.admit(folder);
+  const { identity, instructions } = await design(host, folder, request, attachment, parent);
+
+  // Nothing waits from here to the first run's acceptance, so concurrent spawns see each other.
+  const concurrent = twin();
+  if (concurrent) return concurrent;
+  scheduler.admit(folder);
+  const spent = parent && overrun(parent, store);
+  if (spent) throw new Refusal('budget', `${spent.text} The user can raise it with "Subagents: Extend Budget".`);
+  const task = {
+    type: 'queued',
+    runId: nextRunId(identity.key, []),
+    kind: 'message',
+    text,
+    context: attachment.context,
+  } as const;
+  const child = store.create({ ...identity, fingerprint }, instructions, [task], attachment.selected);
+  scheduler.start(child);
+  return child;
+}
+
+/** The one parent that all of the editor's chats share. */
+export async function chatParent({ host, store, ready }: Core): Promise<Child> {
+  await ready;
+  const known = store.all().find(({ state }) => state.role === 'chat');
+  if (known) return known;
+  const folder = host.folder();
+  const { defaultModel: model, budget } = host.settings(folder);
+  const chat = store.create(
+    {
+      key: `chat-${newId()}`,
+      traceId: newTraceId(),
+      label: 'Editor chat',
+      folder,
+      role: 'chat',
+      profile: 'full',
+      tools: [],
+      checks: [],
+      model,
+      queueMode: 'followup',
+      budget,
+    },
+    '',
+    [],
+  );
+  return chat.use(() => chat);
+}

@@ -1,0 +1,121 @@
+import { spendOf } from '../policy/budget.ts';
+import type { Child } from '../storage/child.ts';
+import type { Logged } from '../storage/events.ts';
+import { fenced, inline } from '../../base/markdown.ts';
+import type { Outcome } from '../run/outcome.ts';
+import { REASONS } from '../run/reasons.ts';
+import { markedChanges } from './review.ts';
+import { budgetUse, statusOf } from '../status.ts';
+import type { Store } from '../storage/store.ts';
+
+const SHOWN_ERRORS = 10;
+
+/** A child's story in Markdown, made from its log alone. */
+export function summarize(child: Child, store: Store): string {
+  const { state } = child;
+  const events = child.events();
+  const asked = new Map(events.flatMap((event) => (event.type === 'queued' ? [[event.runId, event.text]] : [])));
+  const turns = state.runs.flatMap(({ runId, kind, outcome }, index) => [
+    `## ${index === 0 ? 'Task' : { message: 'Follow-up', resume: 'Retry', report: 'Report from its children' }[kind]}`,
+    asked.get(runId) && fenced(asked.get(runId) ?? ''),
+    ...(outcome ? outcomeSection(outcome) : ['No outcome yet.']),
+  ]);
+  const errors = events.flatMap((event) =>
+    event.type === 'fault'
+      ? [`${event.model}, ${event.reason}: ${event.text}`]
+      : event.type === 'result' && event.failed
+        ? [event.text]
+        : [],
+  );
+
+  return (
+    [
+      `# ${inline(state.label)}`,
+      bullets([
+        `Status: ${statusOf(child).text}`,
+        `Model: ${state.model}`,
+        `Tools: ${state.profile}; queue: ${state.queueMode}`,
+        `Usage: ${Object.values(budgetUse(child, spendOf(child, store))).join(', ')}`,
+        `Key: ${state.key}; trace: ${state.traceId}`,
+      ]),
+      ...turns,
+      ...section(
+        'Unapplied changes',
+        markedChanges(child, store).map(
+          ({ path, kind, added, removed, note }) => `${path}: ${kind}, +${added} −${removed}${note ? ` (${note})` : ''}`,
+        ),
+      ),
+      ...section(
+        'Children',
+        store.childrenOf(child).map((own) => `${own.state.label} (${own.key}): ${statusOf(own).text}`),
+      ),
+      ...section(
+        'Errors on the way',
+        errors.slice(-SHOWN_ERRORS).map((text) => text.slice(0, 300)),
+      ),
+    ]
+      .filter(Boolean)
+      .join('\n\n') + '\n'
+  );
+}
+
+/** The summary, then everything that was said and done. */
+export function exportTranscript(child: Child, store: Store): string {
+  return [summarize(child, store), '# Transcript', ...child.events().flatMap(eventSection)].filter(Boolean).join('\n\n') + '\n';
+}
+
+function outcomeSection({ status, reason, text, changedFiles, check }: Outcome): string[] {
+  return [
+    `**Outcome: ${status}** (\`${reason}\`). ${REASONS[reason].advice}`.trim(),
+    fenced(text),
+    bullets([
+      `Changed files: ${changedFiles.join(', ') || 'none'}`,
+      check ? `Check ${check.passed ? 'passed' : 'failed'}: ${check.command}` : 'Not checked',
+    ]),
+  ];
+}
+
+function eventSection(event: Logged): (string | undefined)[] {
+  switch (event.type) {
+    case 'queued':
+      return event.text ? ['## User', fenced(event.text), event.context && fenced(event.context)] : [];
+    case 'message':
+    case 'notice':
+      return ['## Runtime', fenced(event.text)];
+    case 'reply':
+      return [
+        `## ${inline(event.model)}`,
+        event.reasoning && `Reasoning:\n\n${fenced(event.reasoning)}`,
+        event.text && fenced(event.text),
+        ...event.calls.map((call) => `Calls ${inline(call.name)}:\n\n${fenced(call.arguments, 'json')}`),
+      ];
+    case 'result':
+      return [event.failed ? '### Tool error' : '### Tool result', fenced(event.text), event.diff && fenced(event.diff, 'diff')];
+    case 'fault':
+      return [
+        `## ${inline(event.model)} failed (${inline(event.reason)})`,
+        event.partial && fenced(event.partial),
+        fenced(event.text),
+      ];
+    case 'checked':
+      return [`## Check${event.baseline ? ' on the starting files' : ''}: ${inline(event.command)}`, fenced(event.output)];
+    case 'asked':
+      return ['## Approval requested', fenced(event.approval.subject)];
+    case 'answered':
+      return [`Answer: ${event.answer}.`];
+    case 'ended':
+      return [event.partial && fenced(event.partial), ...outcomeSection(event.outcome)];
+    case 'reviewed':
+      return [`Review: ${event.action} (${inline(event.files.join(', '))}).`];
+    default:
+      return [];
+  }
+}
+
+function section(title: string, items: string[]): string[] {
+  return items.length ? [`## ${title}`, bullets(items)] : [];
+}
+
+function bullets(items: string[]): string {
+  return items.map((item) => `- ${inline(item)}`).join('\n');
+}

@@ -1,0 +1,145 @@
+import { randomBytes } from 'node:crypto';
+import { canChangeFiles } from '../../runtimes/toolGroups.ts';
+import type { Child } from '../storage/child.ts';
+import type { Budget, Identity, ToolProfile, Tuning } from '../storage/events.ts';
+import type { Host } from '../host.ts';
+import { projectInstructions } from '../agents/instructions.ts';
+import { chooseModel, wantsOutsideAgent } from './modelPolicy.ts';
+import { type NamedAgent, readNamedAgents } from '../agents/namedAgents.ts';
+import { Refusal } from '../operations/refusal.ts';
+import type { SpawnRequest } from '../operations/schemas.ts';
+import type { Settings } from '../settings.ts';
+import { newId } from '../storage/store.ts';
+import { permitted, PROFILES, toolsFor } from './toolPolicy.ts';
+
+const LABEL_CHARS = 60;
+
+/** What the editor adds to a spawn. */
+export interface Attachment extends Pick<Identity, 'origin' | 'mustChange' | 'group'> {
+  /** Follows the task in the first message. */
+  context?: string;
+  /** Files that the user chose, which the child sees even if they are ignored or secret. */
+  selected?: string[];
+}
+
+export function newTraceId(): string {
+  return randomBytes(16).toString('hex');
+}
+
+/** Turns a request into the child that policy allows, or throws a `Refusal`. It changes nothing. */
+export async function design(
+  host: Host,
+  folder: string,
+  request: SpawnRequest,
+  { origin, mustChange, group }: Attachment,
+  parent?: Child,
+): Promise<{ identity: Identity & Tuning; instructions: string }> {
+  const settings = host.settings(folder);
+  const role = request.role ?? 'child';
+  const outside = wantsOutsideAgent(request);
+  if (outside && role === 'lead')
+    throw new Refusal('invalid_arguments', 'A lead runs on the native runtime. Leave out runtime, or role.');
+
+  const agent = request.agent && !outside ? await findAgent(folder, request.agent) : undefined;
+  const profile = chooseProfile(request.toolProfile, parent);
+  const own = toolsFor(role, profile).filter(
+    (tool) => !agent?.tools || agent.tools.includes(tool) || tool.startsWith('subagent_'),
+  );
+  const tools = permitted(own, settings.tools);
+  if (role === 'lead' && !tools.includes('subagent_spawn')) {
+    throw new Refusal('not_allowed', 'A lead needs group:agents, which subagents.tools.allow or subagents.tools.deny rules out.');
+  }
+  if (parent && request.check && !tools.includes('run_command')) {
+    throw new Refusal(
+      'not_allowed',
+      'A check needs the right to run commands, which this child would not have. Leave out check.',
+    );
+  }
+  const budget = chooseBudget(settings.budget, request, parent);
+  const [choice, project, offer] = await Promise.all([
+    chooseModel(
+      host.models,
+      settings,
+      { ...request, runtime: outside ? 'acp' : 'native', model: request.model || agent?.model },
+      parent,
+    ),
+    projectInstructions(folder, host.buffers, origin?.path),
+    role === 'lead' ? offerTo(settings, folder) : '',
+  ]);
+  const usual = role === 'lead' || canChangeFiles(tools) ? (parent?.state.checks[0] ?? settings.check) : '';
+  const identity = {
+    key: `${role}-${newId()}`,
+    parentKey: parent?.key,
+    traceId: parent?.state.traceId ?? newTraceId(),
+    label: labelOf(request.label || request.task),
+    folder,
+    role,
+    profile,
+    tools,
+    checks: [...new Set(parent ? [usual, request.check] : [request.check ?? usual])].filter((check): check is string =>
+      Boolean(check),
+    ),
+    origin,
+    mustChange: mustChange && role === 'child' && canChangeFiles(tools),
+    group,
+    idempotencyKey: request.idempotencyKey || undefined,
+    queueMode: request.queueMode ?? 'followup',
+    budget,
+    ...choice,
+  };
+  return { identity, instructions: [agent?.prompt, project, offer].filter(Boolean).join('\n\n') };
+}
+
+/** What a parent may choose besides the defaults. */
+export async function offerTo(settings: Settings, folder: string): Promise<string> {
+  const { agents } = await readNamedAgents(folder);
+  return [
+    agents.length > 0 &&
+      `Named agents:\n${agents.map(({ name, description }) => `- ${name}: ${description.replace(/\s+/g, ' ').slice(0, 200)}`).join('\n')}`,
+    settings.allowedModels.length > 0 && `Other models that you may give a child: ${settings.allowedModels.join(', ')}.`,
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+async function findAgent(folder: string, name: string): Promise<NamedAgent> {
+  const { agents, problems } = await readNamedAgents(folder);
+  const agent =
+    agents.find((candidate) => candidate.name === name) ??
+    agents.find((candidate) => candidate.name.toLowerCase() === name.toLowerCase());
+  if (agent) return agent;
+  const broken = problems.map(({ file, line, message }) => ` ${file}:${line}: ${message}`).join('');
+  throw new Refusal(
+    'unknown_agent',
+    `There is no agent "${name}". This folder has: ${agents.map((known) => known.name).join(', ') || 'none'}.${broken}`,
+  );
+}
+
+function chooseProfile(asked: ToolProfile | undefined, parent?: Child): ToolProfile {
+  const most = parent?.state.profile ?? 'full';
+  if (asked && PROFILES[asked].length > PROFILES[most].length) {
+    throw new Refusal('not_allowed', `The user allows your children at most the toolProfile "${most}".`);
+  }
+  return asked ?? most;
+}
+
+function chooseBudget(defaults: Budget, request: SpawnRequest, parent?: Child): Budget {
+  const budget = { ...defaults };
+  for (const name of Object.keys(defaults) as (keyof Budget)[]) {
+    budget[name] = request.budget?.[name] ?? defaults[name];
+    if (parent && budget[name] > defaults[name])
+      throw new Refusal('not_allowed', `The user allows budget.${name} up to ${defaults[name]}.`);
+  }
+  return budget;
+}
+
+function labelOf(text: string): string {
+  const line = text
+    .trimStart()
+    .slice(0, LABEL_CHARS * 4)
+    .split('\n', 1)
+    .join('')
+    .replace(/\s+/g, ' ')
+    .trim();
+  return line.length > LABEL_CHARS ? `${line.slice(0, LABEL_CHARS - 1).toWellFormed()}…` : line;
+}

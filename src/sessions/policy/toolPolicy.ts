@@ -1,0 +1,18 @@
+import { expandTools } from '../../runtimes/toolGroups.ts';
+import type { Identity, ToolProfile } from '../storage/events.ts';
+
+/** Narrowest first. */
+export const PROFILES: Record<ToolProfile, string[]> = {
+  readonly: ['group:read'],
+  edit: ['group:read', 'group:edit'],
+  full: ['group:read', 'group:edit', 'group:run'],
+};
+
+/** No profile holds `group:agents`, so only a parent can ever have it. */
+export function toolsFor(role: Identity['role'], profile: ToolProfile): string[] {
+  return expandTools(role === 'child' ? PROFILES[profile] : ['group:read', 'group:agents']);
+}
+
+export function permitted(tools: string[], policy: { allow: string[]; deny: string[] }): string[] {
+  return tools.filter((tool) => policy.allow.includes(tool) && !policy.deny.includes(tool));
+}

@@ -1,0 +1,109 @@
+import type { Ending, Spawned } from '../../runtimes/types.ts';
+
+type StopReason = 'cancelled' | 'superseded' | 'turn_timeout' | 'stalled' | 'budget' | 'interrupted' | 'storage' | 'internal';
+
+export type Reason =
+  | 'answered'
+  | 'handoff'
+  | 'acknowledged'
+  | 'empty'
+  | 'no_change'
+  | 'check_failed'
+  | Extract<Ending, { kind: 'failure' }>['reason']
+  | StopReason;
+
+export interface CheckResult {
+  command: string;
+  passed: boolean;
+  /** It also fails on the files that the child started from. */
+  failedBefore?: boolean;
+}
+
+export interface Outcome {
+  status: 'ok' | 'error' | 'timeout' | 'cancelled';
+  reason: Reason;
+  text: string;
+  changedFiles: string[];
+  check?: CheckResult;
+}
+
+/** Why a run was stopped from outside its runtime. It is the reason of the run's abort signal. */
+export class Stop extends Error {
+  constructor(
+    readonly reason: StopReason,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export const interruption = (): Stop => new Stop('interrupted', 'The editor closed or reloaded while this was running.');
+
+/** All that an outcome rests on. The child's prose is only ever its text. */
+export interface Evidence {
+  ending: Ending | Stop;
+  changedFiles: string[];
+  check?: CheckResult & { output: string };
+  mustChange?: boolean;
+  /** Files that a redo left alone, whose earlier changes were therefore put back. */
+  restored?: string[];
+  /** The receipts that the runtime recorded in this turn. */
+  spawned?: Spawned[];
+  /** The turn only brought a lead its news, which needs no answer. */
+  report?: boolean;
+  runningChildren?: string[];
+}
+
+/** The one place where a run's outcome is decided. */
+export function decide(evidence: Evidence): Outcome {
+  const { changedFiles, check, restored = [], runningChildren = [] } = evidence;
+  let [reason, said] = judge(evidence);
+  if (restored.length && statusOf(reason) === 'ok') {
+    [reason, said] = [
+      'no_change',
+      `It did not redo ${restored.join(', ')}, so its earlier changes there are kept, and still conflict. It said: ${said}`,
+    ];
+  }
+  const status = statusOf(reason);
+  // A cancel or a reload stops the children too.
+  const outlived = status !== 'ok' && reason !== 'cancelled' && reason !== 'interrupted';
+  const running = outlived && runningChildren.length ? `\n\nChildren still running: ${runningChildren.join(', ')}.` : '';
+  const outcome: Outcome = {
+    status,
+    reason,
+    text: (said.trim() || `The run ended with no explanation (${reason}).`) + running,
+    changedFiles,
+  };
+  // A check that ran without the restored changes vouches for nothing.
+  if (check && !(check.passed && restored.length))
+    outcome.check = { command: check.command, passed: check.passed, ...(check.failedBefore && { failedBefore: true }) };
+  return outcome;
+}
+
+function judge({ ending, changedFiles, check, mustChange, spawned = [], report }: Evidence): [Reason, string] {
+  if (ending instanceof Stop) return [ending.reason, ending.message];
+  if (ending.kind === 'failure' && ending.reason !== 'blocked') return [ending.reason, ending.text];
+  if (check && !check.passed) {
+    return [
+      'check_failed',
+      `The check failed${check.failedBefore ? ', as it did before the child began' : ''}: ${check.command}\n${check.output}`,
+    ];
+  }
+  if (ending.kind === 'failure') return [ending.reason, ending.text];
+  if (ending.kind === 'answer' && ending.text.trim()) {
+    return mustChange && !changedFiles.length
+      ? ['no_change', `No file was changed. The child said: ${ending.text}`]
+      : ['answered', ending.text];
+  }
+  const children = spawned
+    .filter((receipt) => receipt.runId && receipt.childSessionKey)
+    .map((receipt) => receipt.childSessionKey);
+  if (children.length) return ['handoff', `Handed off to ${[...new Set(children)].join(', ')}.`];
+  return report ? ['acknowledged', 'It had nothing to add.'] : ['empty', 'The model ended its turn without an answer.'];
+}
+
+function statusOf(reason: Reason): Outcome['status'] {
+  if (reason === 'answered' || reason === 'handoff' || reason === 'acknowledged') return 'ok';
+  if (reason === 'cancelled' || reason === 'superseded') return 'cancelled';
+  return reason === 'turn_timeout' || reason === 'stalled' ? 'timeout' : 'error';
+}

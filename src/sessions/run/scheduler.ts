@@ -1,0 +1,126 @@
+import PQueue from 'p-queue';
+import { overrun } from '../policy/budget.ts';
+import type { Child } from '../storage/child.ts';
+import type { ChildEvent } from '../storage/events.ts';
+import type { Host } from '../host.ts';
+import { interruption, Stop } from './outcome.ts';
+import { Refusal } from '../operations/refusal.ts';
+import { nextRunId, openRuns, type RunState } from '../storage/state.ts';
+import type { Store } from '../storage/store.ts';
+
+export const QUEUE_LENGTH = 100;
+
+export type Submission = Omit<Extract<ChildEvent, { type: 'queued' }>, 'type' | 'runId' | 'steer'>;
+
+/** Carries out one run to its outcome. It never rejects. */
+export type CarryOut = (child: Child, run: RunState, controller: AbortController) => Promise<void>;
+
+/** One child's queue. Whatever touches its copy goes through it, one thing at a time. */
+interface Lane {
+  queue: PQueue;
+  jobs: number;
+  runs: Map<string, { controller: AbortController; done: Promise<void> }>;
+}
+
+/** Decides which runs are accepted, in what order they go, and which are stopped. */
+export class Scheduler {
+  private readonly lanes = new Map<Child, Lane>();
+  private closed = false;
+
+  constructor(
+    private readonly host: Host,
+    private readonly store: Store,
+    private readonly carryOut: CarryOut,
+  ) {}
+
+  /** Throws unless this child, or a new one, may run. */
+  admit(folder: string, child?: Child): void {
+    const { enabled, maxActiveSessions } = this.host.settings(this.host.folder(folder));
+    if (this.closed) throw new Refusal('disabled', 'The editor is closing.');
+    if (!enabled) throw new Refusal('disabled', 'Subagents is turned off. Turn on the setting subagents.enabled.');
+    if (child?.deleting) throw new Refusal('unknown_child', `${child.key} is being deleted.`);
+    if (!child?.active && [...this.lanes.keys()].filter(({ active }) => active).length >= maxActiveSessions) {
+      throw new Refusal(
+        'too_many_sessions',
+        `${maxActiveSessions} children are already active. Wait for one, or raise subagents.maxActiveSessions.`,
+      );
+    }
+  }
+
+  /** Accepts a run and returns its id, or throws a `Refusal`. The caller holds the child. */
+  submit(child: Child, submission: Submission): string {
+    const { state } = child;
+    const mode = submission.kind === 'message' ? state.queueMode : 'followup';
+    const waiting = mode === 'interrupt' ? [] : openRuns(state).filter((run) => !run.began);
+    const steer = mode === 'steer' && child.active && !submission.redo;
+
+    this.admit(state.folder, child);
+    if (waiting.length >= QUEUE_LENGTH)
+      throw new Refusal('queue_full', `${QUEUE_LENGTH} messages are already waiting. Wait for them, or cancel.`);
+    const turnsAhead = waiting.filter((run) => !run.steer && run.kind !== 'resume').length + 1;
+    const spent = overrun(child, this.store, state.turns + (steer || submission.kind === 'resume' ? 0 : turnsAhead));
+    if (spent) throw new Refusal('budget', `${spent.text} Use "Subagents: Extend Budget" to go on.`);
+
+    const runId = nextRunId(child.key, state.runs);
+    child.append({ type: 'queued', runId, ...submission, steer: steer || undefined });
+    this.start(child);
+    if (mode === 'interrupt') void this.abort(child, new Stop('superseded', 'A newer message took its place.'), runId);
+    return runId;
+  }
+
+  /** Schedules the child's open runs, those kept from before a reload included. The caller holds the child. */
+  start(child: Child): void {
+    const unscheduled = openRuns(child.state).filter((run) => !this.lanes.get(child)?.runs.has(run.runId));
+    for (const run of unscheduled.sort((a, b) => Number(b.kind === 'resume') - Number(a.kind === 'resume'))) {
+      const { runs } = this.laneOf(child);
+      const controller = new AbortController();
+      const done = this.exclusive(child, async () => {
+        if (!run.outcome) await this.carryOut(child, run, controller);
+        runs.delete(run.runId);
+        child.scheduled = runs.size > 0;
+      });
+      runs.set(run.runId, { controller, done });
+      child.scheduled = true;
+    }
+  }
+
+  /** Ends every open run, and resolves once their work has stopped. The caller holds the child. */
+  async stop(child: Child, why: Stop): Promise<void> {
+    this.start(child);
+    await this.abort(child, why);
+  }
+
+  /** Holds the child and runs `work` when nothing else of it is running. */
+  async exclusive<T>(child: Child, work: () => Promise<T>): Promise<T> {
+    return child.use(async () => {
+      const lane = this.laneOf(child);
+      lane.jobs++;
+      try {
+        // What went before may have deleted the child, which `use` looks at again.
+        return await lane.queue.add(() => child.use(work));
+      } finally {
+        if (--lane.jobs === 0 && !lane.runs.size) this.lanes.delete(child);
+        if (!this.lanes.size) this.host.workspace.rest();
+      }
+    });
+  }
+
+  /** Interrupts what is running. What is queued stays in the log for the next start. */
+  async close(): Promise<void> {
+    this.closed = true;
+    await Promise.all([...this.lanes.keys()].map((child) => this.abort(child, interruption())));
+    await Promise.all([...this.lanes.values()].map(({ queue }) => queue.onIdle()));
+  }
+
+  private async abort(child: Child, why: Stop, spared?: string): Promise<void> {
+    const runs = [...(this.lanes.get(child)?.runs ?? [])].flatMap(([runId, run]) => (runId === spared ? [] : run));
+    for (const { controller } of runs) controller.abort(why);
+    await Promise.all(runs.map(({ done }) => done));
+  }
+
+  private laneOf(child: Child): Lane {
+    const lane = this.lanes.get(child) ?? { queue: new PQueue({ concurrency: 1 }), jobs: 0, runs: new Map() };
+    this.lanes.set(child, lane);
+    return lane;
+  }
+}

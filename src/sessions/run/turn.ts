@@ -1,0 +1,181 @@
+import { randomUUID } from 'node:crypto';
+import type { Message } from '../../models/types.ts';
+import type { Progress, RuntimeEvent, Turn } from '../../runtimes/types.ts';
+import type { CommandRequest, CommandResult, Permission, PrivateCopy } from '../../workspace/types.ts';
+import { overrun } from '../policy/budget.ts';
+import type { Child } from '../storage/child.ts';
+import { Clock } from './clock.ts';
+import type { Core } from '../core.ts';
+import type { Answer, ChildEvent } from '../storage/events.ts';
+import { Live } from './live.ts';
+import { Stop } from './outcome.ts';
+import type { Release } from './slots.ts';
+import { openRuns } from '../storage/state.ts';
+import { permitted } from '../policy/toolPolicy.ts';
+import { until } from '../until.ts';
+
+/** A run under way: its slot, its clock, and all that a runtime may do to the child. */
+export class ActiveTurn implements Turn {
+  readonly live: Live;
+  readonly signal: AbortSignal;
+  private slot?: Promise<Release>;
+  private asides = 0;
+
+  constructor(
+    private readonly core: Core,
+    readonly child: Child,
+    readonly runId: string,
+    private readonly controller: AbortController,
+  ) {
+    this.signal = controller.signal;
+    const limit = (): number => child.state.budget.turnTimeoutSeconds;
+    const stall = (): number => core.host.settings(child.state.folder).stallSeconds;
+    const clock = new Clock(
+      () => limit() * 1000,
+      () => controller.abort(new Stop('turn_timeout', `The turn's ${limit()} seconds are used up.`)),
+    );
+    this.live = new Live(
+      runId,
+      clock,
+      () => stall() * 1000,
+      (how) => {
+        // The native loop's model calls and commands have limits of their own.
+        if (how === 'stalled' && child.state.acpAgent && this.live.activity.kind !== 'check') {
+          controller.abort(new Stop('stalled', `The agent was silent for ${stall()} seconds.`));
+        }
+        child.changed();
+        core.bus.emit('news', child);
+      },
+    );
+  }
+
+  get childKey(): string {
+    return this.child.key;
+  }
+
+  get copy(): PrivateCopy {
+    return this.child.copy;
+  }
+
+  get instructions(): string {
+    return this.child.history.instructions;
+  }
+
+  get tools(): string[] {
+    const { tools, folder } = this.child.state;
+    return [...permitted(tools, this.core.host.settings(folder).tools), 'finish'];
+  }
+
+  model(): { model: string; effort?: string } {
+    return this.child.state;
+  }
+
+  history(): readonly Message[] {
+    return this.child.history.messages;
+  }
+
+  /** A write that fails stops the run, whoever catches the error. */
+  record(event: RuntimeEvent | ChildEvent): void {
+    if (['reply', 'fault', 'result', 'checked'].includes(event.type)) this.live.clear();
+    if (event.type === 'fault' && event.retryAt) this.live.touch({ kind: 'retry', until: event.retryAt });
+    try {
+      this.child.append(event);
+    } catch (error) {
+      this.controller.abort(error);
+      throw error;
+    }
+  }
+
+  progress(progress: Progress): void {
+    if (this.signal.aborted) return;
+    this.live.show(progress);
+    // An outside agent may go on talking while it waits for the user, and that wait is still no silence.
+    if (this.asides) this.live.touch({ kind: 'aside' });
+    this.child.changed();
+  }
+
+  checkBudget(): void {
+    const spent = overrun(this.child, this.core.store, this.child.state.turns);
+    if (spent) this.controller.abort(new Stop('budget', spent.text));
+    this.signal.throwIfAborted();
+  }
+
+  remainingMs(): number {
+    return this.live.clock.remainingMs;
+  }
+
+  takeSteering(): boolean {
+    this.signal.throwIfAborted();
+    const waiting = openRuns(this.child.state).filter((run) => run.steer && !run.began);
+    for (const { runId } of waiting) this.record({ type: 'joined', runId });
+    return waiting.length > 0;
+  }
+
+  async ask(permission: Permission): Promise<boolean> {
+    const decided = this.child.state.decided[permission.kind];
+    if (decided !== undefined) return decided;
+    const id = randomUUID();
+    const changedFiles = (await this.copy.changes()).map((change) => change.path);
+    this.signal.throwIfAborted();
+    let answer: Answer | undefined;
+    const listen = (_child: Child, event: ChildEvent): void => {
+      if (event.type === 'answered' && event.id === id) answer = event.answer;
+    };
+    this.record({ type: 'asked', approval: { ...permission, id, changedFiles } });
+    this.core.bus.on('event', listen);
+    await this.aside(until(this.core.bus, 'event', () => answer !== undefined, this.signal)).finally(() =>
+      this.core.bus.off('event', listen),
+    );
+    return answer === 'once' || answer === 'always';
+  }
+
+  async command(request: CommandRequest, copy = this.copy): Promise<CommandResult> {
+    const { runCommand } = await import('../../execution/run.ts');
+    return runCommand(copy, request, {
+      signal: this.signal,
+      secretVariables: this.core.host.models.keyVariables(),
+      ask: (permission) => this.ask(permission),
+      onOutput: (text) => this.progress({ kind: 'output', text }),
+    });
+  }
+
+  /** Waits for something outside the run without holding a slot or the clock. */
+  async aside<T>(work: Promise<T>): Promise<T> {
+    const { activity } = this.live;
+    this.asides++;
+    this.rest();
+    this.live.touch({ kind: 'aside' });
+    this.child.changed();
+    try {
+      return await work;
+    } finally {
+      if (--this.asides === 0) {
+        await this.proceed(true);
+        if (!this.asides) this.live.touch(activity.kind === 'aside' ? { kind: 'model' } : activity);
+      }
+    }
+  }
+
+  /** Takes a slot and starts the clock. Throws if the run was stopped meanwhile. */
+  async proceed(returning: boolean): Promise<void> {
+    await (this.slot = this.core.slots.acquire(this.signal, returning));
+    this.signal.throwIfAborted();
+    if (!this.asides) this.live.clock.start();
+  }
+
+  /** After this nothing of the run can take a slot or start a timer again. */
+  close(): void {
+    this.controller.abort(new Stop('internal', 'The run has ended.'));
+    this.rest();
+    this.live.stop();
+  }
+
+  private rest(): void {
+    this.live.clock.pause();
+    this.slot?.then(
+      (release) => release(),
+      () => undefined,
+    );
+    this.slot = undefined;
+  }
+}

@@ -1,0 +1,103 @@
+import type { RuntimeEvent } from '../../runtimes/types.ts';
+import type { Change, Permission } from '../../workspace/types.ts';
+import type { Outcome } from '../run/outcome.ts';
+
+/** The version of the stored log. A release that changes what an event means raises it and migrates older logs. */
+export const FORMAT = 1;
+
+export type QueueMode = 'followup' | 'interrupt' | 'steer';
+export type ToolProfile = 'readonly' | 'edit' | 'full';
+export type Answer = 'once' | 'always' | 'no';
+
+export interface Budget {
+  maxTurns: number;
+  maxTotalTokens: number;
+  turnTimeoutSeconds: number;
+  maxCostUsd: number;
+}
+
+export interface Spend {
+  tokens: number;
+  costUsd: number;
+  /** Some tokens were estimated. */
+  estimated: boolean;
+  /** Some tokens have no known price, so `costUsd` is only a floor. */
+  unpriced: boolean;
+}
+
+/** The delegated lines, 1-based and inclusive. */
+export interface Origin {
+  path: string;
+  startLine: number;
+  endLine: number;
+}
+
+/** What the user can change during a child's life. */
+export interface Tuning {
+  model: string;
+  effort?: string;
+  queueMode: QueueMode;
+  budget: Budget;
+}
+
+export interface Identity {
+  key: string;
+  parentKey?: string;
+  traceId: string;
+  label: string;
+  folder: string;
+  /** `chat` stands for all of the editor's chats: it has a budget and children, and never runs. */
+  role: 'child' | 'lead' | 'chat';
+  /** For a parent, the most that its children may have. */
+  profile: ToolProfile;
+  tools: string[];
+  /** A lead hands these to its children. */
+  checks: string[];
+  acpAgent?: string;
+  origin?: Origin;
+  /** The task is an edit, so a first turn that changes nothing has failed. */
+  mustChange?: boolean;
+  /** Shared by the children of one model comparison. */
+  group?: string;
+  idempotencyKey?: string;
+  /** The parent's turn and the task, to recognise a spawn that a resumed parent repeats. */
+  fingerprint?: string;
+}
+
+export interface Approval extends Permission {
+  id: string;
+  changedFiles: string[];
+}
+
+/** Something that a lead must hear exactly once. */
+export interface News {
+  id: string;
+  text: string;
+}
+
+/** `resume` continues the turn before it; `report` wakes a lead with its news. */
+export type RunKind = 'message' | 'resume' | 'report';
+
+export type ChildEvent =
+  | RuntimeEvent
+  | { type: 'created'; format: number; child: Identity & Tuning; instructions: string }
+  | { type: 'tuned'; tuning: Partial<Tuning> }
+  /** With `redo`, the run starts by giving up the child's side of conflicting files. */
+  | { type: 'queued'; runId: string; kind: RunKind; text: string; context?: string; steer?: true; redo?: true }
+  | { type: 'started'; runId: string }
+  /** The run's message became part of the running turn, and shares its outcome. */
+  | { type: 'joined'; runId: string }
+  | { type: 'asked'; approval: Approval }
+  | { type: 'answered'; id: string; answer: Answer }
+  | { type: 'checked'; command: string; passed: boolean; output: string; baseline?: true }
+  /** `partial` is what was still streaming. */
+  | { type: 'ended'; runId: string; outcome: Outcome; changes: Change[]; ms: number; partial?: string }
+  | { type: 'cancelled' }
+  /** `changes` is what is left unapplied afterwards. */
+  | { type: 'reviewed'; action: 'applied' | 'merged' | 'conflict' | 'discarded' | 'undone'; files: string[]; changes: Change[] }
+  /** A child was deleted. Its parent keeps what it spent and what it had not reported. */
+  | { type: 'inherited'; spend: Spend; news: News[] }
+  /** The user has looked at the last outcome. */
+  | { type: 'seen' };
+
+export type Logged = ChildEvent & { at: number };

@@ -1,0 +1,58 @@
+import { messageOf } from '../../base/arguments.ts';
+import { setLongTimeout } from '../../base/pace.ts';
+import type { Audit } from './audit.ts';
+import type { Child } from './child.ts';
+import type { Bus, Host } from '../host.ts';
+import { Refusal } from '../operations/refusal.ts';
+import type { Scheduler } from '../run/scheduler.ts';
+
+/** Frees children that were left alone. Its one timer runs only while some idle child has something to free. */
+export class Eviction {
+  /** Oldest first. */
+  private readonly idleSince = new Map<Child, number>();
+  private timer?: NodeJS.Timeout;
+
+  constructor(
+    private readonly host: Host,
+    private readonly bus: Bus,
+    private readonly scheduler: Scheduler,
+    private readonly audit: Audit,
+  ) {
+    bus.on('idle', (child) => {
+      this.idleSince.delete(child);
+      if (child.resident) this.idleSince.set(child, Date.now());
+      this.sweep();
+    });
+  }
+
+  sweep(): void {
+    clearTimeout(this.timer);
+    const ttl = this.host.settings().idleTtlMinutes * 60_000;
+    for (const [child, since] of this.idleSince) {
+      const left = since + ttl - Date.now();
+      if (left > 0) {
+        this.timer = setLongTimeout(() => this.sweep(), left).unref();
+        return;
+      }
+      this.idleSince.delete(child);
+      if (!child.held) void this.evict(child);
+    }
+  }
+
+  /** Leaves no outside agent running and no checkout behind. */
+  async dispose(): Promise<void> {
+    await Promise.allSettled([...this.idleSince.keys()].map((child) => child.use(() => child.release())));
+    this.idleSince.clear();
+    clearTimeout(this.timer);
+  }
+
+  private async evict(child: Child): Promise<void> {
+    try {
+      await this.scheduler.exclusive(child, () => child.release());
+      this.audit.record('eviction', child.state);
+    } catch (error) {
+      if (!(error instanceof Refusal))
+        this.bus.emit('problem', `Could not free the checkout of ${child.key}: ${messageOf(error)}`);
+    }
+  }
+}

@@ -1,0 +1,77 @@
+import type { Message } from '../../models/types.ts';
+import { shrink } from '../../runtimes/native/shrink.ts';
+import type { ChildEvent } from './events.ts';
+
+const UNANSWERED =
+  'Interrupted before a result was recorded. The call may or may not have taken effect, so check before repeating it.';
+
+/** The fold of a log into what a model is sent. Whatever was interrupted, every call has exactly one result. */
+export class History {
+  messages: Message[] = [];
+  instructions = '';
+  /** The texts of runs that have not begun. */
+  private readonly waiting = new Map<string, string>();
+  private openCalls: string[] = [];
+
+  constructor(events: ChildEvent[]) {
+    for (const event of events) this.advance(event);
+  }
+
+  advance(event: ChildEvent): void {
+    switch (event.type) {
+      case 'created':
+        this.instructions = event.instructions;
+        break;
+      case 'queued': {
+        const text = [event.text, event.context].filter(Boolean).join('\n\n');
+        // The task gives later messages their meaning, so it counts even if its run never starts.
+        if (this.messages.length) this.waiting.set(event.runId, text);
+        else this.say(text);
+        break;
+      }
+      case 'started':
+      case 'joined':
+        this.say(this.waiting.get(event.runId));
+        this.waiting.delete(event.runId);
+        break;
+      case 'message':
+        this.say(event.text);
+        break;
+      case 'reply':
+        this.closeCalls();
+        if (event.text.trim() || event.calls.length) {
+          this.messages.push({ role: 'assistant', text: event.text, calls: event.calls, replay: event.replay });
+        }
+        this.openCalls = event.calls.map((call) => call.id);
+        break;
+      case 'result': {
+        const index = this.openCalls.indexOf(event.callId);
+        if (index < 0) break;
+        this.openCalls.splice(index, 1);
+        this.messages.push({ role: 'tool', callId: event.callId, text: event.text });
+        break;
+      }
+      case 'shrunk':
+        this.messages = shrink(this.messages, event);
+        break;
+      case 'ended':
+        this.closeCalls();
+        break;
+      default:
+    }
+  }
+
+  /** The message of a run that ended before the model saw it. */
+  unsent(runId: string): string | undefined {
+    return this.waiting.get(runId);
+  }
+
+  private say(text: string | undefined): void {
+    this.closeCalls();
+    if (text) this.messages.push({ role: 'user', text });
+  }
+
+  private closeCalls(): void {
+    for (const callId of this.openCalls.splice(0)) this.messages.push({ role: 'tool', callId, text: UNANSWERED });
+  }
+}

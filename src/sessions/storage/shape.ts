@@ -1,0 +1,37 @@
+import * as z from 'zod/mini';
+import { explain } from '../../base/arguments.ts';
+import { REASONS } from '../run/reasons.ts';
+import type { ChildState } from './state.ts';
+
+const text = z.string();
+const texts = z.array(text);
+const number = z.number();
+
+const status = z.enum(['ok', 'error', 'timeout', 'cancelled']);
+const outcome = z.object({ status, reason: z.enum(Object.keys(REASONS)), text, changedFiles: texts });
+/** Built on first use, which a start from the index never reaches. */
+const shape = z.lazy(() =>
+  z.object({
+    label: text,
+    folder: text,
+    model: text,
+    role: z.enum(['child', 'lead', 'chat']),
+    tools: texts,
+    checks: texts,
+    createdAt: number,
+    budget: z.object({ maxTurns: number, maxTotalTokens: number, turnTimeoutSeconds: number, maxCostUsd: number }),
+    spend: z.object({ tokens: number, costUsd: number }),
+    runs: z.array(z.object({ runId: text, outcome: z.optional(outcome) })),
+    changes: z.array(z.object({ path: text })),
+    approvals: z.array(z.object({ id: text })),
+    inherited: z.array(z.object({ id: text })),
+  }),
+);
+
+/** Throws for a stored state that would break the readers which go through all children, and so harm the others. */
+export function checked(state: ChildState, key: string): ChildState {
+  const { error } = shape.safeParse(state);
+  if (error) throw new Error(`it is damaged (${explain(error)})`);
+  if (state.key !== key) throw new Error('its name is not the key that it holds');
+  return state;
+}

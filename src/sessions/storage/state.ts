@@ -1,0 +1,190 @@
+import type { Usage } from '../../models/types.ts';
+import type { Spawned } from '../../runtimes/types.ts';
+import type { Change, Permission } from '../../workspace/types.ts';
+import { type Approval, FORMAT, type Identity, type Logged, type News, type RunKind, type Spend, type Tuning } from './events.ts';
+import type { Outcome } from '../run/outcome.ts';
+
+export interface RunState {
+  runId: string;
+  kind: RunKind;
+  /** The model on its receipt. */
+  model: string;
+  steer?: true;
+  redo?: true;
+  /** `started` as a turn of its own, or `joined` to the running one. */
+  began?: 'started' | 'joined';
+  outcome?: Outcome;
+}
+
+/** Everything about a child but its conversation: the fold of its log that every reader shares. */
+export interface ChildState extends Identity, Tuning {
+  createdAt: number;
+  runs: RunState[];
+  /** The run that ended last, and how long it worked. */
+  last?: { runId: string; ms: number; seen: boolean };
+  turns: number;
+  spend: Spend;
+  changes: Change[];
+  /** What the user last did with the changes, until the next run. */
+  review?: { action: 'applied' | 'merged' | 'conflict' | 'discarded'; files: string[] };
+  /** Some of its changes are in the user's files. */
+  landed: boolean;
+  /** The files of the last apply, while it can be undone. */
+  undoable?: string[];
+  approvals: Approval[];
+  /** Answers that hold for the rest of this child. */
+  decided: Partial<Record<Permission['kind'], boolean>>;
+  /** A lead's accepted spawns in its current turn. */
+  spawned: Spawned[];
+  /** The ids of the news that a lead has heard. */
+  reported: string[];
+  /** News from a lead's deleted children. */
+  inherited: News[];
+  /** A dormant lead is not woken by news. */
+  dormant: boolean;
+}
+
+export function fold(events: Logged[]): ChildState {
+  const [first] = events;
+  if (first?.type !== 'created') throw new Error('its first line is damaged');
+  if (first.format > FORMAT) throw new Error('a newer version of Subagents wrote it, so update the extension');
+  const state: ChildState = {
+    ...first.child,
+    createdAt: first.at,
+    runs: [],
+    turns: 0,
+    spend: { tokens: 0, costUsd: 0, estimated: false, unpriced: false },
+    changes: [],
+    landed: false,
+    approvals: [],
+    decided: {},
+    spawned: [],
+    reported: [],
+    inherited: [],
+    dormant: false,
+  };
+  for (const event of events) advance(state, event);
+  return state;
+}
+
+export function advance(state: ChildState, event: Logged): void {
+  switch (event.type) {
+    case 'tuned':
+      // An effort belongs to the model that it was chosen for.
+      Object.assign(state, event.tuning.model ? { effort: undefined } : {}, event.tuning);
+      break;
+    case 'queued':
+      state.runs.push({ runId: event.runId, kind: event.kind, model: state.model, steer: event.steer, redo: event.redo });
+      break;
+    case 'started':
+    case 'joined':
+      begin(state, event.runId, event.type);
+      break;
+    case 'reply':
+    case 'fault':
+    case 'spent':
+      if (event.usage) state.spend = addSpend(state.spend, spendOf(event.usage));
+      break;
+    case 'result':
+    case 'message':
+      if (event.type === 'result' && event.spawned) state.spawned.push(event.spawned);
+      state.reported.push(...(event.reported ?? []));
+      break;
+    case 'asked':
+      state.approvals.push(event.approval);
+      break;
+    case 'answered': {
+      const kind = state.approvals.find(({ id }) => id === event.id)?.kind;
+      if (kind && (event.answer === 'always' || kind === 'secrets')) state.decided[kind] = event.answer !== 'no';
+      state.approvals = state.approvals.filter(({ id }) => id !== event.id);
+      break;
+    }
+    case 'ended':
+      end(state, event);
+      break;
+    case 'cancelled':
+      state.dormant = true;
+      break;
+    case 'reviewed':
+      state.changes = event.changes;
+      state.review = event.action === 'undone' ? undefined : { action: event.action, files: event.files };
+      if (event.action === 'conflict' || event.action === 'discarded') break;
+      state.landed = event.action !== 'undone';
+      state.undoable = event.action === 'applied' ? event.files : undefined;
+      break;
+    case 'inherited':
+      state.spend = addSpend(state.spend, event.spend);
+      state.inherited.push(...event.news);
+      break;
+    case 'seen':
+      if (state.last) state.last.seen = true;
+      break;
+    case 'created':
+    case 'checked':
+    case 'shrunk':
+    case 'notice':
+      break;
+  }
+}
+
+function begin(state: ChildState, runId: string, how: 'started' | 'joined'): void {
+  const run = runOf(state, runId);
+  if (!run) return;
+  run.began = how;
+  if (how === 'joined') return;
+  state.review = undefined;
+  state.dormant = false;
+  if (run.kind === 'resume') return;
+  state.turns++;
+  state.spawned = [];
+}
+
+/** The first outcome of a run is its only one. */
+function end(state: ChildState, { runId, outcome, changes, ms }: Extract<Logged, { type: 'ended' }>): void {
+  const run = runOf(state, runId);
+  if (!run || run.outcome) return;
+  for (const joined of openRuns(state)) if (joined.began === 'joined') joined.outcome = outcome;
+  run.outcome = outcome;
+  state.last = { runId, ms, seen: false };
+  state.changes = changes;
+  state.approvals = [];
+  state.dormant = outcome.status === 'cancelled' || outcome.reason === 'handoff' || outcome.reason === 'interrupted';
+}
+
+/** A run's id starts with its child's key, so finding a run needs no index. */
+export function nextRunId(key: string, runs: RunState[]): string {
+  return `${key}.${Number(runs.at(-1)?.runId.slice(key.length + 1) ?? 0) + 1}`;
+}
+
+export function keyOfRun(runId: string): string {
+  return runId.slice(0, runId.lastIndexOf('.'));
+}
+
+export function runOf(state: ChildState, runId: string): RunState | undefined {
+  return state.runs.findLast((run) => run.runId === runId);
+}
+
+export function openRuns(state: ChildState): RunState[] {
+  return state.runs.filter((run) => !run.outcome);
+}
+
+export function runInFlight(state: ChildState): RunState | undefined {
+  return state.runs.findLast((run) => run.began === 'started' && !run.outcome);
+}
+
+export function lastOutcome(state: ChildState): Outcome | undefined {
+  return state.last && runOf(state, state.last.runId)?.outcome;
+}
+
+function spendOf({ input, output, costUsd, estimated }: Usage): Spend {
+  return { tokens: input + output, costUsd: costUsd ?? 0, estimated: estimated ?? false, unpriced: costUsd === undefined };
+}
+
+export function addSpend(a: Spend, b: Spend): Spend {
+  return {
+    tokens: a.tokens + b.tokens,
+    costUsd: a.costUsd + b.costUsd,
+    estimated: a.estimated || b.estimated,
+    unpriced: a.unpriced || b.unpriced,
+  };
+}

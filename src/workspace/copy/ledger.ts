@@ -1,0 +1,149 @@
+import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type Content, type Entry, entryOf, idOf, modeOf } from '../snapshot/content.ts';
+import { tolerate, writeWhole } from '../fs/disk.ts';
+import { EMPTY_TREE } from '../snapshot/objects.ts';
+import { overlapped, paced } from '../../base/pace.ts';
+import type { Store } from '../snapshot/store.ts';
+import { WorkspaceError } from '../types.ts';
+import { View } from '../snapshot/view.ts';
+
+/** The version of state.json. A release that changes its meaning raises this and migrates older records. */
+const FORMAT = 1;
+
+export type Layer = [path: string, entry: Entry | null][];
+
+/** One file's change. With `from` it is a rename, and `before` is the file at `from`. */
+export interface Step<File = Entry | null> {
+  path: string;
+  from?: string;
+  before: File;
+  after: File;
+}
+
+export interface State {
+  /** Files that the user chose to show, even if they are ignored, secret or untitled. */
+  selected: string[];
+  /** The snapshot of the disk. Absent until it is stored. */
+  tree?: string;
+  /** Where the base differs from the snapshot: unsaved buffers, selected files, applied changes. */
+  base: Layer;
+  /** Where the child's files differ from the base. */
+  child: Layer;
+  moves: [to: string, from: string][];
+  /** The last apply: the child's changes, and what they did to the user's files. */
+  undo?: { pending: Step[]; written: Step[] };
+  /** Conflicting changes that were given up for a redo, until it has ended. */
+  dropped?: Step[];
+  /** Where the checkout is, and what it held when it was last synced or captured. */
+  checkout?: { place: string; tree: string; overlay: Layer };
+}
+
+/** Unlike a damaged record, this one still needs its snapshot. */
+export class NewerFormat extends WorkspaceError {}
+
+export async function readState(directory: string): Promise<State | undefined> {
+  const file = join(directory, 'state.json');
+  const json = await readFile(file, 'utf8').catch(tolerate('ENOENT', 'ENOTDIR'));
+  if (json === undefined) return undefined;
+  try {
+    const { format, ...state } = JSON.parse(json) as State & { format: number };
+    if (!(format > FORMAT)) return state;
+  } catch {
+    throw new WorkspaceError(`This child's record of its files, ${file}, is damaged. Delete the child and start a new one.`);
+  }
+  throw new NewerFormat("A newer version of Subagents stored this child's files. Update the extension.");
+}
+
+/**
+ * One copy's record on disk. Whatever is not in its snapshot is a plain file in the copy's own directory,
+ * so that saving starts no process and removing the directory removes the child's work.
+ */
+export class Ledger {
+  base!: View;
+  /** The base with the child's changes. */
+  files!: View;
+  private readonly blobs: string;
+
+  private constructor(
+    readonly store: Store,
+    readonly directory: string,
+    public state: State,
+    private readonly owned: Set<string>,
+  ) {
+    this.blobs = join(directory, 'blobs');
+    this.adopt(state);
+  }
+
+  static async open(store: Store, directory: string, state: State): Promise<Ledger> {
+    const blobs = join(directory, 'blobs');
+    await mkdir(blobs, { recursive: true, mode: 0o700 });
+    await mkdir(join(directory, 'scratch'), { recursive: true });
+    return new Ledger(store, directory, state, new Set(await readdir(blobs)));
+  }
+
+  view(tree: string | undefined, overlay: Layer = []): View {
+    return new View(this.store.objects, tree ?? EMPTY_TREE, new Map(overlay));
+  }
+
+  async content(entry: Entry): Promise<Content>;
+  async content(entry: Entry | null): Promise<Content | undefined>;
+  async content(entry: Entry | null): Promise<Content | undefined> {
+    if (!entry) return undefined;
+    const id = idOf(entry);
+    return {
+      mode: modeOf(entry),
+      bytes: await (this.owned.has(id) ? readFile(join(this.blobs, id)) : this.store.objects.read(id)),
+    };
+  }
+
+  async contents(step: Step): Promise<Step<Content | undefined>> {
+    const [before, after] = await Promise.all([this.content(step.before), this.content(step.after)]);
+    return { ...step, before, after };
+  }
+
+  /** Stores the bytes until a saved state no longer names them. */
+  async keep(content: Content | undefined): Promise<Entry | null> {
+    if (!content) return null;
+    const entry = entryOf(content);
+    const id = idOf(entry);
+    if (!this.owned.has(id)) await writeWhole(join(this.blobs, id), content.bytes);
+    this.owned.add(id);
+    return entry;
+  }
+
+  /** Makes an entry independent of the snapshot that it came from. */
+  async own(entry: Entry | null): Promise<Entry | null> {
+    return entry && !this.owned.has(idOf(entry)) ? this.keep(await this.content(entry)) : entry;
+  }
+
+  /** Records a new base and the child's files over it, which must share a snapshot. */
+  async commit(base: View, files: View, rest: Partial<State> = {}): Promise<void> {
+    const child: Layer = [];
+    await paced(await files.differences(base), async (path) => child.push([path, await files.get(path)]));
+    const changed = new Map(child);
+    const moves = (rest.moves ?? this.state.moves).filter(([to]) => changed.get(to));
+    await this.save({ ...rest, tree: base.tree, base: [...base.overlay], child, moves });
+  }
+
+  async save(changes: Partial<State>): Promise<void> {
+    const state = { ...this.state, ...changes };
+    await writeWhole(join(this.directory, 'state.json'), JSON.stringify({ format: FORMAT, ...state }));
+    this.adopt(state);
+    const steps = [...(state.undo?.pending ?? []), ...(state.undo?.written ?? []), ...(state.dropped ?? [])];
+    const entries = [
+      ...[...state.base, ...state.child].map(([, entry]) => entry),
+      ...steps.flatMap((step) => [step.before, step.after]),
+    ];
+    const named = new Set(entries.map((entry) => entry && idOf(entry)));
+    const unused = [...this.owned].filter((id) => !named.has(id));
+    for (const id of unused) this.owned.delete(id);
+    await overlapped(unused, (id) => rm(join(this.blobs, id), { force: true }));
+  }
+
+  private adopt(state: State): void {
+    this.state = state;
+    this.base = this.view(state.tree, state.base);
+    this.files = this.base.with(state.child);
+  }
+}

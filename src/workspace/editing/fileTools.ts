@@ -1,0 +1,137 @@
+import { isAbsolute, join, posix } from 'node:path';
+import { type Content, type Entry, LINK, modeOf, PLAIN } from '../snapshot/content.ts';
+import { unifiedDiff } from '../merge/diff.ts';
+import { obstacle, statOf } from '../fs/disk.ts';
+import { applyEdits, keepEndings } from './edit.ts';
+import { isGeneratedName } from '../snapshot/ignoreRules.ts';
+import type { Layer, Ledger } from '../copy/ledger.ts';
+import { MAX_FILE_BYTES, MAX_TEXT_BYTES, megabytes } from '../limits.ts';
+import { filePath, inside, parents } from '../fs/paths.ts';
+import { isSecret } from '../snapshot/secrets.ts';
+import { decode, encode, type Text } from '../fs/text.ts';
+import { WorkspaceError } from '../types.ts';
+import type { View } from '../snapshot/view.ts';
+
+const MAX_LINKS = 16;
+
+/** Follows links inside the copy, never on disk. With `parents`, a link at the end of the path is itself the file meant. */
+async function locate(ledger: Ledger, given: string, follow: 'all' | 'parents'): Promise<{ path: string; entry: Entry | null }> {
+  const { folder } = ledger.store;
+  let path = filePath(folder, given);
+  for (let links = 0; links < MAX_LINKS; links++) {
+    let [step, entry] = [path, await ledger.files.get(path)];
+    for (const parent of entry ? [] : parents(path)) {
+      entry = await ledger.files.get(parent);
+      step = parent;
+      if (entry) break;
+    }
+    if (!entry || modeOf(entry) !== LINK || (step === path && follow === 'parents'))
+      return { path, entry: step === path ? entry : null };
+    const target = (await ledger.content(entry)).bytes.toString();
+    const next = inside(
+      folder,
+      (isAbsolute(target) ? target : posix.join(posix.dirname(step), target)) + path.slice(step.length),
+    );
+    if (next === undefined)
+      throw new WorkspaceError(`${given} leads through a link to outside the folder. Work on files inside it.`);
+    path = filePath(folder, next);
+  }
+  throw new WorkspaceError(`${given} leads through a loop of links. Use the real file's path.`);
+}
+
+/** Refuses a path at which the user has a file that the copy does not show. */
+async function refuseHidden(ledger: Ledger, path: string): Promise<void> {
+  const { folder, rules } = ledger.store;
+  const stats = obstacle(folder, path) ? undefined : statOf(join(folder, path));
+  if (!stats || (await ledger.base.has(path)) || (await ledger.base.twin(path))) return;
+  if (stats.size > MAX_FILE_BYTES) {
+    throw new WorkspaceError(
+      `${path} is ${megabytes(stats.size)}, past the limit of ${megabytes(MAX_FILE_BYTES)}. Work without it.`,
+    );
+  }
+  if (!(await rules.hidden([path])).has(path)) return;
+  const why = isSecret(path) ? 'may hold secrets' : 'is ignored';
+  throw new WorkspaceError(`${path} ${why}, so it is not in your copy. Work without it, or ask the user to select it.`);
+}
+
+async function missing(ledger: Ledger, path: string): Promise<never> {
+  if (await ledger.files.has(path)) throw new WorkspaceError(`${path} is a directory. List its files and name one of them.`);
+  await refuseHidden(ledger, path);
+  const twin = await ledger.files.twin(path);
+  if (twin) throw new WorkspaceError(`${path} does not exist. Mind the letter case of ${twin}.`);
+  const name = `/${posix.basename(path)}`;
+  const namesakes = (await ledger.files.files()).flatMap(([file]) => (`/${file}`.endsWith(name) ? file : [])).slice(0, 3);
+  const hint = namesakes.length > 0 ? `Did you mean ${namesakes.join(' or ')}?` : 'List or search the files to find it.';
+  throw new WorkspaceError(`${path} does not exist. ${hint}`);
+}
+
+async function checkNew(ledger: Ledger, files: View, path: string): Promise<void> {
+  const [other] = await files.inTheWay(path);
+  if (other) throw new WorkspaceError(`${path} cannot be a file while ${other} exists. Choose another path.`);
+  const twin = await files.twin(path);
+  if (twin) throw new WorkspaceError(`${path} differs from ${twin} only in letter case. Use that spelling, or another name.`);
+  await refuseHidden(ledger, path);
+  const generated = parents(path).find((parent) => isGeneratedName(posix.basename(parent)));
+  if (generated && !(await ledger.base.has(generated))) {
+    throw new WorkspaceError(`${generated} holds installed or generated files. Change the project's own files instead.`);
+  }
+}
+
+function checkSize(path: string, size: number): void {
+  if (size <= MAX_TEXT_BYTES) return;
+  throw new WorkspaceError(
+    `${path} is ${megabytes(size)}, past the limit of ${megabytes(MAX_TEXT_BYTES)} for text. Use a command on it.`,
+  );
+}
+
+async function openText(ledger: Ledger, given: string): Promise<{ path: string; content: Content; decoded: Text }> {
+  const { path, entry } = await locate(ledger, given, 'all');
+  const content = await ledger.content(entry ?? (await missing(ledger, path)));
+  checkSize(path, content.bytes.length);
+  const decoded = decode(content.bytes);
+  if (!decoded) throw new WorkspaceError(`${path} is a binary file. It can be moved or deleted, but not read or edited as text.`);
+  return { path, content, decoded };
+}
+
+async function save(ledger: Ledger, path: string, old: Content | undefined, text: Text): Promise<string> {
+  const bytes = encode(text);
+  checkSize(path, bytes.length);
+  await ledger.commit(ledger.base, ledger.files.with([[path, await ledger.keep({ mode: old?.mode ?? PLAIN, bytes })]]));
+  return unifiedDiff(path, old?.bytes, bytes);
+}
+
+export async function read(ledger: Ledger, path: string): Promise<string> {
+  return (await openText(ledger, path)).decoded.text;
+}
+
+export async function edit(ledger: Ledger, given: string, edits: { oldText: string; newText: string }[]): Promise<string> {
+  const { path, content, decoded } = await openText(ledger, given);
+  return save(ledger, path, content, { ...decoded, text: await applyEdits(path, decoded.text, edits) });
+}
+
+export async function write(ledger: Ledger, given: string, text: string): Promise<string> {
+  const { path, entry } = await locate(ledger, given, 'all');
+  checkSize(path, text.length);
+  if (!entry) await checkNew(ledger, ledger.files, path);
+  const old = await ledger.content(entry);
+  const decoded = old && decode(old.bytes);
+  if (!decoded?.text) return save(ledger, path, old, { encoding: 'utf8', bom: false, ...decoded, text });
+  return save(ledger, path, old, { ...decoded, text: await keepEndings(decoded.text, text.replace(/^\ufeff/, '')) });
+}
+
+export async function remove(ledger: Ledger, given: string): Promise<void> {
+  const { path, entry } = await locate(ledger, given, 'parents');
+  if (!entry) await missing(ledger, path);
+  await ledger.commit(ledger.base, ledger.files.with([[path, null]]));
+}
+
+export async function move(ledger: Ledger, givenFrom: string, givenTo: string): Promise<void> {
+  const [from, to] = [await locate(ledger, givenFrom, 'parents'), await locate(ledger, givenTo, 'parents')];
+  if (!from.entry) await missing(ledger, from.path);
+  if (to.entry) throw new WorkspaceError(`${to.path} already exists. Delete it first, or choose another path.`);
+  const gone: Layer = [[from.path, null]];
+  await checkNew(ledger, ledger.files.with(gone), to.path);
+  const { moves } = ledger.state;
+  const origin = moves.find(([path]) => path === from.path)?.[1] ?? from.path;
+  await ledger.commit(ledger.base, ledger.files.with([...gone, [to.path, from.entry]]), { moves: [...moves, [to.path, origin]] });
+}

@@ -1,0 +1,127 @@
+import { type Entry, LINK, modeOf } from '../snapshot/content.ts';
+import type { Ledger } from '../copy/ledger.ts';
+import { MAX_PATTERN_LENGTH } from '../limits.ts';
+import type { Matcher } from './matcher.ts';
+import { batches, paced } from '../../base/pace.ts';
+import { insideAsGiven } from '../fs/paths.ts';
+import { decode, encodingOf } from '../fs/text.ts';
+import { type PrivateCopy, WorkspaceError } from '../types.ts';
+
+type Query = Parameters<PrivateCopy['search']>[0];
+type Hits = Awaited<ReturnType<PrivateCopy['search']>>;
+/** Without `bytes`, the file is read when its turn comes. */
+type Arrival = { path: string; entry: Entry; bytes?: Buffer };
+
+const PATHS_PER_JOB = 5000;
+const CHARACTERS_PER_JOB = 1_000_000;
+const FILES_PER_READ = 64;
+const BYTES_PER_READ = 16 * 1024 * 1024;
+
+function compile(pattern: string, build: (pattern: string) => RegExp): RegExp {
+  if (pattern.length > MAX_PATTERN_LENGTH)
+    throw new WorkspaceError(`The pattern is over ${MAX_PATTERN_LENGTH} characters. Shorten it.`);
+  try {
+    return build(pattern);
+  } catch (error) {
+    throw new WorkspaceError(
+      `${(error as Error).message}. Use JavaScript syntax, and escape literal characters with a backslash.`,
+    );
+  }
+}
+
+/** Models often write `(?i)`, which JavaScript spells as a flag. */
+function toRegExp(pattern: string): RegExp {
+  return new RegExp(
+    pattern.replace(/^\(\?i\)/, ''),
+    (pattern.startsWith('(?i)') ? 'i' : '') + (/\\[pP]\{/.test(pattern) ? 'u' : ''),
+  );
+}
+
+/** A glob without a slash matches names at any depth, and a directory's path stands for all that is in it. */
+export async function filesMatching(
+  ledger: Ledger,
+  matcher: Matcher,
+  given = '',
+  signal?: AbortSignal,
+): Promise<[string, Entry][]> {
+  const { files, store } = ledger;
+  const path = insideAsGiven(store.folder, given);
+  if (path === undefined)
+    throw new WorkspaceError(`${given} is outside the folder. Use a glob relative to it, such as src/**/*.ts.`);
+  const under = await files.files(path);
+  if (under.length > 0 || path === '') return under;
+  const exact = path.includes('/') && (await files.get(path));
+  if (exact) return [[path, exact]];
+
+  const { default: picomatch } = await import('picomatch');
+  const anywhere = (glob: string): string => (glob.includes('/') ? glob : glob.replace(/^!?/, '$&**/'));
+  const pattern = compile(path, (glob) => picomatch.makeRe(anywhere(glob), { dot: true, windows: false }));
+  const fixed = /^([\w.-]+\/)*/.exec(path)?.[0].slice(0, -1);
+  const found: [string, Entry][] = [];
+  for (const batch of batches(await files.files(fixed), PATHS_PER_JOB)) {
+    const matches = await matcher.match(
+      pattern,
+      batch.map(([file]) => file),
+      Infinity,
+      signal,
+    );
+    const indexes = new Set(matches.map(({ index }) => index));
+    found.push(...batch.filter((_, index) => indexes.has(index)));
+  }
+  return found;
+}
+
+export async function search(ledger: Ledger, matcher: Matcher, query: Query, signal: AbortSignal): Promise<Hits> {
+  const pattern = compile(query.pattern, toRegExp);
+  const hits: Hits = [];
+  let job = { paths: [] as string[], texts: [] as string[], size: 0 };
+  const flush = async (): Promise<void> => {
+    const { paths, texts } = job;
+    job = { paths: [], texts: [], size: 0 };
+    if (texts.length === 0 || hits.length >= query.limit) return;
+    for (const { index, line, text } of await matcher.match(pattern, texts, query.limit - hits.length, signal)) {
+      hits.push({ path: paths[index] ?? '', line, text });
+    }
+  };
+  const take = async ({ path, entry, bytes }: Arrival): Promise<void> => {
+    if (hits.length >= query.limit) return;
+    const text = decode(bytes ?? (await ledger.content(entry)).bytes)?.text ?? '';
+    job.paths.push(path);
+    job.texts.push(text);
+    job.size += text.length;
+    if (job.size >= CHARACTERS_PER_JOB) await flush();
+  };
+  let arrived: Arrival[] = [];
+  for (const batch of batches(await filesMatching(ledger, matcher, query.glob, signal), FILES_PER_READ)) {
+    signal.throwIfAborted();
+    if (hits.length >= query.limit) break;
+    // Git reads this batch while the last one is matched.
+    [arrived] = await Promise.all([
+      readAhead(
+        ledger,
+        batch.filter(([, entry]) => modeOf(entry) !== LINK),
+      ),
+      paced(arrived, take),
+    ]);
+  }
+  await paced(arrived, take);
+  await flush();
+  return hits;
+}
+
+/**
+ * Git hands files over one by one, with no size known before, so what is not text or finds no room is dropped as it arrives.
+ * The copy's own files would arrive all at once, and are left for their turn.
+ */
+function readAhead(ledger: Ledger, files: [string, Entry][]): Promise<Arrival[]> {
+  let room = BYTES_PER_READ;
+  return Promise.all(
+    files.map(async ([path, entry]): Promise<Arrival> => {
+      if (ledger.files.overlay.has(path)) return { path, entry };
+      const { bytes } = await ledger.content(entry);
+      if (!encodingOf(bytes)) return { path, entry, bytes: Buffer.of() };
+      room -= bytes.length;
+      return { path, entry, bytes: room >= 0 ? bytes : undefined };
+    }),
+  );
+}

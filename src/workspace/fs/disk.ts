@@ -1,0 +1,128 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { constants, lstatSync, type Stats, unlinkSync, writeFileSync } from 'node:fs';
+import { chmod, open, readdir, readlink, rename as renameOnce, rm, rmdir, symlink, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import { type Content, EXECUTABLE, LINK, PLAIN } from '../snapshot/content.ts';
+import { MAX_FILE_BYTES } from '../limits.ts';
+import { paced } from '../../base/pace.ts';
+import { parents } from './paths.ts';
+
+/** Windows has no executable bit and links only by privilege, so there a file's mode is whatever it was before. */
+export const HAS_MODES = process.platform !== 'win32';
+
+/** Below this, writing a file takes less time than handing the job to the thread pool. */
+const SMALL_FILE_BYTES = 64 * 1024;
+
+/** A `catch` handler that turns the given error codes into undefined. */
+export function tolerate(...codes: string[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!codes.includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
+    return undefined;
+  };
+}
+
+/** Synchronous, because callers visit whole trees in paced slices and the thread pool would cost five times as much. */
+export function statOf(file: string): Stats | undefined {
+  try {
+    return lstatSync(file, { throwIfNoEntry: false });
+  } catch (error) {
+    tolerate('ENOTDIR', 'EACCES', 'EPERM', 'ELOOP', 'ENAMETOOLONG')(error);
+    return undefined;
+  }
+}
+
+/** Whether a copy can hold this: a link, or a regular file within the size limit. */
+export function fits(stats: Stats): boolean {
+  return stats.isSymbolicLink() || (stats.isFile() && stats.size <= MAX_FILE_BYTES);
+}
+
+/** The outermost parent of `path` that exists but is no real directory. `cleared` remembers the good ones between calls. */
+export function obstacle(root: string, path: string, cleared = new Set<string>()): string | undefined {
+  for (const parent of parents(path)) {
+    if (cleared.has(parent)) continue;
+    const stats = statOf(join(root, parent));
+    if (!stats) return undefined;
+    if (!stats.isDirectory()) return parent;
+    cleared.add(parent);
+  }
+  return undefined;
+}
+
+/** Never follows a link, at any level, nor waits on a pipe. Undefined unless there is something that `fits`. */
+export async function readContent(root: string, path: string): Promise<Content | undefined> {
+  const file = join(root, path);
+  const stats = obstacle(root, path) ? undefined : statOf(file);
+  if (!stats || !fits(stats)) return undefined;
+  if (stats.isSymbolicLink()) return { mode: LINK, bytes: await readlink(file, 'buffer') };
+  await using handle = await open(file, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  const opened = await handle.stat();
+  if (!fits(opened)) return undefined;
+  return { mode: HAS_MODES && opened.mode & 0o100 ? EXECUTABLE : PLAIN, bytes: await handle.readFile() };
+}
+
+/** Fails if anything, even a link, is already there. */
+export async function createContent(file: string, { mode, bytes }: Content): Promise<void> {
+  const options = { flag: 'wx', mode: mode === EXECUTABLE ? 0o777 : 0o666 };
+  if (mode === LINK) await symlink(bytes.toString(), file);
+  else if (bytes.length < SMALL_FILE_BYTES) writeFileSync(file, bytes, options);
+  else await writeFile(file, bytes, options);
+}
+
+export function temporaryIn(directory: string): string {
+  return join(directory, `.subagents-${randomBytes(6).toString('hex')}.tmp`);
+}
+
+/** On Windows, virus scanners and indexers hold new files open for a moment, so a refusal is tried again for about three seconds. */
+export async function rename(from: string, to: string): Promise<void> {
+  for (let ms = 25; process.platform === 'win32' && ms < 2000; ms *= 2) {
+    if (await renameOnce(from, to).then(() => true, tolerate('EPERM', 'EBUSY', 'EACCES'))) return;
+    await setTimeout(ms);
+  }
+  await renameOnce(from, to);
+}
+
+/** A reader, or a restart after a kill, finds the old content or the new and never a part. */
+export async function writeWhole(file: string, data: string | Uint8Array): Promise<void> {
+  const temporary = temporaryIn(dirname(file));
+  try {
+    await writeFile(temporary, data);
+    await rename(temporary, file);
+  } catch (error) {
+    await rm(temporary, { force: true });
+    throw error;
+  }
+}
+
+function tryUnlink(file: string): void {
+  try {
+    unlinkSync(file);
+  } catch {
+    // Left to `rm`, which is much slower but retries and reports.
+  }
+}
+
+/** Like `rm -rf`, but one directory at a time, and also through those that a command made read-only. Follows no link. */
+export async function removeTree(path: string): Promise<void> {
+  if (statOf(path)?.isDirectory()) {
+    await chmod(path, 0o700).catch(tolerate('ENOENT', 'EPERM'));
+    const entries = (await readdir(path, { withFileTypes: true }).catch(tolerate('ENOENT'))) ?? [];
+    await paced(entries, (entry) =>
+      entry.isDirectory() ? removeTree(join(path, entry.name)) : tryUnlink(join(path, entry.name)),
+    );
+  }
+  await rm(path, { recursive: true, force: true, maxRetries: 3 });
+}
+
+export async function removeEmptyParents(root: string, path: string): Promise<void> {
+  try {
+    for (const parent of parents(path).reverse()) await rmdir(join(root, parent));
+  } catch {
+    // The first directory that is still in use ends the climb.
+  }
+}
+
+/** A short directory name for any id or path, valid on every system. */
+export function directoryName(key: string): string {
+  return createHash('sha256').update(key).digest().readUIntBE(0, 6).toString(36).padStart(10, '0');
+}

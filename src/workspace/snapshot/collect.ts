@@ -1,0 +1,68 @@
+import { readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { removeTree, statOf, temporaryIn, tolerate } from '../fs/disk.ts';
+import type { Git } from './git.ts';
+import { NewerFormat, readState } from '../copy/ledger.ts';
+import { COLLECT_AFTER_MS } from '../limits.ts';
+import { pin, storeEnv } from './store.ts';
+import { WorkspaceError } from '../types.ts';
+
+/** A folder's store without any copy stays this many collection periods, to keep the next snapshot quick. */
+const IDLE_PERIODS = 7;
+
+async function namesIn(directory: string): Promise<string[]> {
+  return (await readdir(directory).catch(tolerate('ENOENT'))) ?? [];
+}
+
+function olderThan(time: number, file: string): boolean {
+  return (statOf(file)?.mtimeMs ?? Infinity) < time;
+}
+
+async function collectStore(git: Git, store: string, needed: Set<string>, cutoff: number, signal: AbortSignal): Promise<void> {
+  for (const name of await namesIn(store)) {
+    if (name.includes('.tmp') && olderThan(cutoff, join(store, name))) await rm(join(store, name), { force: true });
+  }
+  const pins = join(store, 'refs', 'snapshots');
+  for (const tree of await namesIn(pins)) {
+    if (!needed.has(tree) && olderThan(cutoff, join(pins, tree))) await rm(join(pins, tree), { force: true });
+  }
+  for (const tree of needed) await pin(store, tree);
+  // A borrowed pack is free while the user has it too. After that, git may cut it down to what we need.
+  const packs = join(store, 'objects', 'pack');
+  for (const name of (await namesIn(packs)).filter((file) => file.endsWith('.keep'))) {
+    const pack = join(packs, name.replace(/keep$/, 'pack'));
+    if (statOf(pack)?.nlink === 1 && olderThan(cutoff, pack)) await rm(join(packs, name), { force: true });
+  }
+  await git.run(store, ['gc', '--quiet', `--prune=${new Date(cutoff).toISOString()}`], { env: storeEnv(store), signal });
+}
+
+/** Once a period, removes the snapshots that no copy of any window needs. Anything recent is kept, since it may be in use. */
+export async function collect(git: Git, storage: string, signal: AbortSignal): Promise<void> {
+  const stamp = join(storage, 'collected');
+  const folders = join(storage, 'folders');
+  const cutoff = Date.now() - COLLECT_AFTER_MS;
+  const due = olderThan(cutoff, stamp);
+  if (due || !statOf(stamp)) await writeFile(stamp, '');
+  if (!due) return;
+
+  for (const name of await namesIn(folders)) {
+    const trees = new Set<string>();
+    for (const copy of await namesIn(join(storage, 'copies', name))) {
+      const state = await readState(join(storage, 'copies', name, copy)).catch(tolerateDamage);
+      for (const tree of [state?.tree, state?.checkout?.tree]) if (tree) trees.add(tree);
+    }
+    const store = join(folders, name);
+    const lastUse = join(store, 'used');
+    if (trees.size === 0 && olderThan(Date.now() - IDLE_PERIODS * COLLECT_AFTER_MS, statOf(lastUse) ? lastUse : store)) {
+      const doomed = temporaryIn(folders);
+      await rename(store, doomed);
+      await removeTree(doomed);
+    } else if (statOf(lastUse)) await collectStore(git, store, trees, cutoff, signal).catch(tolerateDamage);
+  }
+}
+
+/** One damaged record or store must not stop the collection of the others. A newer release's record does: what it needs is unknown. */
+function tolerateDamage(error: unknown): undefined {
+  if (!(error instanceof WorkspaceError) || error instanceof NewerFormat) throw error;
+  return undefined;
+}

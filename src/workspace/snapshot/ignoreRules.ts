@@ -1,0 +1,146 @@
+import { join, resolve } from 'node:path';
+import { statOf } from '../fs/disk.ts';
+import type { Git, GitOptions } from './git.ts';
+import { paced } from '../../base/pace.ts';
+import { below, parents } from '../fs/paths.ts';
+import { isSecret } from './secrets.ts';
+
+/** Left out unless tracked, whether or not a `.gitignore` names them. */
+const GENERATED = new Set([
+  ...['node_modules', 'bower_components', '.pnpm-store', '.gradle', '.terraform', '.hg', '.svn', '.jj', '.DS_Store'],
+  ...['.venv', '__pycache__', '.tox', '.nox', '.mypy_cache', '.pytest_cache', '.ruff_cache'],
+]);
+/** A Python environment can have any name, and is known by one of these in it. */
+const ENVIRONMENT_MARKS = ['pyvenv.cfg', 'conda-meta/history'];
+
+export function isGeneratedName(name: string): boolean {
+  return GENERATED.has(name);
+}
+
+export function isEnvironment(directory: string): boolean {
+  return ENVIRONMENT_MARKS.some((mark) => statOf(join(directory, mark)));
+}
+
+/** Which of a folder's files belong in a copy. The user's own git answers, so every source of ignore rules counts. It only reads. */
+export class IgnoreRules {
+  constructor(
+    private readonly git: Git,
+    private readonly folder: string,
+    private readonly storeDirectory: string,
+  ) {}
+
+  /** Tracked files and those that are not ignored, through submodules and nested repositories. Some may not exist on disk. */
+  async files(directory = '', found = new Set<string>()): Promise<Set<string>> {
+    const root = join(this.folder, directory);
+    const args = [
+      'ls-files',
+      '-z',
+      '-t',
+      '--stage',
+      '--others',
+      '--exclude-standard',
+      ...[...GENERATED].map((name) => `--exclude=${name}`),
+    ];
+    const nested = new Set<string>();
+    const environments = new Map<string, boolean>();
+    const inEnvironment = (parent: string): boolean => {
+      if (!environments.has(parent)) environments.set(parent, isEnvironment(join(root, parent)));
+      return environments.get(parent) === true;
+    };
+    await paced(await this.git.run(root, args, await this.reach(root)), (record) => {
+      const untracked = record.startsWith('?');
+      const name = record.slice(untracked ? 2 : record.indexOf('\t') + 1);
+      const path = below(directory, name);
+      if (isSecret(path) || (untracked && parents(name).some(inEnvironment))) return;
+      if (untracked ? name.endsWith('/') : record.startsWith('160000', 2)) nested.add(path.replace(/\/$/, ''));
+      else found.add(path);
+    });
+    for (const path of nested) if (statOf(join(this.folder, path))?.isDirectory()) await this.files(path, found);
+    return found;
+  }
+
+  async trackedSecrets(): Promise<string[]> {
+    const found = new Set<string>();
+    const tracked = await this.git.run(this.folder, ['ls-files', '-z', '--recurse-submodules'], await this.reach(this.folder));
+    await paced(tracked, (path) => isSecret(path) && found.add(path));
+    return [...found];
+  }
+
+  /** Those of `paths` that would stay out of a copy as untracked files. They need not exist. */
+  async hidden(paths: string[], secret = isSecret): Promise<Set<string>> {
+    const hidden = new Set<string>();
+    const questions = new Map<string, Map<string, string[]>>();
+    const kinds = new Map<string, ReturnType<IgnoreRules['kindOf']>>();
+    await paced(paths, (path) => {
+      if (secret(path) || path.split('/').some(isGeneratedName)) return hidden.add(path);
+      let [repository, asked] = ['', path];
+      for (const parent of [...parents(path), path]) {
+        const kind = kinds.get(parent) ?? this.kindOf(parent);
+        kinds.set(parent, kind);
+        if (kind === 'environment') return hidden.add(path);
+        if (kind === 'repository' && parent !== path) repository = parent;
+        // Git refuses to look past a link, so the link answers for all that is behind it.
+        if (kind === 'link') asked = parent;
+        if (kind === 'link') break;
+      }
+      const group = questions.get(repository) ?? new Map<string, string[]>();
+      const name = repository ? asked.slice(repository.length + 1) : asked;
+      if (!group.get(name)?.push(path)) group.set(name, [path]);
+      return questions.set(repository, group);
+    });
+    for (const [repository, group] of questions) {
+      const root = join(this.folder, repository);
+      const ignored = await this.ignored(root, [...group.keys()], await this.reach(root));
+      await paced(ignored, (name) => group.get(name)?.forEach((path) => hidden.add(path)));
+    }
+    return hidden;
+  }
+
+  /** Those of `paths` that the `.gitignore` files under `root` name. `root` must hold nothing that is unsafe to read. */
+  async ignored(root: string, paths: string[], options = this.withoutRepository(root)): Promise<string[]> {
+    // The prefix keeps a name that starts with a colon from being read as pathspec magic.
+    const input = paths.map((path) => `./${path}`);
+    const ignored = await this.git.run(root, ['check-ignore', '--no-index', '-z', '--stdin'], { ...options, input, alsoFine: 1 });
+    return ignored.map((path) => path.slice(2));
+  }
+
+  /** Where the folder's repository keeps its packs, if it has one. */
+  async packs(): Promise<string | undefined> {
+    const path = await this.locate(this.folder, '--git-path', 'objects/pack');
+    return path && resolve(this.folder, path);
+  }
+
+  private kindOf(path: string): 'link' | 'environment' | 'repository' | 'plain' {
+    const file = join(this.folder, path);
+    const stats = statOf(file);
+    if (stats?.isSymbolicLink()) return 'link';
+    if (!stats?.isDirectory()) return 'plain';
+    if (isEnvironment(file)) return 'environment';
+    return statOf(join(file, '.git')) ? 'repository' : 'plain';
+  }
+
+  /** A directory that its enclosing repository ignores as a whole, as one for dotfiles does, counts as having no repository. */
+  private async reach(root: string): Promise<GitOptions> {
+    const prefix = await this.locate(root, '--show-prefix');
+    const disowned = async (): Promise<boolean> => {
+      const top = resolve(root, ...parents(prefix ?? '').map(() => '..'));
+      const args = ['check-ignore', '--no-index', '-z', '--stdin'];
+      const ignored = await this.git.run(top, args, { input: [`./${prefix?.slice(0, -1)}`], alsoFine: 1 });
+      return ignored.length > 0 && (await this.git.run(root, ['ls-files', '-z'])).length === 0;
+    };
+    return prefix === undefined || (prefix && (await disowned())) ? this.withoutRepository(root) : {};
+  }
+
+  private async locate(root: string, ...question: string[]): Promise<string | undefined> {
+    try {
+      return (await this.git.run(root, ['rev-parse', ...question])).join('').replace(/\n$/, '');
+    } catch (error) {
+      if (String(error).includes('not a git repository')) return undefined;
+      throw error;
+    }
+  }
+
+  private withoutRepository(root: string): GitOptions {
+    return { env: { GIT_DIR: this.storeDirectory, GIT_WORK_TREE: root, GIT_INDEX_FILE: join(this.storeDirectory, 'no-index') } };
+  }
+}

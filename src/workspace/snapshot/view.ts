@@ -1,0 +1,105 @@
+import { type Entry, idOf, modeOf, TREE } from './content.ts';
+import type { Objects, Tree } from './objects.ts';
+import { paced } from '../../base/pace.ts';
+import { below, folded, parents } from '../fs/paths.ts';
+
+/** Files that differ from what lies beneath. Null is a deletion. */
+export type Overlay = ReadonlyMap<string, Entry | null>;
+
+const NOTHING: Tree = new Map();
+
+function isTree(entry: Entry | undefined): entry is Entry {
+  return entry !== undefined && modeOf(entry) === TREE;
+}
+
+/** An unchanging set of files: a snapshot with an overlay on it. */
+export class View {
+  constructor(
+    private readonly objects: Objects,
+    readonly tree: string,
+    readonly overlay: Overlay = new Map(),
+  ) {}
+
+  with(changes: Iterable<readonly [string, Entry | null]>): View {
+    return new View(this.objects, this.tree, new Map([...this.overlay, ...changes]));
+  }
+
+  async get(path: string): Promise<Entry | null> {
+    const laid = this.overlay.get(path);
+    if (laid !== undefined) return laid;
+    const entry = await this.stored(path);
+    return entry && modeOf(entry) !== TREE ? entry : null;
+  }
+
+  /** Every file under a directory, in path order. */
+  async files(directory = ''): Promise<[string, Entry][]> {
+    const prefix = below(directory, '');
+    const added: [string, Entry][] = [];
+    for (const [path, entry] of this.overlay) if (entry && path.startsWith(prefix)) added.push([path, entry]);
+    added.sort(([a], [b]) => (a < b ? 1 : -1));
+    const found: [string, Entry][] = [];
+    const walk = async (at: string, tree: Tree): Promise<void> => {
+      // Asking for all subdirectories at once saves a round trip to git for each.
+      for (const entry of tree.values()) if (entry.startsWith(TREE)) void this.objects.tree(idOf(entry));
+      await paced(tree, ([name, entry]) => {
+        const path = below(at, name);
+        if (entry.startsWith(TREE)) return this.open(entry).then((subtree) => walk(path, subtree));
+        for (let last = added.at(-1); last && last[0] < path; last = added.at(-1)) found.push(...added.splice(-1));
+        return this.overlay.has(path) || found.push([path, entry]);
+      });
+    };
+    await walk(directory, await this.open(await this.stored(directory)));
+    return found.concat(added.reverse());
+  }
+
+  /** The paths at which the two differ. Directories that they share are not opened. */
+  async differences(other: View): Promise<string[]> {
+    const suspects = new Set([...this.overlay.keys(), ...other.overlay.keys()]);
+    const compare = async (path: string, a: Entry | undefined, b: Entry | undefined): Promise<void> => {
+      if ((a && !isTree(a)) || (b && !isTree(b))) suspects.add(path);
+      const [left, right] = [await this.open(a), await this.open(b)];
+      await paced(left, ([name, entry]) => entry !== right.get(name) && compare(below(path, name), entry, right.get(name)));
+      await paced(right, ([name, entry]) => !left.has(name) && compare(below(path, name), undefined, entry));
+    };
+    if (this.tree !== other.tree) await compare('', await this.stored(''), await other.stored(''));
+    const found: string[] = [];
+    await paced(suspects, async (path) => (await this.get(path)) !== (await other.get(path)) && found.push(path));
+    return found.sort();
+  }
+
+  /** The files that keep a file from existing at `path`: one where it needs a directory, or those under it. */
+  async inTheWay(path: string): Promise<string[]> {
+    for (const parent of parents(path)) if (await this.get(parent)) return [parent];
+    return (await this.files(path)).map(([file]) => file);
+  }
+
+  /** An existing file or directory that differs from `path`, or from one of its parents, in letter case alone. */
+  async twin(path: string): Promise<string | undefined> {
+    const laid = new Set([...this.overlay.keys()].flatMap((file) => [...parents(file), file]));
+    let directory = '';
+    for (const step of [...parents(path), path]) {
+      const names = [...(await this.open(await this.stored(directory))).keys()].map((name) => below(directory, name));
+      const wanted = folded(step);
+      const spellings = new Set([...names, ...laid].filter((other) => folded(other) === wanted));
+      const others = [...spellings].filter((other) => other !== step);
+      if (others.length > 0 && !(await this.has(step))) for (const other of others) if (await this.has(other)) return other;
+      directory = step;
+    }
+    return undefined;
+  }
+
+  /** Whether there is a file or a directory at `path`. */
+  async has(path: string): Promise<boolean> {
+    return (await this.get(path)) !== null || (await this.files(path)).length > 0;
+  }
+
+  private async stored(path: string): Promise<Entry | undefined> {
+    let entry: Entry | undefined = `${TREE} ${this.tree}`;
+    for (const name of path ? path.split('/') : []) entry = (await this.open(entry)).get(name);
+    return entry;
+  }
+
+  private open(entry: Entry | undefined): Promise<Tree> {
+    return isTree(entry) ? this.objects.tree(idOf(entry)) : Promise.resolve(NOTHING);
+  }
+}

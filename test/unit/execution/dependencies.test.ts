@@ -1,0 +1,205 @@
+import { execFileSync, execSync } from 'node:child_process';
+import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { provision } from '../../../src/execution/provision/provision.ts';
+import { git, tempFolder, tempRepo, writeFiles } from '../../support/folders.ts';
+import { child, MODES, prependPath, windows, writeScript } from './harness.ts';
+
+// Found before any test moves the home folder, which a version manager's shim would need.
+const python = windows ? '' : execFileSync('python3', ['-c', 'import sys; print(sys.executable)'], { encoding: 'utf8' }).trim();
+
+const MONOREPO = {
+  '.gitignore': 'node_modules\ndist\n',
+  'package.json': '{ "workspaces": ["packages/*"] }',
+  'packages/core/package.json': '{}',
+  'packages/core/index.js': "module.exports = 'user';",
+  'packages/app/package.json': '{}',
+  'packages/app/index.js': "module.exports = [require('core'), require('hoisted'), require('nested')].join();",
+};
+
+function link(target: string, path: string) {
+  mkdirSync(dirname(path), { recursive: true });
+  symlinkSync(target, path);
+}
+
+/** As npm lays a workspace out, but for one absolute link, as Windows and `npm link` make them. */
+function install(root: string) {
+  writeFiles(root, {
+    'node_modules/hoisted/index.js': "module.exports = 'hoisted';",
+    'packages/app/node_modules/nested/index.js': "module.exports = 'nested';",
+  });
+  link('../packages/app', join(root, 'node_modules/app'));
+  link(join(root, 'packages/core'), join(root, 'node_modules/core'));
+  return root;
+}
+
+/** A real environment with the files that `pip install -e .` leaves: a path file and a script. */
+function editable(folder: string, environment: string) {
+  execFileSync(python, ['-m', 'venv', '--without-pip', environment]);
+  const question = 'import site; print(site.getsitepackages()[0])';
+  const site = execFileSync(join(environment, 'bin/python'), ['-c', question], { encoding: 'utf8' }).trim();
+  writeFiles(site, { '__editable__.demo-1.0.pth': `${join(folder, 'src')}\n`, 'installed.py': 'NAME = "installed"' });
+  writeScript(join(environment, 'bin/demo'), `#!${environment}/bin/python\nimport demo, installed\nprint(demo.WHO, installed.NAME)\n`);
+  return site;
+}
+
+const PYTHON_PROJECT = { 'pyproject.toml': '', 'src/demo/__init__.py': 'WHO = "user"' };
+
+describe.skipIf(windows).each(MODES)('%s', (mode) => {
+  test("workspace packages resolve to the child's code, and the user's node_modules stay as they are", async () => {
+    const root = install(tempRepo(MONOREPO));
+    const { copy, run, output } = child(root, { mode });
+    await copy.write('packages/core/index.js', "module.exports = 'child';");
+    expect(await output(`node -p "require('app')"`)).toBe('child,hoisted,nested\n');
+    expect(execSync(`node -p "require('app')"`, { cwd: root, encoding: 'utf8' })).toBe('user,hoisted,nested\n');
+
+    const scribble = 'mkdir node_modules/.cache && echo // >> node_modules/hoisted/index.js && rm -r packages/app/node_modules/nested';
+    expect(await run(scribble)).toMatchObject({ exitCode: 0 });
+    expect(await output('ls -A node_modules packages/app/node_modules')).toMatch(/^(?!.*nested).*\.cache/s);
+    expect(readdirSync(join(root, 'node_modules'))).toEqual(['app', 'core', 'hoisted']);
+    expect(readFileSync(join(root, 'node_modules/hoisted/index.js'), 'utf8')).toBe("module.exports = 'hoisted';");
+    expect(existsSync(join(root, 'packages/app/node_modules/nested/index.js'))).toBe(true);
+    expect((await copy.changes()).map(({ path }) => path)).toEqual(['packages/core/index.js']);
+  });
+
+  test('a check cannot pass on an edit to a dependency, unless the diff asks for other packages', async () => {
+    const { copy, run, output } = child(install(tempRepo(MONOREPO)), { mode });
+    const patch = `echo "module.exports = 'patched';" > node_modules/hoisted/index.js`;
+    const show = `node -p "require('hoisted')"`;
+    await run(patch);
+    expect(await output(show)).toBe('patched\n');
+    expect(await output(show, { pristine: true })).toBe('hoisted\n');
+
+    await copy.write('package.json', '{ "dependencies": { "hoisted": "2" } }');
+    await run(patch);
+    expect(await output(show, { pristine: true })).toBe('patched\n');
+  });
+
+  test("a package of a monorepo finds what is hoisted, and its built siblings find the child's code", async () => {
+    const root = install(tempRepo({ ...MONOREPO, 'packages/app/package.json': '{ "main": "dist/app.js" }' }));
+    writeFiles(root, { 'packages/app/dist/app.js': MONOREPO['packages/app/index.js'] });
+    const { copy, run, output } = child(join(root, 'packages/core'), { mode });
+    await copy.write('index.js', "module.exports = 'child';");
+    expect(await output(`node -p "require('app')"`)).toBe('child,hoisted,nested\n');
+    expect(await output('cat ../../package.json')).toBe(MONOREPO['package.json']);
+    expect(await run(`node -e "fs.writeFileSync(require.resolve('hoisted'), '')"`)).toMatchObject({ exitCode: 0 });
+    await run('touch ../app/written');
+    expect(git(root, 'status', '--porcelain')).toBe('');
+    expect(readFileSync(join(root, 'node_modules/hoisted/index.js'), 'utf8')).not.toBe('');
+  });
+
+  test('so does one that has no repository and is opened through a link', async () => {
+    const opened = join(tempFolder(), 'link');
+    link(join(install(tempFolder(MONOREPO)), 'packages/core'), opened);
+    const { copy, output } = child(opened, { mode });
+    await copy.write('index.js', "module.exports = 'child';");
+    expect(await output(`node -p "require('app')"`)).toBe('child,hoisted,nested\n');
+    expect((await copy.changes()).map(({ path }) => path)).toEqual(['index.js']);
+  });
+
+  test("an editable install resolves to the child's code, and the user's environment stays as it is", async () => {
+    const folder = tempRepo(PYTHON_PROJECT);
+    const site = editable(folder, join(folder, 'env'));
+    const { copy, run, output } = child(folder, { mode });
+    await copy.write('src/demo/__init__.py', 'WHO = "child"');
+    expect(await output('demo; env/bin/demo')).toBe('child installed\n'.repeat(2));
+    expect(execFileSync(join(folder, 'env/bin/demo'), { encoding: 'utf8' })).toBe('user installed\n');
+    expect(await run(`python -c "import installed, os; os.remove(installed.__file__)"`)).toMatchObject({ exitCode: 0 });
+    expect(existsSync(join(site, 'installed.py'))).toBe(true);
+    expect((await copy.changes()).map(({ path }) => path)).toEqual(['src/demo/__init__.py']);
+  });
+
+  test('so does one in an environment outside the project', async () => {
+    const [folder, environment] = [tempRepo(PYTHON_PROJECT), join(tempFolder(), 'env')];
+    editable(folder, environment);
+    prependPath(dirname(python));
+    prependPath(join(environment, 'bin'));
+    const { copy, output } = child(folder, { mode });
+    await copy.write('src/demo/__init__.py', 'WHO = "child"');
+    expect(await output('demo')).toBe('child installed\n');
+  });
+
+  test('a linked worktree with an odd name, opened through a link, sees what the user installs later', async () => {
+    const folder = join(tempFolder(), 'мой $проект (1)');
+    git(tempRepo(MONOREPO), 'worktree', 'add', '--detach', folder);
+    const opened = join(tempFolder(), 'link');
+    link(folder, opened);
+    const { copy, output } = child(install(opened), { mode });
+    await copy.write('packages/core/index.js', "module.exports = 'child';");
+    expect(await output(`node -p "require('app')"`)).toBe('child,hoisted,nested\n');
+    writeFiles(folder, { 'node_modules/later/index.js': "module.exports = 'later';" });
+    expect(await output(`node -p "require('later')"`)).toBe('later\n');
+  });
+});
+
+test.skipIf(windows)('an outside agent gets its own dependencies, and a sandboxed check then finds what it installed', async () => {
+  const root = install(tempRepo(MONOREPO));
+  const { copy, context, output } = child(root);
+  await copy.write('packages/core/index.js', "module.exports = 'child';");
+  const { cwd } = await provision(copy, context);
+  writeFiles(cwd, { 'node_modules/hoisted/index.js': "module.exports = 'upgraded';" });
+  expect(execSync(`node -p "require('app')"`, { cwd, encoding: 'utf8' })).toBe('child,upgraded,nested\n');
+  expect(await output(`node -p "require('app')"`)).toBe('child,upgraded,nested\n');
+  expect(execSync(`node -p "require('app')"`, { cwd: root, encoding: 'utf8' })).toBe('user,hoisted,nested\n');
+});
+
+describe.skipIf(windows)('.worktreeinclude', () => {
+  const project = (include: string | Uint8Array) => {
+    const folder = tempRepo({ '.gitignore': 'local/\n.env\n', '.worktreeinclude': include, 'tracked.json': 'tracked' });
+    writeFiles(folder, { 'local/a.json': 'a\n', 'local/b.json': 'b\n', 'local/c.txt': 'c\n', '.env': 'KEY=decoy\n' });
+    return folder;
+  };
+  const lines = 'local/*.json\n\n# Not this one\n!b.json\n';
+
+  test.each([
+    ['plain', lines],
+    ['with CR alone', lines.replaceAll('\n', '\r')],
+    ['with CRLF, a BOM, capitals and trailing spaces', `\uFEFF${lines.toUpperCase().replaceAll('\n', ' \r\n')}`],
+    ['by PowerShell', Buffer.from(`\uFEFF${lines.replaceAll('\n', '\r\n')}`, 'utf16le')],
+  ])('brings in the ignored files that it names, saved %s', async (_, include) => {
+    const { copy, asked, output } = child(project(include));
+    expect(await output('cat local/*; test ! -e .env')).toBe('a\n');
+    expect(asked).toEqual([]);
+    expect(await copy.changes()).toEqual([]);
+  });
+
+  test('exposes secrets only after a yes, and keeps them out of the diff', async () => {
+    const { copy, asked, output } = child(project('.env\na.json'));
+    expect(await output('cat local/a.json .env', { ask: () => Promise.resolve(false) })).toMatch(/^a\n.*No such file/);
+    expect(await output('cat .env')).toBe('KEY=decoy\n');
+    expect(await output('cat .env')).toBe('KEY=decoy\n');
+    expect(asked).toMatchObject([{ kind: 'secrets', subject: '.env' }]);
+    rmSync(join(copy.folder, '.env'));
+    await copy.capture();
+    expect(await copy.changes()).toEqual([]);
+  });
+
+  test("neither obeys the child's version nor restores a file that the child deleted", async () => {
+    const { copy, output } = child(project('tracked.json'));
+    await copy.write('.worktreeinclude', '*');
+    await copy.remove('tracked.json');
+    expect(await output('ls')).toBe('');
+  });
+});
+
+describe.skipIf(windows)("tracked files with a secret's name", () => {
+  const files = { '.npmrc': 'save-exact=true\n', 'pkg/.npmrc': '_authToken=decoy\n', 'test/cert.pem': 'fixture\n', '.env': 'KEY=decoy\n' };
+
+  test('are there unasked if they are harmless settings, and otherwise offered after a failure', async () => {
+    const { copy, asked, run, output } = child(tempRepo(files));
+    writeFiles(copy.folder, { 'untracked.pem': 'decoy' });
+    expect([await output('find . -type f'), asked]).toEqual(['./.npmrc\n', []]);
+    expect(await run('cat test/cert.pem', { ask: () => Promise.resolve(false) })).toMatchObject({ exitCode: 1 });
+    expect(await run('cat test/cert.pem')).toMatchObject({ exitCode: 0, output: 'fixture\n' });
+    expect(await run('cat .env || cat untracked.pem')).toMatchObject({ exitCode: 1 });
+    expect(asked).toMatchObject([{ kind: 'secrets', subject: 'pkg/.npmrc, test/cert.pem' }]);
+    expect(await copy.changes()).toEqual([]);
+  });
+
+  test('are named in the question about .worktreeinclude, whose answer also holds for them', async () => {
+    const { asked, run } = child(tempRepo({ ...files, '.worktreeinclude': '.env' }));
+    await run('false');
+    expect(asked).toMatchObject([{ subject: '.env, pkg/.npmrc, test/cert.pem' }]);
+  });
+});

@@ -1,0 +1,90 @@
+import { execFileSync } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { chmodSync } from 'node:fs';
+import { basename, delimiter, dirname, join } from 'node:path';
+import { onTestFinished, vi } from 'vitest';
+import { findProgram } from '../../../src/execution/process/process.ts';
+import { runCommand } from '../../../src/execution/run.ts';
+import type { CommandContext, CommandRequest, Permission } from '../../../src/workspace/types.ts';
+import { Workspace } from '../../../src/workspace/workspace.ts';
+import { MemoryBuffers, tempFolder, writeFiles, type Files } from '../../support/folders.ts';
+
+export const linux = process.platform === 'linux';
+export const windows = process.platform === 'win32';
+
+export function stubEnv(variables: Record<string, string>) {
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+  onTestFinished(() => void vi.unstubAllEnvs());
+}
+
+export function prependPath(folder: string) {
+  stubEnv({ PATH: [folder, process.env.PATH].join(delimiter) });
+}
+
+export function writeScript(file: string, body: string) {
+  writeFiles(dirname(file), { [basename(file)]: body });
+  chmodSync(file, 0o755);
+}
+
+export function bubblewrap() {
+  const program = findProgram('bwrap', { cwd: '/', env: { PATH: process.env.PATH ?? '' } });
+  if (!program) throw new Error('These tests need bubblewrap. Install it: sudo apt install bubblewrap, or from conda-forge.');
+  return program;
+}
+
+/** Makes bubblewrap refuse one option, as an old version or a locked-down system does. */
+export function refuseOption(option: string, complaint: string) {
+  const folder = tempFolder();
+  const refusal = `case " $* " in *" ${option} "*) echo "${complaint}" >&2; exit 1;; esac`;
+  writeScript(join(folder, 'bwrap'), `#!/bin/sh\n${refusal}\nexec "${bubblewrap()}" "$@"\n`);
+  prependPath(folder);
+}
+
+/** The ways in which a copy gets its dependencies. */
+export const MODES = linux ? (['sandbox', 'sandbox without overlays', 'unsandboxed'] as const) : (['sandbox', 'unsandboxed'] as const);
+
+interface Options extends Partial<Omit<CommandRequest, 'command'>>, Partial<CommandContext> {}
+
+/** A child of `folder`, with a scratch home that holds the editor's storage. Every request is allowed unless a test says otherwise. */
+export function child(folder: string, { mode = 'sandbox', home = scratchHome() }: { mode?: (typeof MODES)[number]; home?: string } = {}) {
+  if (linux) bubblewrap();
+  if (mode === 'sandbox without overlays') refuseOption('--overlay-src', 'bwrap: Unknown option --overlay-src');
+  const storage = join(home, 'Application Support', 'Code', 'User', 'globalStorage', 'subagents');
+  const buffers = new MemoryBuffers();
+  const workspace = new Workspace(storage, buffers);
+  const copy = workspace.create('child', folder);
+  onTestFinished(async () => {
+    await copy.destroy();
+    await workspace.dispose();
+  });
+  const asked: Permission[] = [];
+  const context: CommandContext = {
+    signal: new AbortController().signal,
+    secretVariables: [],
+    ask: (permission) => Promise.resolve(asked.push(permission) > 0),
+    onOutput: () => undefined,
+  };
+  const run = (command: string, { access = mode === 'unsandboxed' ? mode : undefined, timeoutSeconds = 25, pristine, ...rest }: Options = {}) =>
+    runCommand(copy, { command, access, timeoutSeconds, pristine }, { ...context, ...rest });
+  const output = async (command: string, options?: Options) => (await run(command, options)).output;
+  return { copy, home, storage, asked, context, run, output };
+}
+
+export function scratchHome(files: Files = {}) {
+  const home = tempFolder(files);
+  stubEnv({ HOME: home, USERPROFILE: home });
+  prependPath(dirname(process.execPath));
+  return home;
+}
+
+/** A `sleep` that can be told from every other process by its argument. */
+export function sleeper() {
+  const command = `sleep 90.${randomInt(1e8, 1e9)}`;
+  const count = () =>
+    execFileSync('ps', ['-A', '-o', 'args='], { encoding: 'utf8' }).split('\n').filter((line) => line.trim() === command).length;
+  const detached = (env: string) =>
+    `node -e "require('child_process').spawn('sleep', ['${command.slice(6)}'], { detached: true, stdio: 'ignore', ${env} })`;
+  /** Four of them: a background job, an orphan, a daemon in its own session, and one with neither our session nor our environment. */
+  const brood = `${command} & (${command} &); ${detached('')}.unref()"; ${detached('env: {}')}" & wait`;
+  return { command, count, brood };
+}

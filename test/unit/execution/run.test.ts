@@ -1,0 +1,106 @@
+import { spawn } from 'node:child_process';
+import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import { build } from 'esbuild';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { tempFolder, tempRepo } from '../../support/folders.ts';
+import { child, sleeper, stubEnv, windows } from './harness.ts';
+
+const patiently = { timeout: 20_000 };
+
+describe.skipIf(windows).each(['sandbox', 'unsandboxed'] as const)('%s', (mode) => {
+  test('gives the exit code and both streams in order, with no input and no keys', async () => {
+    stubEnv({ MY_PROVIDER: 'decoy', ORDINARY: 'ordinary' });
+    const { run } = child(tempRepo(), { mode });
+    let streamed = '';
+    const command = String.raw`cat; echo 1; echo 2 >/dev/stderr; echo "3 $MY_PROVIDER$ORDINARY" >&2; printf '\xd0'; sleep 0.05;
+      printf '\xb6 \e[31mred\e[0m'; exit 3`;
+    const result = await run(command, { secretVariables: ['MY_PROVIDER'], onOutput: (text) => (streamed += text) });
+    expect(result).toEqual({ ending: 'exited', exitCode: 3, output: '1\n2\n3 ordinary\nж red' });
+    expect(streamed).toBe(result.output);
+  });
+
+  test('only a check is told that it runs in CI', async () => {
+    stubEnv({ CI: '' });
+    const { output } = child(tempRepo(), { mode });
+    expect([await output('echo $CI'), await output('echo $CI', { pristine: true })]).toEqual(['\n', '1\n']);
+  });
+
+  test('captures what changed but not ignored output, and loses none of a long output', async () => {
+    const { copy, output } = child(tempRepo({ '.gitignore': 'out', 'old.txt': 'old' }), { mode });
+    expect(await output('rm old.txt; echo new > new.txt; echo built > out; seq 200000')).toMatch(/^1\n2\n.*left out.*\n200000\n$/s);
+    expect(await copy.changes()).toMatchObject([{ path: 'new.txt', kind: 'added' }, { path: 'old.txt', kind: 'deleted' }]);
+  });
+
+  test('a background process that holds the pipes hangs nothing and is ended', async () => {
+    const { command, count } = sleeper();
+    const { run } = child(tempRepo(), { mode });
+    const result = await run(`${command} & (set -m; ${command} &); echo done`);
+    expect(result).toEqual({ ending: 'exited', exitCode: 0, output: 'done\n' });
+    expect(count()).toBe(0);
+  });
+
+  test('a timeout ends the tree and keeps partial work', async () => {
+    const { command, count } = sleeper();
+    const { copy, run } = child(tempRepo(), { mode });
+    const result = await run(`touch partial; echo started; trap '' TERM; ${command} & ${command}`, { timeoutSeconds: 2 });
+    expect(result).toEqual({ ending: 'timeout', output: 'started\n' });
+    expect(count()).toBe(0);
+    expect(await copy.changes()).toMatchObject([{ path: 'partial' }]);
+  });
+
+  test('a cancel rejects once the tree is gone, and keeps partial work', async () => {
+    const { brood, count } = sleeper();
+    const { copy, run } = child(tempRepo(), { mode });
+    const cancel = new AbortController();
+    const running = run(`touch partial; ${brood}`, { signal: cancel.signal });
+    await expect.poll(count, patiently).toBe(4);
+    cancel.abort(new Error('Cancelled.'));
+    await expect(running).rejects.toBe(cancel.signal.reason);
+    expect(count()).toBe(0);
+    expect(await copy.changes()).toMatchObject([{ path: 'partial' }]);
+  });
+
+  test('SIGKILL of the host ends the tree', async () => {
+    const { brood, count } = sleeper();
+    const [folder, place] = [tempRepo(), tempFolder()];
+    const { storage } = child(folder, { mode });
+    const request = { command: brood, timeoutSeconds: 60, access: mode === 'unsandboxed' ? mode : undefined };
+    const contents = `
+      import { runCommand } from './src/workspace/commands/run.ts';
+      import { Workspace } from './src/workspace/workspace.ts';
+      const copy = new Workspace(${JSON.stringify(storage)}, { unsaved: () => [] }).create('host', ${JSON.stringify(folder)});
+      const context = { signal: new AbortController().signal, secretVariables: [], ask: async () => true, onOutput() {} };
+      runCommand(copy, ${JSON.stringify(request)}, context);`;
+    const outfile = join(place, 'host.cjs');
+    await build({ stdin: { contents, resolveDir: process.cwd() }, outfile, bundle: true, platform: 'node', target: 'node22' });
+    const host = spawn(process.execPath, [outfile], { stdio: 'inherit' });
+    onTestFinished(() => void host.kill('SIGKILL'));
+    await expect.poll(count, patiently).toBe(4);
+    host.kill('SIGKILL');
+    await expect.poll(count, patiently).toBe(0);
+  });
+});
+
+test('the wait for an answer is outside the timeout', async () => {
+  const { run } = child(tempRepo(), { mode: 'unsandboxed' });
+  expect(await run('echo ran', { timeoutSeconds: 2, ask: () => setTimeout(2100, true) })).toMatchObject({ ending: 'exited', exitCode: 0 });
+});
+
+test('a cancel while the user is asked runs nothing', async () => {
+  const { copy, run } = child(tempRepo(), { mode: 'unsandboxed' });
+  const cancel = new AbortController();
+  const ask = () => {
+    cancel.abort(new Error('Cancelled.'));
+    return Promise.resolve(true);
+  };
+  await expect(run('echo > made', { signal: cancel.signal, ask })).rejects.toThrow('Cancelled.');
+  expect(await copy.changes()).toEqual([]);
+});
+
+test.skipIf(windows)('a command that cannot start is an error that says so, and the next one runs', async () => {
+  const { run } = child(tempRepo());
+  const [tooLong, next] = [run(`: ${'x'.repeat(3e6)}`), run('true')];
+  await expect(tooLong).rejects.toThrow(/could not start.*script file/);
+  expect(await next).toMatchObject({ exitCode: 0 });
+});
