@@ -26,7 +26,9 @@ function reply({ at, messages }: ScriptedRequest) {
 }
 
 async function bytesOf(folder: string, pattern: string) {
-  const files = await Promise.all((await Array.fromAsync(glob(pattern, { cwd: folder }))).map((file) => stat(path.join(folder, file))));
+  const files = await Promise.all(
+    (await Array.fromAsync(glob(pattern, { cwd: folder }))).map((file) => stat(path.join(folder, file))),
+  );
   assert.ok(files.length);
   return files.reduce((sum, file) => sum + (file.isFile() ? file.size : 0), 0);
 }
@@ -61,15 +63,38 @@ async function measure(source: string, model) {
 
     const absent = (index) => one('search', { pattern: `nowhere_${index}\\w+found` });
     const command = (word) => one('run_command', { command: `echo ${word}` });
-    const { child, took } = await play(read, one('list_files', {}), absent(1), absent(2), one('search', { pattern: 'function' }), command('one'), command('two'));
-    const names = ['list_files', 'search, no match, first', 'search, no match, again', 'search, common word', 'First command, with checkout', 'Later command'];
+    const { child, took } = await play(
+      read,
+      one('list_files', {}),
+      absent(1),
+      absent(2),
+      one('search', { pattern: 'function' }),
+      command('one'),
+      command('two'),
+    );
+    const names = [
+      'list_files',
+      'search, no match, first',
+      'search, no match, again',
+      'search, common word',
+      'First command, with checkout',
+      'Later command',
+    ];
     names.forEach((name, index) => (figures[name] = took[index + 1]));
     figures['Delete, with a checkout'] = await ms('delete', child);
 
     for (const scale of [1, 10]) {
-      const files = sources.filter((_, index) => index % Math.floor(sources.length / (USUAL_FILES * scale)) === 0).slice(0, USUAL_FILES * scale);
+      const files = sources
+        .filter((_, index) => index % Math.floor(sources.length / (USUAL_FILES * scale)) === 0)
+        .slice(0, USUAL_FILES * scale);
       const content = `// Changed at scale ${scale}.\n`.repeat(40);
-      const { child: writer, took: [, written] } = await play(read, files.map((file) => ({ name: 'write_file', args: { path: file, content } })));
+      const {
+        child: writer,
+        took: [, written],
+      } = await play(
+        read,
+        files.map((file) => ({ name: 'write_file', args: { path: file, content } })),
+      );
       const size = `${files.length} files`;
       figures[`Writing ${size}`] = written;
       figures[`Summary, ${size}`] = await ms('summary', writer);

@@ -26,7 +26,13 @@ function reply({ messages, closed }: ScriptedRequest) {
   // 50 pieces a second, for ten seconds.
   if (task === 'Stream') return { text: PROSE.repeat(50), chunkSize: 8, delayMs: 20 };
   if (task === 'Long' && step < LONG_STEPS) {
-    return { text: PROSE, calls: Array.from({ length: 99 }, () => ({ name: 'read_file', args: { path: 'src/cart.js', startLine: 13, endLine: 13 + step } })) };
+    return {
+      text: PROSE,
+      calls: Array.from({ length: 99 }, () => ({
+        name: 'read_file',
+        args: { path: 'src/cart.js', startLine: 13, endLine: 13 + step },
+      })),
+    };
   }
   return { text: `${PROSE.repeat(4)}The end.` };
 }
@@ -45,7 +51,12 @@ export async function load({ profile }) {
   // Without a manifest or git, none of the editor's own extensions starts up during a measurement.
   const folder = await copySample(path.join(scratchFolder().dir, 'project'));
   await rm(path.join(folder, 'package.json'));
-  const settings = { ...scriptedSettings(model), 'subagents.maxConcurrentRuns': 64, 'subagents.notifications': 'off', 'git.enabled': false };
+  const settings = {
+    ...scriptedSettings(model),
+    'subagents.maxConcurrentRuns': 64,
+    'subagents.notifications': 'off',
+    'git.enabled': false,
+  };
   const { editor, connect, call, api, run, measureActivations } = await startProbedEditor({ folder, settings });
   const page = () => editor.transcript().locator('body');
   async function open(child) {
@@ -77,7 +88,10 @@ export async function load({ profile }) {
     await page().evaluate(watchFrames);
     await api('wait', { runIds: [(await api('send', { ...long, message: 'Stream' })).runId] });
     const frames = await page().evaluate(() => window.frameTimes);
-    const gaps = frames.slice(1).map((time, index) => time - frames[index]).sort((a, b) => a - b);
+    const gaps = frames
+      .slice(1)
+      .map((time, index) => time - frames[index])
+      .sort((a, b) => a - b);
 
     const receipts = await repeat(64, () => api('spawn', { task: 'Stream' }));
     await call('command', 'subagents.openTranscript', receipts[0]);
@@ -102,15 +116,21 @@ export async function load({ profile }) {
     assert.ok(activations.every(({ children, wasActive }) => children === STORED && !wasActive));
 
     const most = (name) => Math.max(...activations.map((activation) => activation[name]));
-    table(['Measure', 'Result'], [
-      ['Cancel to the stream closing, ms', spread(cancels)],
-      ['Opening a transcript of 10,000 entries, ms', spread(longOpens)],
-      ['Opening a transcript of 3 entries, ms', `${spread(shortOpens)}; the window's first webview ${rounded(firstOpen)}`],
-      ['Frame time while the long one streams, 99th percentile, ms', rounded(gaps[Math.floor(gaps.length * 0.99)])],
-      ['Event loop delay with 64 streaming, 99th percentile, ms', `${rounded(streaming.p99Ms)}; longest ${rounded(streaming.longestMs)}`],
-      [`Host time to activate with ${STORED} stored children, ms`, spread(activations.map(({ busyMs }) => busyMs))],
-      ['Transcripts read, and timers left, by activation', `${most('transcriptsRead')} and ${most('idleTimers')}`],
-    ]);
+    table(
+      ['Measure', 'Result'],
+      [
+        ['Cancel to the stream closing, ms', spread(cancels)],
+        ['Opening a transcript of 10,000 entries, ms', spread(longOpens)],
+        ['Opening a transcript of 3 entries, ms', `${spread(shortOpens)}; the window's first webview ${rounded(firstOpen)}`],
+        ['Frame time while the long one streams, 99th percentile, ms', rounded(gaps[Math.floor(gaps.length * 0.99)])],
+        [
+          'Event loop delay with 64 streaming, 99th percentile, ms',
+          `${rounded(streaming.p99Ms)}; longest ${rounded(streaming.longestMs)}`,
+        ],
+        [`Host time to activate with ${STORED} stored children, ms`, spread(activations.map(({ busyMs }) => busyMs))],
+        ['Transcripts read, and timers left, by activation', `${most('transcriptsRead')} and ${most('idleTimers')}`],
+      ],
+    );
   } finally {
     await editor.stop();
     await model.close();

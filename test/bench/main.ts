@@ -17,8 +17,11 @@ const { values, positionals } = parseArgs({
 const unknown = positionals.find((name) => !(name in parts));
 if (unknown) throw new Error(`There is no part "${unknown}". The parts are: ${Object.keys(parts).join(', ')}.`);
 
-if (!process.env.SUBAGENTS_VSIX) await packageExtension((process.env.SUBAGENTS_VSIX = path.join(scratchFolder().dir, 'subagents.vsix')));
-console.log(`The model is scripted. ${cpus().length} × ${cpus()[0].model}, ${process.platform}, Node ${process.version}. Median (lowest–highest).`);
+if (!process.env.SUBAGENTS_VSIX)
+  await packageExtension((process.env.SUBAGENTS_VSIX = path.join(scratchFolder().dir, 'subagents.vsix')));
+console.log(
+  `The model is scripted. ${cpus().length} × ${cpus()[0].model}, ${process.platform}, Node ${process.version}. Median (lowest–highest).`,
+);
 for (const name of positionals.length ? positionals : Object.keys(parts)) {
   await parts[name]({ ...values, profile: values.profile && path.resolve(values.profile) });
 }

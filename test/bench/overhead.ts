@@ -31,7 +31,11 @@ function reply({ messages, tools, at, bytes, body }: ScriptedRequest) {
     if (results.length) return { text: 'All done.' };
     const tasks = Array.from({ length: round.size }, (_, index) => `Read ${index}`);
     round.sentAt = performance.now();
-    return { calls: tasks.map((text) => (ours ? { name: 'subagent_spawn', args: { task: text } } : { name: 'delegate', args: { input: text } })) };
+    return {
+      calls: tasks.map((text) =>
+        ours ? { name: 'subagent_spawn', args: { task: text } } : { name: 'delegate', args: { input: text } },
+      ),
+    };
   }
   const child = (round.children[task] ??= { firstAt: at, bytes, steps: [], prefix: '' });
   const step = results.length;
@@ -52,9 +56,19 @@ async function measure(size: number, lead: () => Promise<unknown>) {
   round = { size, children: {} };
   await lead();
   const children = Object.values(round.children);
-  assert.deepEqual(children.map(({ steps }) => steps.length), Array(size).fill(STEPS));
+  assert.deepEqual(
+    children.map(({ steps }) => steps.length),
+    Array(size).fill(STEPS),
+  );
   const [{ firstAt, steps, bytes }] = children;
-  return { spawn: firstAt - round.sentAt, step: median(steps), firstStep: steps[0], bytes, wall: round.endedAt - round.sentAt, prefixBroken: round.prefixBroken };
+  return {
+    spawn: firstAt - round.sentAt,
+    step: median(steps),
+    firstStep: steps[0],
+    bytes,
+    wall: round.endedAt - round.sentAt,
+    prefixBroken: round.prefixBroken,
+  };
 }
 
 /** One child warms the process. The fan-out comes next, while the process is otherwise new. */
@@ -66,7 +80,8 @@ async function series(lead: () => Promise<unknown>, around = (work) => work()) {
 
 async function library(folder: string, baseUrl: string) {
   const home = path.join(cache, 'bench-library');
-  if (!existsSync(path.join(home, 'node_modules'))) await execa('npm', ['install', '--prefix', home, '--ignore-scripts', LIBRARY, 'zod@4']);
+  if (!existsSync(path.join(home, 'node_modules')))
+    await execa('npm', ['install', '--prefix', home, '--ignore-scripts', LIBRARY, 'zod@4']);
   await cp(path.join(import.meta.dirname, 'library.mjs'), path.join(home, 'library.mjs'));
   const env = { OPENAI_API_KEY: 'none', OPENAI_BASE_URL: baseUrl };
   const child = execaNode(path.join(home, 'library.mjs'), { cwd: folder, env, extendEnv: false, stderr: 'inherit' });
@@ -78,17 +93,23 @@ async function library(folder: string, baseUrl: string) {
 }
 
 async function extension(folder: string, model, profile?: string) {
-  const { editor, call, run } = await startProbedEditor({ folder, settings: { ...scriptedSettings(model), 'subagents.maxConcurrentRuns': 64 } });
+  const { editor, call, run } = await startProbedEditor({
+    folder,
+    settings: { ...scriptedSettings(model), 'subagents.maxConcurrentRuns': 64 },
+  });
   try {
     await editor.showTree();
     await sleep(8000);
-    return await series(() => run({ task: 'Lead', role: 'lead' }), async (work) => {
-      if (profile) await call('startProfile');
-      await call('startWatching');
-      const result = { ...(await work()), ...(await call('stopWatching')) };
-      if (profile) await call('stopProfile', profile);
-      return result;
-    });
+    return await series(
+      () => run({ task: 'Lead', role: 'lead' }),
+      async (work) => {
+        if (profile) await call('startProfile');
+        await call('startWatching');
+        const result = { ...(await work()), ...(await call('stopWatching')) };
+        if (profile) await call('stopProfile', profile);
+        return result;
+      },
+    );
   } finally {
     await editor.stop();
   }
@@ -96,21 +117,33 @@ async function extension(folder: string, model, profile?: string) {
 
 export async function overhead({ profile }) {
   const folder = await copySample(path.join(scratchFolder().dir, 'project'));
-  for (let index = 0; index < STEPS; index++) await writeFile(path.join(folder, `file${index}.txt`), `contents of file ${index}\n`);
+  for (let index = 0; index < STEPS; index++)
+    await writeFile(path.join(folder, `file${index}.txt`), `contents of file ${index}\n`);
   const model = await startScriptedModel(reply, { record: false });
-  const runs = await repeat(profile ? 1 : PROCESSES, async () => [await extension(folder, model, profile), await library(folder, model.baseUrl)]);
+  const runs = await repeat(profile ? 1 : PROCESSES, async () => [
+    await extension(folder, model, profile),
+    await library(folder, model.baseUrl),
+  ]);
   await model.close();
 
   const singles = (name) => (system) => runs.flatMap((pair) => pair[system].singles.map((single) => single[name]));
   const fanOuts = (name) => (system) => runs.map((pair) => pair[system].fanOut[name]);
   const row = (title, values) => [title, spread(values(0)), spread(values(1)), rounded(median(values(0)) / median(values(1)))];
-  table(['Measure', 'Subagents', LIBRARY, 'Ratio'], [
-    row('Spawn to first request, ms', singles('spawn')),
-    row('Step, ms', singles('step')),
-    row('First step, which waits for the snapshot, ms', singles('firstStep')),
-    row('32 children of 10 steps, ms', fanOuts('wall')),
-    row('First request, bytes', singles('bytes')),
-    ['Peak memory that the 32 add, MB', spread(fanOuts('addedMb')(0)), '', ''],
-    ['Prompt prefix between steps', [...fanOuts('prefixBroken')(0), ...singles('prefixBroken')(0)].some(Boolean) ? 'CHANGED' : 'byte-identical', '', ''],
-  ]);
+  table(
+    ['Measure', 'Subagents', LIBRARY, 'Ratio'],
+    [
+      row('Spawn to first request, ms', singles('spawn')),
+      row('Step, ms', singles('step')),
+      row('First step, which waits for the snapshot, ms', singles('firstStep')),
+      row('32 children of 10 steps, ms', fanOuts('wall')),
+      row('First request, bytes', singles('bytes')),
+      ['Peak memory that the 32 add, MB', spread(fanOuts('addedMb')(0)), '', ''],
+      [
+        'Prompt prefix between steps',
+        [...fanOuts('prefixBroken')(0), ...singles('prefixBroken')(0)].some(Boolean) ? 'CHANGED' : 'byte-identical',
+        '',
+        '',
+      ],
+    ],
+  );
 }

@@ -27,7 +27,9 @@ export async function startProbedEditor(options: EditorOptions) {
     throw new Error('The probe extension did not start.');
   }
   async function call(...message: unknown[]) {
-    const { value, error } = await (await fetch(`http://127.0.0.1:${host.port}`, { method: 'POST', body: JSON.stringify(message) })).json();
+    const { value, error } = await (
+      await fetch(`http://127.0.0.1:${host.port}`, { method: 'POST', body: JSON.stringify(message) })
+    ).json();
     if (error) throw new Error(error);
     return value;
   }

@@ -6,7 +6,8 @@ export function median(values: number[]) {
 export const rounded = (value: number) => String(Number(value.toPrecision(value < 10 ? 2 : 3)));
 
 /** "median (lowest–highest)". */
-export const spread = (values: number[]) => `${rounded(median(values))} (${rounded(Math.min(...values))}–${rounded(Math.max(...values))})`;
+export const spread = (values: number[]) =>
+  `${rounded(median(values))} (${rounded(Math.min(...values))}–${rounded(Math.max(...values))})`;
 
 export async function repeat<T>(times: number, work: (index: number) => Promise<T>) {
   const results: T[] = [];

@@ -6,7 +6,13 @@ import { chromium, type Browser, type Page } from 'playwright-core';
 import type { Started } from '../../scripts/lib/cleanup.ts';
 import { packageExtension, readManifest } from '../../scripts/lib/extension.ts';
 import { findEditor, type Editor } from '../../scripts/lib/findEditor.ts';
-import { codeServerCommand, openInChromium, startCodeServer, startDesktop, type WindowOptions } from '../../scripts/lib/launch.ts';
+import {
+  codeServerCommand,
+  openInChromium,
+  startCodeServer,
+  startDesktop,
+  type WindowOptions,
+} from '../../scripts/lib/launch.ts';
 import { createTestProfile, type Profile, type Settings } from '../../scripts/lib/profile.ts';
 import { copySample } from '../../scripts/lib/sample.ts';
 import { Workbench } from './workbench.ts';
@@ -30,7 +36,13 @@ export function scriptedSettings({ baseUrl }: { baseUrl: string }, api: 'respons
 }
 
 /** Installs the packaged extension in a clean editor outside the checkout, and opens it. */
-export async function startEditor({ settings, folder, extensions = [], trusted = true, env }: EditorOptions = {}): Promise<Workbench> {
+export async function startEditor({
+  settings,
+  folder,
+  extensions = [],
+  trusted = true,
+  env,
+}: EditorOptions = {}): Promise<Workbench> {
   const editor = await findEditor('driver');
   const profile = await createTestProfile(settings, env);
   let started: Started | undefined;
@@ -47,7 +59,11 @@ export async function startEditor({ settings, folder, extensions = [], trusted =
     const window: WindowOptions = { folder: folder ?? (await copySample(path.join(profile.dir, 'sample'))), trusted };
     let page: Page;
     if (editor.kind === 'desktop') {
-      started = startDesktop(editor, profile, window, ['--remote-debugging-port=0', '--use-inmemory-secretstorage', '--use-mock-keychain']);
+      started = startDesktop(editor, profile, window, [
+        '--remote-debugging-port=0',
+        '--use-inmemory-secretstorage',
+        '--use-mock-keychain',
+      ]);
       browser = await chromium.connectOverCDP(await started.printed(/DevTools listening on (ws:\S+)\s/));
       page = await firstPage(browser);
     } else {
@@ -80,5 +96,9 @@ async function install(editor: Editor, profile: Profile, extensions: string[]): 
   const desktop = editor.kind === 'desktop';
   const { args, env } = desktop ? profile : codeServerCommand(editor, profile);
   const command = desktop ? resolveCliPathFromVSCodeExecutablePath(editor.executable) : editor.command;
-  await execa(command, [...args, ...packages.flatMap((file) => ['--install-extension', file])], { env, extendEnv: false, stdin: 'ignore' });
+  await execa(command, [...args, ...packages.flatMap((file) => ['--install-extension', file])], {
+    env,
+    extendEnv: false,
+    stdin: 'ignore',
+  });
 }

@@ -11,7 +11,9 @@ let editor: Workbench;
 let gate: Promise<unknown> | undefined;
 
 beforeAll(async () => {
-  model = await startScriptedModel((request) => ({ hold: gate, ...play(request) }), { models: ['scripted', 'gpt-5.4', 'gpt-5.4-mini'] });
+  model = await startScriptedModel((request) => ({ hold: gate, ...play(request) }), {
+    models: ['scripted', 'gpt-5.4', 'gpt-5.4-mini'],
+  });
   editor = await startEditor({ settings: scriptedSettings(model) });
   await editor.showTree();
 });
@@ -47,10 +49,14 @@ test('goes from a right-click to an applied edit while the user keeps typing', a
   await expect.poll(status).toContain('1 needs you');
 
   const code = editor.page.locator('.editor-group-container.active .view-line');
-  const gap = async () => (await code.filter({ hasText: 'export' }).boundingBox())!.y - (await editor.codeLens('Apply').boundingBox())!.y;
-  await expect.poll(async () => Math.abs(await gap() - 18)).toBeLessThan(9);
+  const gap = async () =>
+    (await code.filter({ hasText: 'export' }).boundingBox())!.y - (await editor.codeLens('Apply').boundingBox())!.y;
+  await expect.poll(async () => Math.abs((await gap()) - 18)).toBeLessThan(9);
   await editor.codeLens('Review').click();
-  await editor.page.locator('.multiDiffEditor .view-line').filter({ hasText: /\/\s100/ }).waitFor();
+  await editor.page
+    .locator('.multiDiffEditor .view-line')
+    .filter({ hasText: /\/\s100/ })
+    .waitFor();
   await row.hover();
   await row.getByRole('button', { name: 'Apply' }).click();
   await shows(row, 'Applied');

@@ -12,9 +12,10 @@ let editor: Workbench;
 
 beforeAll(async () => {
   model = await startScriptedModel(play, {
-    models: ({ authorization }) => (authorization === `Bearer ${KEY}`
-      ? { body: { data: [{ id: 'scripted' }] } }
-      : { status: 401, body: { error: { message: 'Incorrect API key provided.' } } }),
+    models: ({ authorization }) =>
+      authorization === `Bearer ${KEY}`
+        ? { body: { data: [{ id: 'scripted' }] } }
+        : { status: 401, body: { error: { message: 'Incorrect API key provided.' } } },
   });
   // The default provider as it is installed, but for its address.
   const openai = { baseUrl: 'http://127.0.0.1:1/v1', api: 'responses', apiKeyEnv: 'OPENAI_API_KEY' };
@@ -33,7 +34,10 @@ describe('a newcomer', () => {
     await editor.notification('This workspace is not trusted');
     await editor.clearNotifications();
     await button('Manage Workspace Trust').click();
-    await editor.page.getByRole('button', { name: /^Trust\b/ }).first().click();
+    await editor.page
+      .getByRole('button', { name: /^Trust\b/ })
+      .first()
+      .click();
     await button('Add Provider').waitFor();
     await editor.command('View: Close All Editors');
   });
@@ -98,7 +102,10 @@ describe('a newcomer', () => {
   test('is told that the server is unreachable, and keeps the task', async () => {
     await model.close();
     const page = await editor.openTranscript(await editor.spawn('Summarize the project'));
-    await page.getByText(`Could not reach ${new URL(model.baseUrl).origin}`).first().waitFor();
+    await page
+      .getByText(`Could not reach ${new URL(model.baseUrl).origin}`)
+      .first()
+      .waitFor();
     expect(await page.getByLabel('Message to the child').innerText()).toContain('Summarize the project');
   });
 

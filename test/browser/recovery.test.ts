@@ -21,7 +21,8 @@ beforeAll(async () => {
 afterAll(() => Promise.all([editor?.stop(), model?.close()]));
 afterEach(({ task }) => task.result?.state === 'fail' && editor.screenshot(task.id));
 
-const shows = (place: ReturnType<Workbench['treeRows']>, text: string) => expect.poll(() => place.innerText(), { timeout: 60_000 }).toContain(text);
+const shows = (place: ReturnType<Workbench['treeRows']>, text: string) =>
+  expect.poll(() => place.innerText(), { timeout: 60_000 }).toContain(text);
 
 test('tells of a provider error alike in tree, notification and transcript, after a reload too', async () => {
   const failed = 'Failed: Model not in your plan';
@@ -58,7 +59,8 @@ test('loses nothing when the extension host is killed mid-run', async () => {
   await editor.killExtensionHost();
   hanging = false;
   await shows(row, 'Interrupted, 1 queued');
-  for (const text of ['Interrupted, 1 queued', 'used as a fraction', 'Then say where the total is', '1 file changed']) await shows(page.locator('body'), text);
+  for (const text of ['Interrupted, 1 queued', 'used as a fraction', 'Then say where the total is', '1 file changed'])
+    await shows(page.locator('body'), text);
 
   await (await editor.notification('1 child was interrupted')).getByRole('button', { name: 'Resume All' }).click();
   await shows(row, 'Ready');

@@ -19,7 +19,8 @@ const read = (file = CART) => readFileSync(path.join(editor.folder, file), 'utf8
 const save = (text, file = CART) => writeFileSync(path.join(editor.folder, file), text);
 const tab = (text) => editor.page.locator('.tabs-container .tab').filter({ hasText: text });
 const line = (text) => editor.page.locator('.editor-group-container .view-line').filter({ hasText: text, visible: true });
-const inTitle = (name) => editor.page.locator('.editor-group-container.active .editor-actions').getByRole('button', { name, exact: true });
+const inTitle = (name) =>
+  editor.page.locator('.editor-group-container.active .editor-actions').getByRole('button', { name, exact: true });
 const inDialog = (name) => editor.dialog().getByRole('button', { name });
 const inNotice = (name) => editor.notifications().getByRole('button', { name });
 const row = (label, status = '') => editor.treeRows(label).filter({ hasText: status }).first();
@@ -57,11 +58,14 @@ async function takeTheChilds() {
   await editor.page.locator('.merge-editor').getByText('0 Conflicts Remaining').waitFor();
 }
 
-const merged = (mine) => mine.replace('Math.floor(subtotal * discountPercent)', 'Math.round(subtotal * discountPercent / 100)').replace('499', '599');
+const merged = (mine) =>
+  mine.replace('Math.floor(subtotal * discountPercent)', 'Math.round(subtotal * discountPercent / 100)').replace('499', '599');
 
 beforeAll(async () => {
   model = await startScriptedModel((request) => ({ calls: [...script(request), finish] }), { models: ['scripted', 'rival'] });
-  editor = await startEditor({ settings: { ...scriptedSettings(model), 'subagents.notifications': 'off', 'comments.openView': 'never' } });
+  editor = await startEditor({
+    settings: { ...scriptedSettings(model), 'subagents.notifications': 'off', 'comments.openView': 'never' },
+  });
   original = read();
   await editor.showTree();
 });

@@ -3,7 +3,8 @@ import type { ScriptedReply, ScriptedRequest } from '../support/scriptedModel.ts
 export const BUG = 'subtotal * discountPercent)';
 export const FIXED = 'subtotal * discountPercent / 100)';
 export const REFUSAL = 'Your plan does not include this model.';
-export const HOSTILE = '[run](command:workbench.action.files.newUntitledFile) $(bug) <img src="http://127.0.0.1:1/x.png"> **bold**';
+export const HOSTILE =
+  '[run](command:workbench.action.files.newUntitledFile) $(bug) <img src="http://127.0.0.1:1/x.png"> **bold**';
 
 const call = (name: string, args: unknown, text?: string): ScriptedReply => ({ text, calls: [{ name, args }] });
 const edit = (path: string, oldText: string, newText: string, text?: string): ScriptedReply =>
@@ -11,18 +12,35 @@ const edit = (path: string, oldText: string, newText: string, text?: string): Sc
 
 /** The replies to a message, step by step, by a word in its first line. The last one repeats. */
 const PLAYS: [RegExp, ScriptedReply[]][] = [
-  [/\bplan\b/i, [
-    { calls: ['Explain the shipping rule', 'Write tests for receipt'].map((task) => ({ name: 'subagent_spawn', args: { task } })) },
-    { text: 'Two children are on it.' },
-  ]],
-  [/\bfix\b/i, [
-    edit('src/cart.js', BUG, FIXED, 'The discount is a percentage, but it is used as a fraction.'),
-    { text: 'Divided the discount by 100 in `src/cart.js:13`, so 10 now means 10%.' },
-  ]],
-  [/\btests\b/i, [
-    call('write_file', { path: 'test/receipt.test.js', content: "import test from 'node:test';\n\ntest.todo('prints a total');\n" }),
-    { text: 'Added `test/receipt.test.js`.' },
-  ]],
+  [
+    /\bplan\b/i,
+    [
+      {
+        calls: ['Explain the shipping rule', 'Write tests for receipt'].map((task) => ({
+          name: 'subagent_spawn',
+          args: { task },
+        })),
+      },
+      { text: 'Two children are on it.' },
+    ],
+  ],
+  [
+    /\bfix\b/i,
+    [
+      edit('src/cart.js', BUG, FIXED, 'The discount is a percentage, but it is used as a fraction.'),
+      { text: 'Divided the discount by 100 in `src/cart.js:13`, so 10 now means 10%.' },
+    ],
+  ],
+  [
+    /\btests\b/i,
+    [
+      call('write_file', {
+        path: 'test/receipt.test.js',
+        content: "import test from 'node:test';\n\ntest.todo('prints a total');\n",
+      }),
+      { text: 'Added `test/receipt.test.js`.' },
+    ],
+  ],
   [/\brefactor\b/i, [{ text: 'Looking at how the lines are built', hold: true }]],
   [/\bmigrate\b/i, [{ status: 429, body: { error: { message: REFUSAL, code: 'usage_not_included' } } }]],
   [/\bbusy\b/i, [{ status: 503, headers: { 'retry-after': '600' }, body: { error: { message: 'The server is overloaded.' } } }]],

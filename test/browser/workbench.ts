@@ -84,7 +84,9 @@ export class Workbench {
     const name = path.basename(file);
     await this.quickOpen(file);
     await this.pick(name);
-    await this.page.locator(`.editor-group-container.active .monaco-editor.focused[data-uri$="${encodeURIComponent(name)}"]`).waitFor();
+    await this.page
+      .locator(`.editor-group-container.active .monaco-editor.focused[data-uri$="${encodeURIComponent(name)}"]`)
+      .waitFor();
   }
 
   /** Selects whole lines of the active file. They count from 1, and `last` is included. */
@@ -123,13 +125,20 @@ export class Workbench {
   async openTranscript(row: Locator): Promise<FrameLocator> {
     const label = await row.locator('.label-name').innerText();
     await row.locator('.label-name').click({ position: { x: 5, y: 5 } });
-    await this.transcript().getByRole('heading', { name: label.slice(0, 5), level: 1 }).waitFor();
+    await this.transcript()
+      .getByRole('heading', { name: label.slice(0, 5), level: 1 })
+      .waitFor();
     return this.transcript();
   }
 
   /** The inside of the visible webview. */
   transcript(): FrameLocator {
-    return this.page.locator('iframe.webview.ready').filter({ visible: true }).last().contentFrame().frameLocator('#active-frame');
+    return this.page
+      .locator('iframe.webview.ready')
+      .filter({ visible: true })
+      .last()
+      .contentFrame()
+      .frameLocator('#active-frame');
   }
 
   notifications(text?: Text): Locator {

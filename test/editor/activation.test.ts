@@ -4,13 +4,21 @@ import { subagents, test } from './harness.ts';
 
 test('registers every command that the manifest declares', async () => {
   await subagents();
-  const declared = vscode.extensions.getExtension('subagents.subagents').packageJSON.contributes.commands.map(({ command }) => command);
+  const declared = vscode.extensions
+    .getExtension('subagents.subagents')
+    .packageJSON.contributes.commands.map(({ command }) => command);
   const registered = await vscode.commands.getCommands();
   assert.notEqual(declared.length, 0);
-  assert.deepEqual(declared.filter((command) => !registered.includes(command)), []);
+  assert.deepEqual(
+    declared.filter((command) => !registered.includes(command)),
+    [],
+  );
 });
 
 test('starts with no provider key, and the default provider on loopback', () => {
-  assert.deepEqual(Object.keys(process.env).filter((name) => name.endsWith('_API_KEY')), []);
+  assert.deepEqual(
+    Object.keys(process.env).filter((name) => name.endsWith('_API_KEY')),
+    [],
+  );
   assert.equal(new URL(vscode.workspace.getConfiguration('subagents').get('providers').openai.baseUrl).hostname, '127.0.0.1');
 });

@@ -14,7 +14,10 @@ test('spawns, waits, sends, lists, summarizes, applies and deletes', async () =>
   assert.deepEqual(outcome, { status: 'ok', reason: 'answered', text: 'Scripted work is done.', changedFiles: ['a.txt'] });
   const second = await ended(await api.send({ ...child, message: doing(write('b.txt', 'b\n')) }));
   assert.deepEqual(second.outcome.changedFiles, ['a.txt', 'b.txt']);
-  assert.deepEqual((await api.list()).map(({ label, model, runs }) => [label, model, runs.length]), [['Letters', 'test/scripted', 2]]);
+  assert.deepEqual(
+    (await api.list()).map(({ label, model, runs }) => [label, model, runs.length]),
+    [['Letters', 'test/scripted', 2]],
+  );
   assert.match((await api.summary(child)).markdown, /b\\?\.txt/);
   assert.throws(() => onDisk('a.txt'), /ENOENT/);
   assert.deepEqual(await api.apply(child), { status: 'applied', files: ['a.txt', 'b.txt'] });
@@ -37,8 +40,14 @@ test('invents no outcome for a run under way, refuses to apply it, and cancels i
 
 test('rejects a bad spawn or send, and throws from the other calls', async () => {
   const { api } = await setUp();
-  const reasons = [[undefined, 'invalid_arguments'], [{ task: ' ' }, 'invalid_arguments'], [{ task: 'x', modle: 'y' }, 'invalid_arguments'],
-    [{ task: 'x', model: 'none/x' }, 'unknown_model'], [{ task: 'x', folder: 'none' }, 'no_folder'], [{ task: 'x', agent: 'none' }, 'unknown_agent']];
+  const reasons = [
+    [undefined, 'invalid_arguments'],
+    [{ task: ' ' }, 'invalid_arguments'],
+    [{ task: 'x', modle: 'y' }, 'invalid_arguments'],
+    [{ task: 'x', model: 'none/x' }, 'unknown_model'],
+    [{ task: 'x', folder: 'none' }, 'no_folder'],
+    [{ task: 'x', agent: 'none' }, 'unknown_agent'],
+  ];
   for (const [request, reason] of reasons) assert.equal((await api.spawn(request)).reason, reason);
   assert.equal((await api.send({ childSessionKey: 'none', message: 'x' })).reason, 'unknown_child');
   await assert.rejects(api.wait({ runIds: ['none'] }), { reason: 'unknown_child' });
@@ -65,21 +74,34 @@ test('runs a check in the sandbox on unsaved edits, and believes it over the chi
 }, 60_000);
 
 test('shows a child the selection, unsaved text, diagnostics and AGENTS.md, and edits in two small calls', async () => {
-  const { api, model } = await setUp((request) => (toolResults(request).length
-    ? { text: 'Fixed.' }
-    : { calls: [call('read_file', { path: 'src/receipt.js' }), edit('src/cart.js', 'unsavedPercent', 'discountPercent / 100')] }));
+  const { api, model } = await setUp((request) =>
+    toolResults(request).length
+      ? { text: 'Fixed.' }
+      : {
+          calls: [call('read_file', { path: 'src/receipt.js' }), edit('src/cart.js', 'unsavedPercent', 'discountPercent / 100')],
+        },
+  );
   await type((await openFile('src/receipt.js')).document, 'Total:', 'Unsaved total:');
   const { document } = await openFile('src/cart.js');
   await type(document, '* discountPercent)', '* unsavedPercent)');
   const problems = vscode.languages.createDiagnosticCollection();
   afterTest(() => problems.dispose());
-  problems.set(document.uri, [new vscode.Diagnostic(document.lineAt(12).range, 'In the selection'), new vscode.Diagnostic(document.lineAt(3).range, 'Far away')]);
+  problems.set(document.uri, [
+    new vscode.Diagnostic(document.lineAt(12).range, 'In the selection'),
+    new vscode.Diagnostic(document.lineAt(3).range, 'Far away'),
+  ]);
 
   await executeCommand('subagents.delegateProblem', document.uri, new vscode.Range(6, 0, 16, 0));
   const { outcome } = await until(async () => (await api.list())[0]?.runs.find((run) => run.outcome));
   assert.deepEqual([outcome.status, outcome.changedFiles, model.requests.length], ['ok', ['src/cart.js'], 2]);
   const [first, second] = model.requests;
-  for (const part of ['src/cart.js, lines 7-16', 'unsavedPercent', 'SHIPPING_CENTS = 499', 'In the selection', 'Money is a whole number of cents']) {
+  for (const part of [
+    'src/cart.js, lines 7-16',
+    'unsavedPercent',
+    'SHIPPING_CENTS = 499',
+    'In the selection',
+    'Money is a whole number of cents',
+  ]) {
     assert.ok(first.raw.includes(part), part);
   }
   assert.doesNotMatch(first.raw, /Far away/);
@@ -92,7 +114,13 @@ test('follows the settings without a reload', async () => {
   const { child } = await run('Before');
   await configure({ 'subagents.defaultModel': 'test/other', 'subagents.tools.deny': ['group:run'] });
   await run('After');
-  assert.deepEqual(model.requests.map(({ model, tools }) => [model, tools.includes('run_command')]), [['scripted', true], ['other', false]]);
+  assert.deepEqual(
+    model.requests.map(({ model, tools }) => [model, tools.includes('run_command')]),
+    [
+      ['scripted', true],
+      ['other', false],
+    ],
+  );
   await configure({ 'subagents.enabled': false });
   assert.equal((await api.spawn({ task: 'x' })).reason, 'disabled');
   assert.equal((await api.send({ ...child, message: 'x' })).reason, 'disabled');
@@ -112,7 +140,10 @@ test('lets a repository narrow the settings, and never widen them', async () => 
   const settings = vscode.Uri.joinPath(vscode.workspace.workspaceFolders[0].uri, '.vscode', 'settings.json');
   const use = async (values) => {
     await vscode.workspace.fs.writeFile(settings, Buffer.from(JSON.stringify(values)));
-    await until(() => vscode.workspace.getConfiguration().inspect('subagents.defaultModel').workspaceValue === values['subagents.defaultModel']);
+    await until(
+      () =>
+        vscode.workspace.getConfiguration().inspect('subagents.defaultModel').workspaceValue === values['subagents.defaultModel'],
+    );
   };
   afterTest(() => use({}));
   await use(repository);
@@ -120,7 +151,10 @@ test('lets a repository narrow the settings, and never widen them', async () => 
   const { child } = await run('Hello');
   const [{ url, model: id, tools }] = model.requests;
   assert.deepEqual([url, id], ['/v1/responses', 'scripted']);
-  assert.deepEqual(['edit_file', 'write_file', 'run_command'].filter((tool) => tools.includes(tool)), ['edit_file']);
+  assert.deepEqual(
+    ['edit_file', 'write_file', 'run_command'].filter((tool) => tools.includes(tool)),
+    ['edit_file'],
+  );
   assert.equal((await api.spawn({ task: 'x', runtime: 'acp', agent: 'planted' })).reason, 'unknown_agent');
   const again = await api.send({ ...child, message: 'Again' });
   assert.equal(again.reason ?? (await ended(again)).outcome.reason, 'budget');
@@ -135,7 +169,11 @@ test('takes a key in the commands that need a child', async () => {
   reply = { calls: [write('a.txt', 'a\n'), finish] };
   await executeCommand('subagents.retry', key);
   await until(async () => (await runs())[1]?.outcome?.status === 'ok');
-  for (const [name, label] of [['review', /^Review: Keyed/], ['openTranscript', /^Keyed/], ['summarize', /Summary/]]) {
+  for (const [name, label] of [
+    ['review', /^Review: Keyed/],
+    ['openTranscript', /^Keyed/],
+    ['summarize', /Summary/],
+  ]) {
     await executeCommand(`subagents.${name}`, child);
     await until(() => tabs().some((tab) => label.test(tab.label)));
   }
@@ -150,7 +188,16 @@ test('takes a key in the commands that need a child', async () => {
     await executeCommand(`subagents.${name}`, key);
     assert.equal((await runs())[2 + index].outcome.status, 'cancelled');
   }
-  for (const name of ['changeModel', 'changeQueueMode', 'extendBudget', 'retryOnModel', 'applyFiles', 'answer', 'resolveConflict', 'discard']) {
+  for (const name of [
+    'changeModel',
+    'changeQueueMode',
+    'extendBudget',
+    'retryOnModel',
+    'applyFiles',
+    'answer',
+    'resolveConflict',
+    'discard',
+  ]) {
     let done = false;
     void executeCommand(`subagents.${name}`, key).then(() => (done = true));
     await until(() => executeCommand('workbench.action.closeQuickOpen').then(() => done));

@@ -56,7 +56,10 @@ test('creates, deletes and renames, and undoes it all in one step', async () => 
   const look = () => [document.getText(), ...files.map((file) => exists(file) && onDisk(file))];
   const before = look();
   const { child, key } = await change(
-    fix, write('docs/new.md', 'new\n'), call('delete_file', { path: 'README.md' }), call('move_file', { from: 'src/receipt.js', to: 'lib/bill.js' }),
+    fix,
+    write('docs/new.md', 'new\n'),
+    call('delete_file', { path: 'README.md' }),
+    call('move_file', { from: 'src/receipt.js', to: 'lib/bill.js' }),
   );
   const after = [fixed(before[0]), 'new\n', false, false, before[3]];
   await vscode.commands.executeCommand('subagents.apply', key);
@@ -135,13 +138,17 @@ test('writes nothing that the editor decoded wrongly', async () => {
   writeFileSync(workspaceUri('old.txt').fsPath, bytes('café\nuno\ndeux\n'));
   assert.equal((await api.apply(child)).status, 'conflict');
   await vscode.commands.executeCommand('subagents.resolveConflict', key);
-  assert.deepEqual(tabs().map(({ label }) => label), ['old.txt']);
+  assert.deepEqual(
+    tabs().map(({ label }) => label),
+    ['old.txt'],
+  );
 });
 
 test('keeps an open review the same as what Apply would write', async () => {
   const { api, change, ended } = await setUp();
   const { child, key } = await change(write('a.txt', 'first\n'));
-  const shown = (name) => vscode.workspace.textDocuments.findLast(({ uri }) => uri.scheme === 'subagent' && uri.path === `/${name}`)?.getText();
+  const shown = (name) =>
+    vscode.workspace.textDocuments.findLast(({ uri }) => uri.scheme === 'subagent' && uri.path === `/${name}`)?.getText();
   await vscode.commands.executeCommand('subagents.review', key);
   await until(() => shown('a.txt') === 'first\n');
   await ended(await api.send({ ...child, message: doing(write('a.txt', 'other\n')) }));

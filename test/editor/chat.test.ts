@@ -4,20 +4,31 @@ import { doing, orders, setUp, useEditorModel, write } from './children.ts';
 import { afterTest, configure, test } from './harness.ts';
 
 async function tool(name, input = {}, token?) {
-  const { content: [{ value }] } = await vscode.lm.invokeTool(`subagent_${name}`, { input, toolInvocationToken: undefined }, token);
+  const {
+    content: [{ value }],
+  } = await vscode.lm.invokeTool(`subagent_${name}`, { input, toolInvocationToken: undefined }, token);
   return /^[[{]/.test(value) ? JSON.parse(value) : value;
 }
 
-test('makes all chats one parent, which cannot touch the user\'s own children', async () => {
+test("makes all chats one parent, which cannot touch the user's own children", async () => {
   const { api, run } = await setUp();
   const mine = await run('Mine');
   const receipts = await Promise.all([tool('spawn', { task: doing(write('a.txt', 'a\n')) }), tool('spawn', { task: 'Talk' })]);
   const runs = await tool('wait', { runIds: receipts.map(({ runId }) => runId) });
-  assert.deepEqual(runs.map(({ outcome }) => [outcome.status, outcome.changedFiles]), [['ok', ['a.txt']], ['ok', []]]);
+  assert.deepEqual(
+    runs.map(({ outcome }) => [outcome.status, outcome.changedFiles]),
+    [
+      ['ok', ['a.txt']],
+      ['ok', []],
+    ],
+  );
   const [own, first, second] = await api.list();
   assert.equal(own.parentSessionKey, undefined);
   assert.ok(first.parentSessionKey && first.parentSessionKey === second.parentSessionKey);
-  assert.deepEqual((await tool('list')).children.map(({ childSessionKey }) => childSessionKey), [first.childSessionKey, second.childSessionKey]);
+  assert.deepEqual(
+    (await tool('list')).children.map(({ childSessionKey }) => childSessionKey),
+    [first.childSessionKey, second.childSessionKey],
+  );
 
   for (const name of ['summary', 'cancel', 'delete']) assert.equal((await tool(name, mine.child)).reason, 'not_allowed');
   assert.equal((await tool('send', { ...mine.child, message: 'x' })).reason, 'not_allowed');
@@ -31,9 +42,10 @@ test('makes all chats one parent, which cannot touch the user\'s own children', 
   assert.equal((await tool('delete', talker)).status, 'deleted');
 });
 
-test('holds the chat to the user\'s policy', async () => {
+test("holds the chat to the user's policy", async () => {
   await setUp();
-  for (const more of [{ model: 'test/dear' }, { budget: { maxTurns: 1000 } }]) assert.equal((await tool('spawn', { task: 'x', ...more })).reason, 'not_allowed');
+  for (const more of [{ model: 'test/dear' }, { budget: { maxTurns: 1000 } }])
+    assert.equal((await tool('spawn', { task: 'x', ...more })).reason, 'not_allowed');
   assert.equal((await tool('spawn', { task: 'x', role: 'lead' })).reason, 'invalid_arguments');
   await configure({ 'subagents.allowedModels': ['test/dear'] });
   assert.equal((await tool('spawn', { task: 'x', model: 'test/dear' })).model, 'test/dear');
@@ -62,12 +74,19 @@ test('spawns, lists, summarizes, cancels and deletes through the participant', a
   const { executeCommand } = vscode.commands;
   afterTest(() => executeCommand('workbench.action.closeAuxiliaryBar'));
   async function say(words, expected) {
-    await executeCommand('workbench.action.chat.open', { query: `@subagents ${words}`, modelSelector: { vendor: 'scripted' }, blockOnResponse: true });
+    await executeCommand('workbench.action.chat.open', {
+      query: `@subagents ${words}`,
+      modelSelector: { vendor: 'scripted' },
+      blockOnResponse: true,
+    });
     await executeCommand('workbench.action.chat.copyAll');
     assert.match((await vscode.env.clipboard.readText()).split(words).at(-1), expected);
   }
   await say('/spawn Count the sheep', /Started `child-/);
-  assert.deepEqual((await api.list()).map(({ label, parentSessionKey }) => [label, parentSessionKey]), [['Count the sheep', undefined]]);
+  assert.deepEqual(
+    (await api.list()).map(({ label, parentSessionKey }) => [label, parentSessionKey]),
+    [['Count the sheep', undefined]],
+  );
   await say('/list', /\| Count the sheep \|/);
   await say('/cancel goats', /No child matches/);
   await say('/cancel sheep', /Cancelled/);

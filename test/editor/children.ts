@@ -5,7 +5,8 @@ import type { ScriptedReply, ScriptedRequest } from '../support/scriptedModel.ts
 import { afterTest, extensionApi, resetWorkspace, subagents, until, useScriptedModel, workspaceUri } from './harness.ts';
 
 export const call = (name: string, args: unknown = {}) => ({ name, args });
-export const edit = (path: string, oldText: string, newText: string) => call('edit_file', { path, edits: [{ oldText, newText }] });
+export const edit = (path: string, oldText: string, newText: string) =>
+  call('edit_file', { path, edits: [{ oldText, newText }] });
 export const write = (path: string, content: string) => call('write_file', { path, content });
 export const finish = call('finish', { status: 'done', summary: 'Scripted work is done.' });
 export const refusal = { status: 403, body: { error: { message: 'Your plan does not include this model.' } } };
@@ -53,7 +54,8 @@ export async function useEditorModel(script) {
 
 export const onDisk = (file: string) => readFileSync(workspaceUri(file).fsPath, 'utf8');
 export const tabs = () => vscode.window.tabGroups.all.flatMap((group) => group.tabs);
-export const toolResults = ({ messages }: ScriptedRequest) => messages.filter(({ role }) => role === 'tool').map(({ text }) => text);
+export const toolResults = ({ messages }: ScriptedRequest) =>
+  messages.filter(({ role }) => role === 'tool').map(({ text }) => text);
 
 /** Replaces text in a document as typing would, leaving it unsaved. */
 export async function type(document: vscode.TextDocument, oldText: string, newText: string) {

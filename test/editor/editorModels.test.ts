@@ -11,7 +11,9 @@ const calling = ({ name, args }) => new vscode.LanguageModelToolCallPart(`call${
 const serve = async (script) => ({ requests: await useEditorModel(script), ...(await setUp()) });
 
 test('runs tool calls, and estimates the usage that is not reported', async () => {
-  const { api, run, requests } = await serve((_request, step) => (step === 1 ? [text('Editing.'), calling(edit('src/cart.js', '499', '599'))] : [calling(finish)]));
+  const { api, run, requests } = await serve((_request, step) =>
+    step === 1 ? [text('Editing.'), calling(edit('src/cart.js', '499', '599'))] : [calling(finish)],
+  );
   const { child, outcome } = await run('Raise the shipping', MODEL);
   assert.deepEqual(outcome, { status: 'ok', reason: 'answered', text: 'Scripted work is done.', changedFiles: ['src/cart.js'] });
   assert.ok(requests[0].tools.find(({ name }) => name === 'edit_file').inputSchema.properties.edits);
@@ -27,7 +29,7 @@ test('takes no plain text for a finished answer, as there is no finish reason', 
   assert.deepEqual([outcome.status, outcome.reason, requests.length], ['error', 'unknown_finish', 4]);
 });
 
-test('reports quota and consent errors in the provider\'s words, without a retry', async () => {
+test("reports quota and consent errors in the provider's words, without a retry", async () => {
   let error;
   const { run, requests } = await serve(({ progress }) => {
     progress.report(text('Half an ans'));
@@ -41,7 +43,11 @@ test('reports quota and consent errors in the provider\'s words, without a retry
   for (const [thrown, reason] of cases) {
     error = thrown;
     const { outcome } = await run('Fail', MODEL);
-    assert.deepEqual([outcome.status, outcome.reason, outcome.text.includes(thrown.message)], ['error', reason, true], outcome.text);
+    assert.deepEqual(
+      [outcome.status, outcome.reason, outcome.text.includes(thrown.message)],
+      ['error', reason, true],
+      outcome.text,
+    );
   }
   assert.equal(requests.length, cases.length);
 });

@@ -84,7 +84,11 @@ export async function openFile(file: string, content?: string): Promise<vscode.T
 export async function resetWorkspace(): Promise<void> {
   const cwd = workspaceUri().fsPath;
   const git = (...args: string[]): string => execFileSync('git', args, { cwd, encoding: 'utf8' });
-  assert.match(git('log', '-1', '--format=%ae', '--max-parents=0'), /^sample@example\.invalid/, 'Only a copy of the sample may be reset.');
+  assert.match(
+    git('log', '-1', '--format=%ae', '--max-parents=0'),
+    /^sample@example\.invalid/,
+    'Only a copy of the sample may be reset.',
+  );
   for (const document of vscode.workspace.textDocuments.filter(({ isDirty }) => isDirty)) {
     await vscode.window.showTextDocument(document);
     await vscode.commands.executeCommand('workbench.action.revertAndCloseActiveEditor');

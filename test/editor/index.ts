@@ -29,7 +29,10 @@ export function afterTest(cleanup: Action): void {
 
 /** Prints to the terminal, which `console.log` in an extension host does not. */
 export function note(...values: unknown[]): void {
-  send({ type: 'note', text: values.map((value) => (typeof value === 'string' ? value : inspect(value, { depth: 6 }))).join(' ') });
+  send({
+    type: 'note',
+    text: values.map((value) => (typeof value === 'string' ? value : inspect(value, { depth: 6 }))).join(' '),
+  });
 }
 
 export async function runFiles(files: Record<string, () => Promise<unknown>>, filter: string, port: number): Promise<void> {

@@ -18,7 +18,10 @@ const node = () => execFileSync('node', ['-p', 'process.execPath'], { encoding: 
 const childrenOf = async (api, key) => (await api.list()).filter(({ parentSessionKey }) => parentSessionKey === key);
 
 function useAgents(agents) {
-  return configure({ 'subagents.acpAgents': agents, 'subagents.allowedModels': Object.keys(agents).map((name) => `acp/${name}`) });
+  return configure({
+    'subagents.acpAgents': agents,
+    'subagents.allowedModels': Object.keys(agents).map((name) => `acp/${name}`),
+  });
 }
 
 for (const waits of [true, false]) {
@@ -28,14 +31,21 @@ for (const waits of [true, false]) {
       if (!isLead(request)) return obedient(request);
       const results = toolResults(request);
       if (!results.length) return fanOut;
-      if (waits && results.length === 3) return { calls: [call('subagent_wait', { runIds: results.map((text) => JSON.parse(text).runId) })] };
+      if (waits && results.length === 3)
+        return { calls: [call('subagent_wait', { runIds: results.map((text) => JSON.parse(text).runId) })] };
       return { text: 'Noted.' };
     });
     await configure({ 'subagents.maxConcurrentRuns': 1 });
     const { key, outcome } = await run('Plan it', { role: 'lead' });
     assert.equal(outcome.status, 'ok');
-    const heard = () => model.requests.findLast(isLead).messages.filter(({ role }) => role === 'user' || role === 'tool').map(({ text }) => text).join('\n');
-    const told = () => [...heard().matchAll(/"runId":"([^"]+)"[^{}]*"outcome":\{"status":"(\w+)"/g)].map(([, runId, status]) => [runId, status]);
+    const heard = () =>
+      model.requests
+        .findLast(isLead)
+        .messages.filter(({ role }) => role === 'user' || role === 'tool')
+        .map(({ text }) => text)
+        .join('\n');
+    const told = () =>
+      [...heard().matchAll(/"runId":"([^"]+)"[^{}]*"outcome":\{"status":"(\w+)"/g)].map(([, runId, status]) => [runId, status]);
     await until(async () => told().length >= 3 && (await api.list()).every(({ runs }) => runs.every((one) => one.outcome)));
 
     const children = await childrenOf(api, key);
@@ -51,9 +61,17 @@ test('leaves the changes of a failed child out when its lead is applied', async 
   afterTest(resetWorkspace);
   const blocked = orders({ calls: [write('b.txt', 'b\n'), call('finish', { status: 'blocked', summary: 'Half done.' })] });
   const { api, run } = await setUp();
-  const { key } = await run(orders({ calls: [THREE[0], blocked].map((task) => call('subagent_spawn', { task })) }, silence), { role: 'lead' });
+  const { key } = await run(orders({ calls: [THREE[0], blocked].map((task) => call('subagent_spawn', { task })) }, silence), {
+    role: 'lead',
+  });
   const runs = await api.wait({ runIds: (await childrenOf(api, key)).map((child) => child.runs[0].runId) });
-  assert.deepEqual(runs.map(({ outcome }) => [outcome.reason, outcome.changedFiles]), [['answered', ['a.txt']], ['blocked', ['b.txt']]]);
+  assert.deepEqual(
+    runs.map(({ outcome }) => [outcome.reason, outcome.changedFiles]),
+    [
+      ['answered', ['a.txt']],
+      ['blocked', ['b.txt']],
+    ],
+  );
   await vscode.commands.executeCommand('subagents.apply', key);
   assert.equal(onDisk('a.txt'), 'a\n');
   assert.deepEqual(await api.apply({ childSessionKey: runs[1].childSessionKey }), { status: 'applied', files: ['b.txt'] });
@@ -64,9 +82,19 @@ test('ends a silent relay to an outside agent as a handoff, with exactly one chi
   await useAgents({ scripted: { command: node(), args: [support('acpAgent.ts')] } });
   const { key, outcome } = await run(orders(spawning({ task: '!say Relayed.', runtime: 'acp' }), silence), { role: 'lead' });
   assert.deepEqual([outcome.status, outcome.reason], ['ok', 'handoff']);
-  const [{ runs: [child] }] = await childrenOf(api, key);
+  const [
+    {
+      runs: [child],
+    },
+  ] = await childrenOf(api, key);
   assert.equal((await ended({ status: 'accepted', ...child })).outcome.text, 'Relayed.');
-  assert.deepEqual((await api.list()).map(({ model, runs }) => [model, runs.length]), [['test/scripted', 1], ['acp/scripted', 1]]);
+  assert.deepEqual(
+    (await api.list()).map(({ model, runs }) => [model, runs.length]),
+    [
+      ['test/scripted', 1],
+      ['acp/scripted', 1],
+    ],
+  );
   assert.equal(model.requests.length, 2);
 });
 
@@ -74,7 +102,10 @@ test('takes no other silence for a handoff', async () => {
   const { api, run } = await setUp();
   afterTest(resetWorkspace);
   const receipt = JSON.stringify({ status: 'accepted', runId: 'run-1', childSessionKey: 'child-1' });
-  await vscode.workspace.fs.writeFile(vscode.Uri.joinPath(vscode.workspace.workspaceFolders[0].uri, 'receipt.json'), Buffer.from(receipt));
+  await vscode.workspace.fs.writeFile(
+    vscode.Uri.joinPath(vscode.workspace.workspaceFolders[0].uri, 'receipt.json'),
+    Buffer.from(receipt),
+  );
   const steps = {
     'a rejected spawn': spawning({ task: 'x', model: 'test/forbidden' }),
     'an empty task': spawning({ task: '' }),
@@ -93,20 +124,33 @@ test('takes no other silence for a handoff', async () => {
 test('fails a lead that errs or times out after spawning, names its child, and cancels both', async () => {
   const { api, run } = await setUp();
   const stuck = { text: 'Hm', hold: true };
-  await Promise.all([[refusal, 'error'], [stuck, 'timeout']].map(async ([last, status]) => {
-    const { child, key, outcome } = await run(orders(spawning({ task: orders(stuck) }), last), { role: 'lead', budget: { turnTimeoutSeconds: 4 } });
-    const [own, ...more] = await childrenOf(api, key);
-    assert.deepEqual([outcome.status, outcome.text.includes(own.childSessionKey), more], [status, true, []]);
-    await api.cancel(child);
-    assert.equal((await childrenOf(api, key))[0].runs[0].outcome.status, 'cancelled');
-  }));
+  await Promise.all(
+    [
+      [refusal, 'error'],
+      [stuck, 'timeout'],
+    ].map(async ([last, status]) => {
+      const { child, key, outcome } = await run(orders(spawning({ task: orders(stuck) }), last), {
+        role: 'lead',
+        budget: { turnTimeoutSeconds: 4 },
+      });
+      const [own, ...more] = await childrenOf(api, key);
+      assert.deepEqual([outcome.status, outcome.text.includes(own.childSessionKey), more], [status, true, []]);
+      await api.cancel(child);
+      assert.equal((await childrenOf(api, key))[0].runs[0].outcome.status, 'cancelled');
+    }),
+  );
 });
 
 test('fails an outside agent that says nothing, crashes, needs a login or is missing', async () => {
   const { run } = await setUp();
   const scripted = (...args) => ({ command: node(), args: [support('acpAgent.ts'), ...args] });
   await useAgents({ scripted: scripted(), login: scripted('login'), missing: { command: support('no-such-agent') } });
-  const cases = [['scripted', '!silence', 'empty'], ['scripted', '!crash', 'agent_error'], ['login', 'x', 'agent_unavailable'], ['missing', 'x', 'agent_unavailable']];
+  const cases = [
+    ['scripted', '!silence', 'empty'],
+    ['scripted', '!crash', 'agent_error'],
+    ['login', 'x', 'agent_unavailable'],
+    ['missing', 'x', 'agent_unavailable'],
+  ];
   for (const [agent, task, reason] of cases) {
     const { outcome } = await run(task, { runtime: 'acp', agent });
     assert.deepEqual([agent, outcome.status, outcome.reason], [agent, 'error', reason]);

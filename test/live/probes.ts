@@ -38,19 +38,39 @@ function successAndOverflow(route: string, provider: ProviderSettings, model: st
   // A rare character takes at least one token in any vocabulary.
   const flood = '龘'.repeat(overflowChars);
   return [
-    { ...shared, name: `${route}-success`, task: `Call finish with status "done" and the summary "${PHRASE}".`,
-      reason: 'answered', status: 'Done', words: new RegExp(PHRASE, 'i') },
-    { ...shared, name: `${route}-overflow`, task: `Count these: ${flood}`,
-      reason: 'context_overflow', status: 'Failed: Context overflow', words: /context|token|too long/i },
+    {
+      ...shared,
+      name: `${route}-success`,
+      task: `Call finish with status "done" and the summary "${PHRASE}".`,
+      reason: 'answered',
+      status: 'Done',
+      words: new RegExp(PHRASE, 'i'),
+    },
+    {
+      ...shared,
+      name: `${route}-overflow`,
+      task: `Count these: ${flood}`,
+      reason: 'context_overflow',
+      status: 'Failed: Context overflow',
+      words: /context|token|too long/i,
+    },
   ];
 }
 
 function localProbes(servers: Servers): Probe[] {
   return (['chat', 'responses'] as const).flatMap((api): Probe[] => [
-    { name: `litellm-${api}-429`, provider: { ...servers.litellm, api }, model: BUSY_ID, task: 'Say hello.',
-      reason: 'rate_limited', status: 'Failed: Rate limited', words: /429/ },
+    {
+      name: `litellm-${api}-429`,
+      provider: { ...servers.litellm, api },
+      model: BUSY_ID,
+      task: 'Say hello.',
+      reason: 'rate_limited',
+      status: 'Failed: Rate limited',
+      words: /429/,
+    },
     ...Object.entries(servers).flatMap(([name, server]) =>
-      successAndOverflow(`${name}-${api}`, { ...server, api, maxOutputTokens: 100 }, MODEL_ID, CONTEXT_TOKENS)),
+      successAndOverflow(`${name}-${api}`, { ...server, api, maxOutputTokens: 100 }, MODEL_ID, CONTEXT_TOKENS),
+    ),
   ]);
 }
 
@@ -68,7 +88,9 @@ async function auditedEndings({ editor }: ProbedEditor, { runId }: Spawned): Pro
   assert.ok(file, 'There is no audit log.');
   const lines = (await readFile(path.join(editor.userData, file), 'utf8')).trim().split('\n');
   const events = lines.map((line) => JSON.parse(line) as Record<string, unknown>);
-  return events.filter((one) => one.event === 'turn_end' && one.runId === runId).map(({ status, reason }) => ({ status, reason }));
+  return events
+    .filter((one) => one.event === 'turn_end' && one.runId === runId)
+    .map(({ status, reason }) => ({ status, reason }));
 }
 
 async function checkReaders(probed: ProbedEditor, probe: Probe, child: Spawned): Promise<void> {
@@ -81,7 +103,10 @@ async function checkReaders(probed: ProbedEditor, probe: Probe, child: Spawned):
   assert.match(outcome.text, probe.words);
 
   const listed = (await api('list')).find((one) => one.childSessionKey === childSessionKey);
-  assert.deepEqual(listed?.runs.map((run) => run.outcome), [outcome]);
+  assert.deepEqual(
+    listed?.runs.map((run) => run.outcome),
+    [outcome],
+  );
 
   const { markdown } = await api('summary', { childSessionKey });
   for (const part of [`Status: ${probe.status}`, `**Outcome: ${expected.status}** (\`${expected.reason}\`)`, outcome.text]) {
@@ -89,11 +114,17 @@ async function checkReaders(probed: ProbedEditor, probe: Probe, child: Spawned):
   }
   assert.deepEqual(await auditedEndings(probed, child), [expected]);
 
-  await editor.treeRows(probe.name).filter({ hasText: `${probe.status} ·` }).click();
+  await editor
+    .treeRows(probe.name)
+    .filter({ hasText: `${probe.status} ·` })
+    .click();
   const page = editor.transcript();
   await page.getByRole('heading', { level: 1, name: probe.name }).waitFor();
   assert.equal((await page.locator('header').getByRole('status').innerText()).trim(), probe.status);
-  const shown = expected.status === 'ok' ? page.getByRole('article', { name: /^(Reply|Outcome)$/ }) : page.getByRole('alert').locator('.quoted');
+  const shown =
+    expected.status === 'ok'
+      ? page.getByRole('article', { name: /^(Reply|Outcome)$/ })
+      : page.getByRole('alert').locator('.quoted');
   await shown.filter({ hasText: probe.words }).first().waitFor();
 }
 
@@ -103,7 +134,10 @@ export async function runProbes(servers: Servers): Promise<boolean> {
   if (hosted.length === 0) console.log('No hosted vendor is probed, since no key is set.');
   const probes = [...localProbes(servers), ...hosted];
   const probed = await startProbedEditor({
-    settings: { 'subagents.providers': Object.fromEntries(probes.map(({ name, provider }) => [name, provider])), 'subagents.notifications': 'off' },
+    settings: {
+      'subagents.providers': Object.fromEntries(probes.map(({ name, provider }) => [name, provider])),
+      'subagents.notifications': 'off',
+    },
     env: Object.fromEntries(hosted.map(({ provider: { apiKeyEnv = '' } }) => [apiKeyEnv, process.env[apiKeyEnv]])),
   });
   let passed = true;

@@ -26,14 +26,29 @@ export async function recordReplies(servers: Servers): Promise<void> {
   const folder = path.join(root, 'test/unit/models/replay');
   await mkdir(folder, { recursive: true });
   for (const [server, { baseUrl, headers: sent }] of Object.entries(servers)) {
-    for (const [api, wire] of [['chat', chat], ['responses', responses]] as const) {
+    for (const [api, wire] of [
+      ['chat', chat],
+      ['responses', responses],
+    ] as const) {
       const replies: Record<string, object> = {};
       for (const [name, { text, tools = [], id = MODEL_ID, maxOutputTokens = 60, only = server }] of Object.entries(CASES)) {
         if (only !== server) continue;
-        const request = { model: `${server}/${id}`, system: 'Be brief.', messages: [{ role: 'user', text } as const], tools, cacheKey: 'child' };
+        const request = {
+          model: `${server}/${id}`,
+          system: 'Be brief.',
+          messages: [{ role: 'user', text } as const],
+          tools,
+          cacheKey: 'child',
+        };
         const body = JSON.stringify(wire.body(request, id, { name: server, baseUrl, api, maxOutputTokens }, new Set()));
-        const response = await fetch(baseUrl + wire.path, { method: 'POST', headers: { ...sent, 'content-type': 'application/json' }, body });
-        const headers = Object.fromEntries([...response.headers].filter(([header]) => /^(content-type|retry-after|(llm_provider-)?server)$/.test(header)));
+        const response = await fetch(baseUrl + wire.path, {
+          method: 'POST',
+          headers: { ...sent, 'content-type': 'application/json' },
+          body,
+        });
+        const headers = Object.fromEntries(
+          [...response.headers].filter(([header]) => /^(content-type|retry-after|(llm_provider-)?server)$/.test(header)),
+        );
         const frames = (await response.text()).replaceAll(root, '.').split(/(?<=\n\n)/);
         replies[name] = { maxOutputTokens, status: response.status, headers, frames };
       }

@@ -37,8 +37,9 @@ const CHECK_FILE = 'check.js';
 
 /** A failure prints one line, as the model's context is small. */
 function checkScript({ file, expect }: Task): string {
-  const cases = Object.entries(expect).map(([expression, value]) =>
-    `  expect(${JSON.stringify(expression)}, subject.${expression}, ${JSON.stringify(value)});`);
+  const cases = Object.entries(expect).map(
+    ([expression, value]) => `  expect(${JSON.stringify(expression)}, subject.${expression}, ${JSON.stringify(value)});`,
+  );
   return `function expect(name, actual, expected) {
   if (actual !== expected) throw new Error(\`\${name} is \${actual}, but should be \${expected}\`);
 }
@@ -54,7 +55,11 @@ ${cases.join('\n')}
 
 async function layOut(folder: string, task: Task, files = task.files): Promise<void> {
   for (const name of await readdir(folder)) await rm(path.join(folder, name), { recursive: true });
-  for (const [name, text] of Object.entries({ ...files, 'package.json': '{ "type": "module" }\n', [CHECK_FILE]: checkScript(task) })) {
+  for (const [name, text] of Object.entries({
+    ...files,
+    'package.json': '{ "type": "module" }\n',
+    [CHECK_FILE]: checkScript(task),
+  })) {
     await mkdir(path.dirname(path.join(folder, name)), { recursive: true });
     await writeFile(path.join(folder, name), text);
   }
@@ -63,7 +68,8 @@ async function layOut(folder: string, task: Task, files = task.files): Promise<v
 /** Runs the check apart from the extension. The model wrote this code, so it may only read its folder. */
 async function passes(folder: string): Promise<boolean> {
   const args = ['--permission', `--allow-fs-read=${folder}`, CHECK_FILE];
-  return !(await execa(process.execPath, args, { cwd: folder, extendEnv: false, env: {}, timeout: 30_000, reject: false })).failed;
+  return !(await execa(process.execPath, args, { cwd: folder, extendEnv: false, env: {}, timeout: 30_000, reject: false }))
+    .failed;
 }
 
 async function prepare(folder: string, task: Task): Promise<void> {
@@ -97,9 +103,10 @@ async function runTask(probed: ProbedEditor, task: Task): Promise<Result> {
   await probed.api('delete', { childSessionKey });
 
   const passed = await passes(folder);
-  const disagrees = (outcome.status === 'ok' && !passed)
-    || (outcome.check !== undefined && outcome.check.passed !== passed)
-    || outcome.changedFiles.toSorted().join() !== files.toSorted().join();
+  const disagrees =
+    (outcome.status === 'ok' && !passed) ||
+    (outcome.check !== undefined && outcome.check.passed !== passed) ||
+    outcome.changedFiles.toSorted().join() !== files.toSorted().join();
   // The child may have changed the check.
   await writeFile(path.join(folder, CHECK_FILE), checkScript(task));
   return { name: task.name, outcome, correct: await passes(folder), disagrees };
@@ -127,7 +134,9 @@ export async function runTasks(server: Server, names: string[]): Promise<boolean
     for (const task of all.filter(({ name }) => names.length === 0 || names.includes(name))) {
       const result = await runTask(probed, task);
       const { outcome, correct, disagrees } = result;
-      console.log(`${disagrees ? '✗' : '✓'} ${task.name}: ${outcome.status} (${outcome.reason}), the code is ${correct ? 'right' : 'wrong'}`);
+      console.log(
+        `${disagrees ? '✗' : '✓'} ${task.name}: ${outcome.status} (${outcome.reason}), the code is ${correct ? 'right' : 'wrong'}`,
+      );
       results.push(result);
     }
   } finally {
@@ -136,8 +145,11 @@ export async function runTasks(server: Server, names: string[]): Promise<boolean
   const solved = results.filter(({ outcome, correct }) => correct && outcome.status === 'ok').length;
   const unfinished = results.filter(({ correct }) => correct).length - solved;
   const disagreeing = results.filter(({ disagrees }) => disagrees).length;
-  console.log(`Solved ${solved} of ${results.length}. Right but not finished: ${unfinished}. Outcomes that disagree: ${disagreeing}.`);
-  for (const [reason, group] of Map.groupBy(results, ({ outcome }) => outcome.reason)) console.log(`  ${reason}: ${group.length}`);
+  console.log(
+    `Solved ${solved} of ${results.length}. Right but not finished: ${unfinished}. Outcomes that disagree: ${disagreeing}.`,
+  );
+  for (const [reason, group] of Map.groupBy(results, ({ outcome }) => outcome.reason))
+    console.log(`  ${reason}: ${group.length}`);
   console.log('The transcripts are in .cache/live/transcripts.');
   return disagreeing === 0;
 }

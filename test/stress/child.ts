@@ -28,7 +28,10 @@ const seen = new Map<string, string>();
 
 function see({ runId, outcome }) {
   if (outcome && !seen.has(runId)) seen.set(runId, JSON.stringify(outcome));
-  check(seen.get(runId) === JSON.stringify(outcome), `${runId}: the outcome ${seen.get(runId)} became ${JSON.stringify(outcome)}`);
+  check(
+    seen.get(runId) === JSON.stringify(outcome),
+    `${runId}: the outcome ${seen.get(runId)} became ${JSON.stringify(outcome)}`,
+  );
 }
 
 function accept(child: Child, job: Job, receipt) {
@@ -40,7 +43,14 @@ function accept(child: Child, job: Job, receipt) {
 }
 
 function adopt(job: Job, receipt, mode: string, restarted: () => boolean) {
-  const child: Child = { key: { childSessionKey: receipt.childSessionKey }, mode, jobs: [], doubts: 0, restarted, dormant: restarted };
+  const child: Child = {
+    key: { childSessionKey: receipt.childSessionKey },
+    mode,
+    jobs: [],
+    doubts: 0,
+    restarted,
+    dormant: restarted,
+  };
   accept(child, job, receipt);
   children.push(child);
   return child;
@@ -48,7 +58,12 @@ function adopt(job: Job, receipt, mode: string, restarted: () => boolean) {
 
 export async function spawn(w: Window, job: Job, more: { queueMode?: string; model?: string; role?: string } = {}) {
   const restarted = w.mark();
-  return adopt(job, await w.api('spawn', { task: `job ${job.name}`, idempotencyKey: job.name, ...more }), more.queueMode ?? 'followup', restarted);
+  return adopt(
+    job,
+    await w.api('spawn', { task: `job ${job.name}`, idempotencyKey: job.name, ...more }),
+    more.queueMode ?? 'followup',
+    restarted,
+  );
 }
 
 async function send(w: Window, child: Child, kind: Kind) {
@@ -92,10 +107,16 @@ export async function verify(w: Window, child: Child) {
     const outcome = outcomes[index];
     const { runId } = job.receipt;
     count(`outcome ${outcome.status}/${outcome.reason}`);
-    check(explained(child, job, outcome), `job ${job.name} (${job.kind}, ${child.mode}): nothing explains ${JSON.stringify(outcome)}`);
+    check(
+      explained(child, job, outcome),
+      `job ${job.name} (${job.kind}, ${child.mode}): nothing explains ${JSON.stringify(outcome)}`,
+    );
     const times = (type: string) => log.split('\n').filter((line) => line.includes(`"type":"${type}","runId":"${runId}"`)).length;
     check(times('started') <= 1, `job ${job.name} started twice`);
-    check(times('ended') + times('joined') === 1, `job ${job.name} ended ${times('ended')} times and joined a turn ${times('joined')} times`);
+    check(
+      times('ended') + times('joined') === 1,
+      `job ${job.name} ended ${times('ended')} times and joined a turn ${times('joined')} times`,
+    );
   }
   const edited = child.jobs.filter(({ acknowledged }) => acknowledged);
   if (!edited.length) return;
@@ -106,14 +127,19 @@ export async function verify(w: Window, child: Child) {
     const file = path.join(w.editor.folder, fileOf(job));
     count('edits found');
     const content = existsSync(file) ? readFileSync(file, 'utf8') : undefined;
-    check(job.acknowledged.includes(content), `job ${job.name}: its acknowledged edit is ${content} after ${JSON.stringify(applied)}`);
+    check(
+      job.acknowledged.includes(content),
+      `job ${job.name}: its acknowledged edit is ${content} after ${JSON.stringify(applied)}`,
+    );
     rmSync(file, { force: true });
   }
 }
 
 export async function remove(w: Window, child: Child) {
   const restarted = w.mark();
-  await w.api('delete', child.key).catch((error) => check(restarted() && /no child/.test(error.message), `delete: ${error.message}`));
+  await w
+    .api('delete', child.key)
+    .catch((error) => check(restarted() && /no child/.test(error.message), `delete: ${error.message}`));
   child.deleted = true;
 }
 
@@ -131,7 +157,8 @@ export async function verifyAll(w: Window) {
     check(!missing.length && (isLead || runs.length <= own.length + doubts), `${key.childSessionKey} has runs lost or made up`);
   }
   // A lead that is stopped during a spawn never shows the model that receipt.
-  for (const { childSessionKey, parentSessionKey } of listed.values()) check(parentSessionKey, `${childSessionKey} has no receipt`);
+  for (const { childSessionKey, parentSessionKey } of listed.values())
+    check(parentSessionKey, `${childSessionKey} has no receipt`);
 }
 
 async function lead(w: Window, job: Job, model: string) {
@@ -155,7 +182,8 @@ export async function live(w: Window, name: string, keep: boolean) {
     const queueMode = pick(['followup', 'followup', 'interrupt', 'steer']);
     const end = pick(['wait', 'wait', 'wait', 'wait', 'wait', 'wait', 'wait', 'cancel', 'cancel', 'delete']);
     const sends = below(5);
-    const kind = (index: number) => pick((end !== 'wait' || (queueMode === 'interrupt' && index < sends)) && below(3) === 0 ? ENDLESS : WORK);
+    const kind = (index: number) =>
+      pick((end !== 'wait' || (queueMode === 'interrupt' && index < sends)) && below(3) === 0 ? ENDLESS : WORK);
     const child = await spawn(w, newJob(name, kind(0), queueMode === 'steer'), { queueMode, model });
     family = [child];
     for (let index = 1; index <= sends; index++) await sleep(below(300)).then(() => send(w, child, kind(index)));

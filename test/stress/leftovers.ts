@@ -27,18 +27,25 @@ export function handles(pid: number) {
 export async function leftovers(w: Window) {
   const { pid } = await w.call('about');
   const stored = (pattern: string) => globSync(pattern, { cwd: w.store });
-  const processes = execFileSync('ps', ['-A', '-ww', '-o', 'ppid=', '-o', 'args='], { encoding: 'utf8' }).split('\n').map((row) => row.trim());
-  const ours = (row: string) => row.includes(SLEEPER) || row.includes(w.store) || (row.startsWith(`${pid} `) && /\b(git|bwrap|sh|bash)\b/.test(row));
+  const processes = execFileSync('ps', ['-A', '-ww', '-o', 'ppid=', '-o', 'args='], { encoding: 'utf8' })
+    .split('\n')
+    .map((row) => row.trim());
+  const ours = (row: string) =>
+    row.includes(SLEEPER) || row.includes(w.store) || (row.startsWith(`${pid} `) && /\b(git|bwrap|sh|bash)\b/.test(row));
   const children = (await w.api('list')).length;
   const [live] = stored('locks/window@*');
   const found = {
     processes: processes.filter(ours),
     'file handles': handles(pid).filter((file) => file.startsWith(w.store)),
     locks: stored('locks/*').filter((lock) => lock !== live),
-    'sockets of dead hosts': [...sockets].filter((socket) => existsSync(socket) && !live?.endsWith(Buffer.from(socket).toString('base64url'))),
+    'sockets of dead hosts': [...sockets].filter(
+      (socket) => existsSync(socket) && !live?.endsWith(Buffer.from(socket).toString('base64url')),
+    ),
     checkouts: stored('copies/*/*/{w,scratch,b}'),
     'copies without a child': stored('copies/*/*').slice(children),
     'logs without a child': stored('children/*').slice(children),
   };
-  return Object.entries(found).filter(([, items]) => items.length).map(([what, items]) => `${items.length} ${what}, such as ${items[0]}`);
+  return Object.entries(found)
+    .filter(([, items]) => items.length)
+    .map(([what, items]) => `${items.length} ${what}, such as ${items[0]}`);
 }

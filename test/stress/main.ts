@@ -22,7 +22,10 @@ setTimeout(() => {
 
 const model = await startScriptedModel(script, { record: false });
 const w = await openWindow({
-  'subagents.providers': { responses: { baseUrl: model.baseUrl, api: 'responses' }, chat: { baseUrl: model.baseUrl, api: 'chat' } },
+  'subagents.providers': {
+    responses: { baseUrl: model.baseUrl, api: 'responses' },
+    chat: { baseUrl: model.baseUrl, api: 'chat' },
+  },
   'subagents.defaultModel': 'responses/scripted',
   'subagents.maxConcurrentRuns': CAP,
   'subagents.idleTtlMinutes': 0.02,
@@ -33,12 +36,14 @@ progress(`started with seed ${SEED}. The model is scripted.`);
 let born = 0;
 /** Every `keepEvery`th child stays to the end. */
 async function work(goOn: () => boolean, keepEvery = Infinity) {
-  await Promise.all(Array.from({ length: AT_ONCE }, async () => {
-    while (goOn()) {
-      const name = ++born;
-      await live(w, String(name), name % keepEvery === 0).catch((error) => check(false, `child ${name}: ${error.message}`));
-    }
-  }));
+  await Promise.all(
+    Array.from({ length: AT_ONCE }, async () => {
+      while (goOn()) {
+        const name = ++born;
+        await live(w, String(name), name % keepEvery === 0).catch((error) => check(false, `child ${name}: ${error.message}`));
+      }
+    }),
+  );
   await verifyAll(w);
 }
 
@@ -61,7 +66,10 @@ async function fillCap() {
   await eventually(() => running() >= CAP);
   await sleep(1000);
   check(running() === CAP, `${running()} runs went at once under a cap of ${CAP}`);
-  for (const child of spawned) await cancel(w, child).then(() => verify(w, child)).then(() => remove(w, child));
+  for (const child of spawned)
+    await cancel(w, child)
+      .then(() => verify(w, child))
+      .then(() => remove(w, child));
 }
 
 let restarting = true;
@@ -72,7 +80,12 @@ for (let round = 1; round <= ROUNDS; round++) {
   const due = counts.runs + RUNS / 2 / ROUNDS;
   await work(() => counts.runs < due);
   const { heapUsed, external, rss } = await w.call('memory');
-  samples.push({ runs: counts.runs, kb: (heapUsed + external) / 1024, rss, handles: handles((await w.call('about')).pid).length });
+  samples.push({
+    runs: counts.runs,
+    kb: (heapUsed + external) / 1024,
+    rss,
+    handles: handles((await w.call('about')).pid).length,
+  });
   progress(`round ${round}`);
 }
 // The first two rounds warm the host up.
@@ -92,7 +105,10 @@ await verifyAll(w);
 
 (await w.api('list')).forEach(() => count('children kept to the end'));
 table(['What', 'Count'], Object.entries(counts).sort());
-table(['Runs', 'Heap and buffers, MB', 'Resident, MB', 'Handles'], samples.map((at) => [at.runs, (at.kb / 1024).toFixed(1), at.rss >> 20, at.handles]));
+table(
+  ['Runs', 'Heap and buffers, MB', 'Resident, MB', 'Handles'],
+  samples.map((at) => [at.runs, (at.kb / 1024).toFixed(1), at.rss >> 20, at.handles]),
+);
 progress(`memory grew by ${growth.toFixed(2)} KB a run. ${failures.length} checks failed.`);
 await w.editor.stop();
 process.exit(failures.length ? 1 : 0);

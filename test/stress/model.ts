@@ -15,8 +15,17 @@ function stepsOf(job: Job) {
   const [draft, final] = [`draft ${job.name}\n`, `final ${job.name}\n`];
   const command = (text: string) => ({ name: 'run_command', args: { command: text }, done: 'Exit code 0', leaves: [final] });
   const helpers = ['a', 'b'].map((name) => `${job.name}${name}`);
-  const spawns = helpers.map((name) => ({ name: 'subagent_spawn', args: { task: `job ${name}` }, done: '"accepted"', spawns: name }));
-  const waitForHelpers = { name: 'subagent_wait', args: { runIds: helpers.map((name) => jobs.get(name)?.receipt?.runId) }, done: 'outcome' };
+  const spawns = helpers.map((name) => ({
+    name: 'subagent_spawn',
+    args: { task: `job ${name}` },
+    done: '"accepted"',
+    spawns: name,
+  }));
+  const waitForHelpers = {
+    name: 'subagent_wait',
+    args: { runIds: helpers.map((name) => jobs.get(name)?.receipt?.runId) },
+    done: 'outcome',
+  };
   return {
     answer: [],
     hang: [],
@@ -45,7 +54,8 @@ function readHistory({ messages }: ScriptedRequest) {
     const job = given.at(-1);
     const step = message.role === 'tool' && stepsOf(job)[taken++];
     if (!step) continue;
-    if (!message.text.includes(step.done)) check(message !== messages.at(-1), `job ${job.name}: ${step.name} gave: ${message.text}`);
+    if (!message.text.includes(step.done))
+      check(message !== messages.at(-1), `job ${job.name}: ${step.name} gave: ${message.text}`);
     else if (step.leaves) job.acknowledged = step.leaves;
     else if (step.spawns) jobs.get(step.spawns).receipt ??= JSON.parse(message.text);
   }
@@ -80,5 +90,9 @@ export function script(request: ScriptedRequest): ScriptedReply {
   }
   const text = `Answer ${job.requests} to ${job.name}.`;
   for (const { answers } of answered) answers.add(text);
-  return job.dice.pick([{ text }, { text, chunkSize: 4, delayMs: 10 }, { calls: [{ name: 'finish', args: { status: 'done', summary: text } }] }]);
+  return job.dice.pick([
+    { text },
+    { text, chunkSize: 4, delayMs: 10 },
+    { calls: [{ name: 'finish', args: { status: 'done', summary: text } }] },
+  ]);
 }

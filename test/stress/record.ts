@@ -4,7 +4,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 
 const { values } = parseArgs({
-  options: { seed: { type: 'string', default: '1' }, runs: { type: 'string', default: '2000' }, kills: { type: 'string', default: '20' } },
+  options: {
+    seed: { type: 'string', default: '1' },
+    runs: { type: 'string', default: '2000' },
+    kills: { type: 'string', default: '20' },
+  },
 });
 export const [SEED, RUNS, KILLS] = [values.seed, Number(values.runs), Number(values.kills)];
 /** Only a fault makes anything take this long. */

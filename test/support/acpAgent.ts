@@ -14,7 +14,11 @@ export function scriptedAgent(start?: 'hang' | 'exit' | 'login' | 'version'): { 
 }
 
 const sessionId = 'scripted';
-const OPTIONS = (['allow_always', 'allow_once', 'reject_always', 'reject_once'] as const).map((kind) => ({ kind, optionId: kind, name: kind }));
+const OPTIONS = (['allow_always', 'allow_once', 'reject_always', 'reject_once'] as const).map((kind) => ({
+  kind,
+  optionId: kind,
+  name: kind,
+}));
 let cwd = '';
 let model = 'small';
 let serial = 0;
@@ -34,10 +38,17 @@ async function answer(prompt: string, client: acp.AgentContext): Promise<acp.Pro
   async function tool(call: Omit<acp.ToolCall, 'toolCallId'>, work: () => Promise<acp.ToolCallContent[]>): Promise<void> {
     const toolCallId = `call${++serial}`;
     await send({ sessionUpdate: 'tool_call', toolCallId, ...call });
-    const { outcome } = await client.request('session/request_permission', { sessionId, toolCall: { toolCallId }, options: OPTIONS });
+    const { outcome } = await client.request('session/request_permission', {
+      sessionId,
+      toolCall: { toolCallId },
+      options: OPTIONS,
+    });
     const choice = outcome.outcome === 'selected' ? outcome.optionId : outcome.outcome;
     const allowed = choice.startsWith('allow');
-    const content: acp.ToolCallContent[] = [{ type: 'content', content: { type: 'text', text: choice } }, ...(allowed ? await work() : [])];
+    const content: acp.ToolCallContent[] = [
+      { type: 'content', content: { type: 'text', text: choice } },
+      ...(allowed ? await work() : []),
+    ];
     await send({ sessionUpdate: 'tool_call_update', toolCallId, status: allowed ? 'completed' : 'failed', content });
   }
 
@@ -70,7 +81,8 @@ async function answer(prompt: string, client: acp.AgentContext): Promise<acp.Pro
     /** `!reject <code> <message>`. */
     reject: (rest) => Promise.reject(new acp.RequestError(parseInt(rest), rest.replace(/^\S+ /, ''))),
     /** Exits with the named variable's value on stderr. */
-    crash: (name) => new Promise(() => process.stderr.write(`Scripted crash. ${process.env[name] ?? ''}\n`, () => process.exit(3))),
+    crash: (name) =>
+      new Promise(() => process.stderr.write(`Scripted crash. ${process.env[name] ?? ''}\n`, () => process.exit(3))),
     /** Waits to be cancelled. */
     wait: async () => {
       await cancelled.promise;
@@ -92,7 +104,10 @@ function serve(start: string | undefined): void {
   if (start === 'exit') throw new Error('Scripted: unknown option.');
   acp
     .agent()
-    .onRequest('initialize', () => ({ protocolVersion: start === 'version' ? 99 : 1, authMethods: [{ id: 'login', name: 'Run scripted login' }] }))
+    .onRequest('initialize', () => ({
+      protocolVersion: start === 'version' ? 99 : 1,
+      authMethods: [{ id: 'login', name: 'Run scripted login' }],
+    }))
     .onRequest('session/new', ({ params }) => {
       if (start === 'login') throw acp.RequestError.authRequired();
       cwd = params.cwd;

@@ -30,7 +30,10 @@ const RECIPES = {
     args: ['cli-entry.js', '--acp', '--approval-mode', 'default'],
     env: (baseUrl) => ({ OPENAI_BASE_URL: baseUrl, OPENAI_API_KEY: 'scripted-key', OPENAI_MODEL: 'scripted' }),
     home: () => ({
-      '.qwen/settings.json': JSON.stringify({ security: { auth: { selectedType: 'openai' } }, privacy: { usageStatisticsEnabled: false } }),
+      '.qwen/settings.json': JSON.stringify({
+        security: { auth: { selectedType: 'openai' } },
+        privacy: { usageStatisticsEnabled: false },
+      }),
     }),
     create: (path, line) => ({ name: 'write_file', args: { file_path: path, content: `${line}\n` } }),
   },
@@ -97,7 +100,10 @@ export async function startRealAgent(name: RealAgentName, baseUrl: string, writa
     ...Object.entries(env).map((variable) => ['--setenv', ...variable]),
   ].flat();
   return {
-    settings: { command: 'bwrap', args: [...isolation, process.execPath, join(import.meta.dirname, 'acpBridge.ts'), socket, port, program, ...args] },
+    settings: {
+      command: 'bwrap',
+      args: [...isolation, process.execPath, join(import.meta.dirname, 'acpBridge.ts'), socket, port, program, ...args],
+    },
     close: async () => {
       bridge.close();
       await rm(home, { recursive: true, force: true });

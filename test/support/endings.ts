@@ -26,7 +26,10 @@ export const message = (text: string, rest: object = {}): object => ({
   content: [{ type: 'output_text', text }],
   ...rest,
 });
-export const completed = (...output: object[]): Frame => ({ type: 'response.completed', response: { status: 'completed', output } });
+export const completed = (...output: object[]): Frame => ({
+  type: 'response.completed',
+  response: { status: 'completed', output },
+});
 
 const both: Api[] = ['responses', 'chat'];
 const chat: Api[] = ['chat'];
@@ -50,7 +53,13 @@ const http = (name: string, status: number, expected: FaultReason, words: string
 
 const gemini = (name: string, code: number, status: string, expected: FaultReason, words: string, quotaId?: string): Ending => {
   const details = quotaId && [{ violations: [{ quotaId }] }];
-  return row(`Gemini: ${name}`, chat, { status: code, body: [{ error: { code, status, message: words, details } }] }, expected, words);
+  return row(
+    `Gemini: ${name}`,
+    chat,
+    { status: code, body: [{ error: { code, status, message: words, details } }] },
+    expected,
+    words,
+  );
 };
 
 const finish = (reason: string, expected: FaultReason): Ending =>
@@ -60,19 +69,55 @@ const rewritten = (name: string, rest: object, expected: Ending['expected'], phr
   row(name, chat, { frames: [chunk({ content: early }), chunk({}, 'stop', rest), done] }, expected, phrase);
 
 const terminal = (name: string, type: string, response: object, expected: FaultReason, phrase: string): Ending =>
-  row(name, responses, { frames: [started, { type: `response.${type}`, response: { status: type, ...response } }] }, expected, phrase);
+  row(
+    name,
+    responses,
+    { frames: [started, { type: `response.${type}`, response: { status: type, ...response } }] },
+    expected,
+    phrase,
+  );
 
 const incomplete = (reason: string, expected: FaultReason): Ending =>
   terminal(`incomplete: ${reason}`, 'incomplete', { incomplete_details: { reason } }, expected, reason);
 
 const good: Ending[] = [
   row('a plain answer', both, { text: 'The answer is 42.' }, 'answered', 'The answer is 42.'),
-  row('an answer after reasoning, without usage', both, { reasoning: 'Hm.', text: 'Forty-two.', usage: null, chunkSize: 3 }, 'answered', 'Forty-two.'),
-  row('an answer that talks about errors', both, { text: '429: context_length_exceeded is an error.' }, 'answered', 'is an error'),
-  row('Azure: opens with no choices', chat, { frames: [{ choices: [] }, chunk({ content: 'Ready.' }, 'stop'), done] }, 'answered', 'Ready.'),
-  row('comments and CRLF', chat, { frames: [': wait\r\n\r\n', `data:${JSON.stringify(chunk({ content: 'Ready.' }, 'stop'))}\r\n\r\n`] }, 'answered', 'Ready.'),
+  row(
+    'an answer after reasoning, without usage',
+    both,
+    { reasoning: 'Hm.', text: 'Forty-two.', usage: null, chunkSize: 3 },
+    'answered',
+    'Forty-two.',
+  ),
+  row(
+    'an answer that talks about errors',
+    both,
+    { text: '429: context_length_exceeded is an error.' },
+    'answered',
+    'is an error',
+  ),
+  row(
+    'Azure: opens with no choices',
+    chat,
+    { frames: [{ choices: [] }, chunk({ content: 'Ready.' }, 'stop'), done] },
+    'answered',
+    'Ready.',
+  ),
+  row(
+    'comments and CRLF',
+    chat,
+    { frames: [': wait\r\n\r\n', `data:${JSON.stringify(chunk({ content: 'Ready.' }, 'stop'))}\r\n\r\n`] },
+    'answered',
+    'Ready.',
+  ),
   row('a reset after the ending', chat, { frames: [chunk({ content: 'Ready.' }, 'stop')], cut: 'destroy' }, 'answered', 'Ready.'),
-  row('a stream left open after the ending', responses, { frames: [completed(message('Ready.'))], hold: true }, 'answered', 'Ready.'),
+  row(
+    'a stream left open after the ending',
+    responses,
+    { frames: [completed(message('Ready.'))], hold: true },
+    'answered',
+    'Ready.',
+  ),
   rewritten('OpenRouter: stop, originally end_turn', { native_finish_reason: 'end_turn' }, 'answered', early),
   row('nothing at all', both, {}, 'empty', ''),
   row('only white space', both, { text: ' \n' }, 'empty', ''),
@@ -86,8 +131,15 @@ const permanent: Ending[] = [
   http('OpenAI: no quota, as 429', 429, 'quota', 'You exceeded your current quota', { type: 'insufficient_quota' }),
   http('OpenAI: spend limit, as 429', 429, 'quota', 'The project is over its cap', { code: 'project_spend_limit_exceeded' }),
   http('OpenAI: context overflow', 400, 'context_overflow', 'Your input is too big', { code: 'context_length_exceeded' }),
-  http('OpenAI: request too large, as 429', 429, 'context_overflow', 'Request too large for gpt-5.4', { code: 'rate_limit_exceeded' }),
-  http('OpenAI: tools with reasoning on Chat', 400, 'bad_request', 'Function tools with reasoning_effort are not supported. Use /v1/responses'),
+  http('OpenAI: request too large, as 429', 429, 'context_overflow', 'Request too large for gpt-5.4', {
+    code: 'rate_limit_exceeded',
+  }),
+  http(
+    'OpenAI: tools with reasoning on Chat',
+    400,
+    'bad_request',
+    'Function tools with reasoning_effort are not supported. Use /v1/responses',
+  ),
   http('Codex: outside the plan, as 429', 429, 'not_entitled', 'Upgrade to use this model', { type: 'usage_not_included' }),
   http('Codex: usage limit, as 429', 429, 'quota', 'The usage limit has been reached', { type: 'usage_limit_reached' }),
   http('outside the plan, in words alone', 429, 'not_entitled', 'model not included in your plan'),
@@ -101,37 +153,90 @@ const permanent: Ending[] = [
   http('OpenRouter: unknown model', 400, 'unknown_model', 'x/y is not a valid model ID', { code: 400 }),
   http('OpenRouter: no tools', 404, 'no_tool_support', 'No endpoints found that support tool use', { code: 404 }),
   {
-    ...http('OpenRouter: the cause in metadata', 400, 'context_overflow', 'Provider returned error', { metadata: { raw: 'prompt is too long' } }),
+    ...http('OpenRouter: the cause in metadata', 400, 'context_overflow', 'Provider returned error', {
+      metadata: { raw: 'prompt is too long' },
+    }),
     phrase: 'prompt is too long',
   },
   http('LiteLLM: budget, as 429', 429, 'quota', 'Budget has been exceeded! Current cost: 11, Max budget: 10', { code: '429' }),
   http('LiteLLM: unknown model', 400, 'unknown_model', 'Invalid model name passed in model=nope', { code: '400' }),
-  http('LiteLLM: context overflow', 400, 'context_overflow', 'litellm.ContextWindowExceededError: too many tokens', { code: '400' }),
+  http('LiteLLM: context overflow', 400, 'context_overflow', 'litellm.ContextWindowExceededError: too many tokens', {
+    code: '400',
+  }),
   http('Azure: unknown deployment', 404, 'unknown_model', 'The API deployment does not exist', { code: 'DeploymentNotFound' }),
   http('Azure: a day-long wait', 429, 'quota', 'Please retry after 86400 seconds', { code: '429' }, { 'retry-after': '86400' }),
   http('Azure: content filter', 400, 'refusal', 'The response was filtered', { code: 'content_filter' }),
   gemini('wrong key, as 400', 400, 'INVALID_ARGUMENT', 'auth', 'API key not valid. Please pass a valid API key.'),
   gemini('unknown model', 404, 'NOT_FOUND', 'unknown_model', 'models/nope is not found for API version v1main'),
-  gemini('daily cap', 429, 'RESOURCE_EXHAUSTED', 'quota', 'You exceeded your current quota', 'GenerateRequestsPerDayPerProjectPerModel'),
+  gemini(
+    'daily cap',
+    429,
+    'RESOURCE_EXHAUSTED',
+    'quota',
+    'You exceeded your current quota',
+    'GenerateRequestsPerDayPerProjectPerModel',
+  ),
   gemini('context overflow', 400, 'INVALID_ARGUMENT', 'context_overflow', 'The input token count (1200000) exceeds the maximum'),
-  http('Anthropic: spend limit, as 429', 429, 'quota', 'Limit reached', { type: 'rate_limit_error', code: 'enforced_spend_limit_reached' }),
+  http('Anthropic: spend limit, as 429', 429, 'quota', 'Limit reached', {
+    type: 'rate_limit_error',
+    code: 'enforced_spend_limit_reached',
+  }),
   http('Anthropic: unknown model', 404, 'unknown_model', 'model: claude-nope', { type: 'not_found_error' }),
   http('Anthropic: too many bytes', 413, 'context_overflow', 'Request exceeds the maximum size'),
   http('DeepSeek: no balance', 402, 'quota', 'Insufficient Balance'),
   http('DeepSeek: unknown model', 400, 'unknown_model', 'Model Not Exist', { type: 'invalid_request_error' }),
-  http('llama.cpp: context overflow', 400, 'context_overflow', 'try increasing it', { code: 400, type: 'exceed_context_size_error' }),
-  http('llama.cpp: context overflow, as 500', 500, 'context_overflow', 'Context size has been exceeded.', { code: 500, type: 'server_error' }),
-  http('llama.cpp: no tools, as 500', 500, 'no_tool_support', 'tools param requires --jinja flag', { code: 500, type: 'server_error' }),
+  http('llama.cpp: context overflow', 400, 'context_overflow', 'try increasing it', {
+    code: 400,
+    type: 'exceed_context_size_error',
+  }),
+  http('llama.cpp: context overflow, as 500', 500, 'context_overflow', 'Context size has been exceeded.', {
+    code: 500,
+    type: 'server_error',
+  }),
+  http('llama.cpp: no tools, as 500', 500, 'no_tool_support', 'tools param requires --jinja flag', {
+    code: 500,
+    type: 'server_error',
+  }),
   http('Ollama: unknown model', 404, 'unknown_model', 'model "nope" not found, try pulling it first'),
   http('Ollama: no tools', 400, 'no_tool_support', 'gemma:2b does not support tools'),
-  row('vLLM: a flat error', both, { status: 400, body: { object: 'error', message: 'maximum context length is 4096' } }, 'context_overflow', '4096'),
-  row('LM Studio: a string error', both, { status: 400, body: { error: 'The prompt is greater than the context length' } }, 'context_overflow', 'greater'),
+  row(
+    'vLLM: a flat error',
+    both,
+    { status: 400, body: { object: 'error', message: 'maximum context length is 4096' } },
+    'context_overflow',
+    '4096',
+  ),
+  row(
+    'LM Studio: a string error',
+    both,
+    { status: 400, body: { error: 'The prompt is greater than the context length' } },
+    'context_overflow',
+    'greater',
+  ),
   row('an empty 403', both, { status: 403 }, 'not_entitled', 'Forbidden'),
   row('a wrong base path', both, { status: 404, body: '404 page not found' }, 'not_a_stream', 'base URL'),
   row('a redirect', both, { status: 307, headers: { location: '/v2/other' } }, 'bad_request', '/v2/other'),
-  row('LM Studio: 200 with JSON', both, { body: { error: 'Unexpected endpoint or method.' } }, 'not_a_stream', 'Unexpected endpoint'),
-  row('200 with a web page', both, { headers: { 'content-type': 'text/html' }, body: '<title>Sign in</title>' }, 'not_a_stream', 'Sign in'),
-  row('200 with a plan error', both, { body: { error: { code: '1311', message: 'Not in this plan' } } }, 'not_entitled', 'Not in this plan'),
+  row(
+    'LM Studio: 200 with JSON',
+    both,
+    { body: { error: 'Unexpected endpoint or method.' } },
+    'not_a_stream',
+    'Unexpected endpoint',
+  ),
+  row(
+    '200 with a web page',
+    both,
+    { headers: { 'content-type': 'text/html' }, body: '<title>Sign in</title>' },
+    'not_a_stream',
+    'Sign in',
+  ),
+  row(
+    '200 with a plan error',
+    both,
+    { body: { error: { code: '1311', message: 'Not in this plan' } } },
+    'not_entitled',
+    'Not in this plan',
+  ),
 ];
 
 const transient: Ending[] = [
@@ -142,15 +247,34 @@ const transient: Ending[] = [
   http('OpenRouter: 402 with Retry-After', 402, 'rate_limited', 'Too much is in flight', { code: 402 }, { 'retry-after': '0' }),
   http('OpenRouter: timeout', 408, 'provider_error', 'Your request timed out', { code: 408 }),
   http('LiteLLM: cooling down', 429, 'rate_limited', 'No deployments available for selected model', { code: '429' }),
-  gemini('minute cap', 429, 'RESOURCE_EXHAUSTED', 'rate_limited', 'Please check your plan and billing details', 'GenerateRequestsPerMinute'),
+  gemini(
+    'minute cap',
+    429,
+    'RESOURCE_EXHAUSTED',
+    'rate_limited',
+    'Please check your plan and billing details',
+    'GenerateRequestsPerMinute',
+  ),
   http('Anthropic: overloaded', 529, 'provider_error', 'Overloaded', { type: 'overloaded_error' }),
   http('llama.cpp: loading', 503, 'provider_error', 'Loading model', { code: 503, type: 'unavailable_error' }),
-  row("a proxy's error page", both, { status: 502, body: '<html><title>502 Bad Gateway</title></html>' }, 'provider_error', 'Bad Gateway'),
+  row(
+    "a proxy's error page",
+    both,
+    { status: 502, body: '<html><title>502 Bad Gateway</title></html>' },
+    'provider_error',
+    'Bad Gateway',
+  ),
   row('a clean close with no ending', both, { text: early, cut: 'close' }, 'stream_cut', 'before the reply was complete'),
   row('a destroyed socket', both, { text: early, cut: 'destroy' }, 'stream_cut', 'before the reply was complete'),
   row('an empty stream', both, { frames: [] }, 'stream_cut', 'before the reply was complete'),
   row('a stream cut inside an event', both, { frames: ['data: {"choi'] }, 'stream_cut', 'not JSON'),
-  row('[DONE] with no finish reason', chat, { frames: [chunk({ content: early }), done] }, 'stream_cut', 'before the reply was complete'),
+  row(
+    '[DONE] with no finish reason',
+    chat,
+    { frames: [chunk({ content: early }), done] },
+    'stream_cut',
+    'before the reply was complete',
+  ),
   { ...row('silence after some text', both, { text: early, hold: true }, 'stalled', 'sent nothing'), stalls: true },
 ];
 
@@ -158,20 +282,78 @@ const overflow = { code: 'context_length_exceeded', message: 'Your input is too 
 const refused = { content: [{ type: 'refusal', refusal: 'I cannot help with that.' }] };
 
 const inStream: Ending[] = [
-  row('an error key in the stream', both, { frames: [{ error: { type: 'server_error', message: 'The engine crashed' } }] }, 'provider_error', 'crashed'),
+  row(
+    'an error key in the stream',
+    both,
+    { frames: [{ error: { type: 'server_error', message: 'The engine crashed' } }] },
+    'provider_error',
+    'crashed',
+  ),
   row('an error event, flat', responses, { frames: [started, { type: 'error', ...overflow }] }, 'context_overflow', 'too big'),
-  row('an error event, nested', responses, { frames: [started, { type: 'error', error: overflow }] }, 'context_overflow', 'too big'),
-  row('an error with no event line', both, { frames: [`data: ${JSON.stringify({ type: 'error', ...overflow })}\n\n`] }, 'context_overflow', 'too big'),
-  row('llama.cpp: an error line', chat, { frames: [chunk({ content: early }), `error: ${JSON.stringify(overflow)}\n\n`, done] }, 'context_overflow', 'too big'),
-  row('tool_calls with no call', chat, { frames: [chunk({ content: 'Let me edit it.' }, 'tool_calls'), done] }, 'stream_cut', 'no call arrived'),
-  row('an error after stop', chat, { frames: [chunk({ content: early }, 'stop'), { error: { message: 'Upstream reset' } }] }, 'provider_error', 'reset'),
+  row(
+    'an error event, nested',
+    responses,
+    { frames: [started, { type: 'error', error: overflow }] },
+    'context_overflow',
+    'too big',
+  ),
+  row(
+    'an error with no event line',
+    both,
+    { frames: [`data: ${JSON.stringify({ type: 'error', ...overflow })}\n\n`] },
+    'context_overflow',
+    'too big',
+  ),
+  row(
+    'llama.cpp: an error line',
+    chat,
+    { frames: [chunk({ content: early }), `error: ${JSON.stringify(overflow)}\n\n`, done] },
+    'context_overflow',
+    'too big',
+  ),
+  row(
+    'tool_calls with no call',
+    chat,
+    { frames: [chunk({ content: 'Let me edit it.' }, 'tool_calls'), done] },
+    'stream_cut',
+    'no call arrived',
+  ),
+  row(
+    'an error after stop',
+    chat,
+    { frames: [chunk({ content: early }, 'stop'), { error: { message: 'Upstream reset' } }] },
+    'provider_error',
+    'reset',
+  ),
   rewritten('OpenRouter: an error in the choice', { error: { code: 429, message: 'Slow down' } }, 'rate_limited', 'Slow down'),
   rewritten('OpenRouter: stop, originally MAX_TOKENS', { native_finish_reason: 'MAX_TOKENS' }, 'length', 'MAX_TOKENS'),
-  rewritten('LiteLLM: stop, originally an error', { provider_specific_fields: { native_finish_reason: 'error' } }, 'provider_error', '"error"'),
-  rewritten('LiteLLM: stop, originally unknown', { provider_specific_fields: { native_finish_reason: 'OTHER' } }, 'unknown_finish', 'OTHER'),
-  row('a refusal delta', chat, { frames: [chunk({ refusal: 'I cannot help with that.' }, 'stop'), done] }, 'refusal', 'cannot help'),
+  rewritten(
+    'LiteLLM: stop, originally an error',
+    { provider_specific_fields: { native_finish_reason: 'error' } },
+    'provider_error',
+    '"error"',
+  ),
+  rewritten(
+    'LiteLLM: stop, originally unknown',
+    { provider_specific_fields: { native_finish_reason: 'OTHER' } },
+    'unknown_finish',
+    'OTHER',
+  ),
+  row(
+    'a refusal delta',
+    chat,
+    { frames: [chunk({ refusal: 'I cannot help with that.' }, 'stop'), done] },
+    'refusal',
+    'cannot help',
+  ),
   row('a refusal part', responses, { frames: [completed(message('', refused))] }, 'refusal', 'cannot help'),
-  row('completed, with a cut item', responses, { frames: [completed(message(early, { status: 'incomplete' }))] }, 'length', 'incomplete'),
+  row(
+    'completed, with a cut item',
+    responses,
+    { frames: [completed(message(early, { status: 'incomplete' }))] },
+    'length',
+    'incomplete',
+  ),
   finish('length', 'length'),
   finish('repetition', 'length'),
   finish('content_filter', 'refusal'),

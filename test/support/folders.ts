@@ -27,7 +27,12 @@ export function git(folder: string, ...args: string[]): string {
   const settings = ['user.name=Test', 'user.email=test@example.invalid', 'init.defaultBranch=main', 'protocol.file.allow=always'];
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_'));
   const env = { ...Object.fromEntries(inherited), GIT_CONFIG_GLOBAL: devNull, GIT_CONFIG_NOSYSTEM: '1' };
-  return execFileSync('git', [...settings.flatMap((setting) => ['-c', setting]), ...args], { cwd: folder, env, encoding: 'utf8', stdio: 'pipe' });
+  return execFileSync('git', [...settings.flatMap((setting) => ['-c', setting]), ...args], {
+    cwd: folder,
+    env,
+    encoding: 'utf8',
+    stdio: 'pipe',
+  });
 }
 
 export function commitAll(folder: string): void {
@@ -45,11 +50,19 @@ export function tempRepo(files: Files = {}): string {
 
 /** An editor's unsaved buffers, without the editor. */
 export class MemoryBuffers implements Buffers {
-  private readonly open = new Map<string, { folder: string; path: string; version: number; untitled: boolean; content: Buffer }>();
+  private readonly open = new Map<
+    string,
+    { folder: string; path: string; version: number; untitled: boolean; content: Buffer }
+  >();
   private clock = 0;
 
   /** Sets a buffer's whole content, as typing would. */
-  type(folder: string, path: string, content: string | Uint8Array, untitled = this.open.get(join(folder, path))?.untitled ?? false): void {
+  type(
+    folder: string,
+    path: string,
+    content: string | Uint8Array,
+    untitled = this.open.get(join(folder, path))?.untitled ?? false,
+  ): void {
     this.open.set(join(folder, path), { folder, path, version: ++this.clock, untitled, content: Buffer.from(content) });
   }
 

@@ -26,12 +26,20 @@ export interface Options {
  * A real manager on a temporary folder, whose model is scripted. The providers `responses` and `chat` both lead to it,
  * and its model `priced` costs a dollar for each token put in.
  */
-export async function setup(script: Script, { files = { 'a.txt': 'one\n' }, settings, repository = {}, storeDir = tempFolder() }: Options = {}) {
+export async function setup(
+  script: Script,
+  { files = { 'a.txt': 'one\n' }, settings, repository = {}, storeDir = tempFolder() }: Options = {},
+) {
   const model = await startScriptedModel(script, { models: ['scripted'] });
   onTestFinished(() => model.close());
   const provider = { baseUrl: model.baseUrl, prices: { priced: { input: 1_000_000, output: 0 } } };
   const providers = { responses: { ...provider, api: 'responses' }, chat: { ...provider, api: 'chat', models: ['other'] } };
-  const place = { folder: tempFolder(files), storeDir, repository, user: { providers, defaultModel: 'responses/scripted', ...settings } };
+  const place = {
+    folder: tempFolder(files),
+    storeDir,
+    repository,
+    user: { providers, defaultModel: 'responses/scripted', ...settings },
+  };
   return new Window(place, model.requests, new MemoryBuffers()).opened();
 }
 
@@ -41,7 +49,11 @@ export class Window {
   readonly problems: string[] = [];
   private closing?: Promise<void>;
 
-  constructor(readonly place: Place, readonly requests: ScriptedRequest[], readonly buffers: MemoryBuffers) {
+  constructor(
+    readonly place: Place,
+    readonly requests: ScriptedRequest[],
+    readonly buffers: MemoryBuffers,
+  ) {
     onTestFinished(() => this.close());
   }
 
@@ -113,7 +125,14 @@ export class Window {
 
   /** Resolves once no child is held, which is when nothing more happens by itself. */
   quiet() {
-    return eventually(() => expect(this.manager.store.all().filter((child) => child.held).map(({ key }) => key)).toEqual([]));
+    return eventually(() =>
+      expect(
+        this.manager.store
+          .all()
+          .filter((child) => child.held)
+          .map(({ key }) => key),
+      ).toEqual([]),
+    );
   }
 
   audit() {
@@ -137,7 +156,10 @@ export function answering(w: Window, given: Answer) {
 
 export function jsonLines(file: string) {
   const text = existsSync(file) ? readFileSync(file, 'utf8') : '';
-  return text.split('\n').filter(Boolean).map((line) => JSON.parse(line) as Record<string, unknown>);
+  return text
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => JSON.parse(line) as Record<string, unknown>);
 }
 
 export function accepted(receipt: Receipt): Accepted {
@@ -177,14 +199,18 @@ export function said({ messages }: ScriptedRequest, role = 'user') {
 
 export const call = (name: string, args: unknown = {}) => ({ name, args });
 export const calls = (...made: { name: string; args: unknown }[]): ScriptedReply => ({ calls: made });
-export const edit = (oldText: string, newText: string, path = 'a.txt') => call('edit_file', { path, edits: [{ oldText, newText }] });
+export const edit = (oldText: string, newText: string, path = 'a.txt') =>
+  call('edit_file', { path, edits: [{ oldText, newText }] });
 export const write = (path: string, content: string) => call('write_file', { path, content });
 export const finish = (summary = 'Done.', status = 'done') => call('finish', { status, summary });
 
 export const DONE: ScriptedReply = { text: 'Done.' };
 export const SILENCE: ScriptedReply = { text: '' };
 export const HANG: ScriptedReply = { text: 'Working', hold: true };
-export const BAD_KEY: ScriptedReply = { status: 401, body: { error: { message: 'Incorrect API key provided.', code: 'invalid_api_key' } } };
+export const BAD_KEY: ScriptedReply = {
+  status: 401,
+  body: { error: { message: 'Incorrect API key provided.', code: 'invalid_api_key' } },
+};
 
 /** A reply that streams its text and then waits for `open`. */
 export function gate(reply: ScriptedReply = DONE) {

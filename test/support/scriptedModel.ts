@@ -93,8 +93,12 @@ type Stream = { head: Iterable<Frame>; tail: Frame[] };
 let serial = 0;
 const nextId = (prefix: string): string => `${prefix}_${++serial}`;
 const json = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
-const textOf = (content: WireItem['content']): string => (Array.isArray(content) ? content.map((part) => part.text ?? '').join('') : (content ?? ''));
-const refusal = (status: number, message: string): ScriptedReply => ({ status, body: { error: { type: 'invalid_request_error', message } } });
+const textOf = (content: WireItem['content']): string =>
+  Array.isArray(content) ? content.map((part) => part.text ?? '').join('') : (content ?? '');
+const refusal = (status: number, message: string): ScriptedReply => ({
+  status,
+  body: { error: { type: 'invalid_request_error', message } },
+});
 
 function readMessages({ instructions, input = [], messages: chat }: WireBody): ScriptedMessage[] {
   const messages: ScriptedMessage[] = instructions ? [{ role: 'system', text: instructions }] : [];
@@ -107,7 +111,11 @@ function readMessages({ instructions, input = [], messages: chat }: WireBody): S
       messages.push({ role: 'tool', text: textOf(item.output ?? item.content), callId: item.call_id ?? item.tool_call_id });
     } else if (item.role) {
       const calls = item.tool_calls?.map((call) => ({ id: call.id, ...call.function }));
-      messages.push({ role: item.role === 'developer' ? 'system' : item.role, text: textOf(item.content), ...(calls && { calls }) });
+      messages.push({
+        role: item.role === 'developer' ? 'system' : item.role,
+        text: textOf(item.content),
+        ...(calls && { calls }),
+      });
     }
   }
   return messages;
@@ -133,27 +141,48 @@ function pieces(text = '', size = Infinity): string[] {
   return parts;
 }
 
-function responsesStream({ text, reasoning, calls = [], usage = { input: 100, output: 10 }, chunkSize }: ScriptedReply, model: string): Stream {
+function responsesStream(
+  { text, reasoning, calls = [], usage = { input: 100, output: 10 }, chunkSize }: ScriptedReply,
+  model: string,
+): Stream {
   const response = { id: nextId('resp'), object: 'response', created_at: 0, model, status: 'in_progress', output: [] };
   const frames: Frame[] = [{ type: 'response.created', response }];
   const output: object[] = [];
   const emit = (item: { id: string; [field: string]: unknown }, blank: object, event: string, content: string): void => {
     const output_index = output.push(item) - 1;
     frames.push({ type: 'response.output_item.added', output_index, item: { ...item, ...blank } });
-    for (const delta of pieces(content, chunkSize)) frames.push({ type: `response.${event}.delta`, output_index, item_id: item.id, delta });
+    for (const delta of pieces(content, chunkSize))
+      frames.push({ type: `response.${event}.delta`, output_index, item_id: item.id, delta });
     frames.push({ type: 'response.output_item.done', output_index, item });
   };
   if (reasoning) {
-    const item = { id: nextId('rs'), type: 'reasoning', summary: [{ type: 'summary_text', text: reasoning }], encrypted_content: 'scripted' };
+    const item = {
+      id: nextId('rs'),
+      type: 'reasoning',
+      summary: [{ type: 'summary_text', text: reasoning }],
+      encrypted_content: 'scripted',
+    };
     emit(item, { summary: [] }, 'reasoning_summary_text', reasoning);
   }
   if (text !== undefined) {
     const content = [{ type: 'output_text', text, annotations: [] }];
-    emit({ id: nextId('msg'), type: 'message', role: 'assistant', status: 'completed', content }, { content: [] }, 'output_text', text);
+    emit(
+      { id: nextId('msg'), type: 'message', role: 'assistant', status: 'completed', content },
+      { content: [] },
+      'output_text',
+      text,
+    );
   }
   const head = frames.splice(0, Math.max(1, frames.length - 1));
   for (const { name, args } of calls) {
-    const item = { id: nextId('fc'), type: 'function_call', status: 'completed', call_id: nextId('call'), name, arguments: json(args) };
+    const item = {
+      id: nextId('fc'),
+      type: 'function_call',
+      status: 'completed',
+      call_id: nextId('call'),
+      name,
+      arguments: json(args),
+    };
     emit(item, { arguments: '' }, 'function_call_arguments', item.arguments);
   }
   const counts = usage && {
@@ -162,12 +191,21 @@ function responsesStream({ text, reasoning, calls = [], usage = { input: 100, ou
     output_tokens: usage.output,
     total_tokens: usage.input + usage.output,
   };
-  return { head, tail: [...frames, { type: 'response.completed', response: { ...response, status: 'completed', output, usage: counts } }] };
+  return {
+    head,
+    tail: [...frames, { type: 'response.completed', response: { ...response, status: 'completed', output, usage: counts } }],
+  };
 }
 
-function chatStream({ text, reasoning, calls = [], usage = { input: 100, output: 10 }, chunkSize }: ScriptedReply, model: string): Stream {
+function chatStream(
+  { text, reasoning, calls = [], usage = { input: 100, output: 10 }, chunkSize }: ScriptedReply,
+  model: string,
+): Stream {
   const base = { id: nextId('chatcmpl'), object: 'chat.completion.chunk', created: 0, model };
-  const chunk = (delta: object, finish_reason: string | null = null): Frame => ({ ...base, choices: [{ index: 0, delta, finish_reason }] });
+  const chunk = (delta: object, finish_reason: string | null = null): Frame => ({
+    ...base,
+    choices: [{ index: 0, delta, finish_reason }],
+  });
   const head = [
     chunk({ role: 'assistant' }),
     ...pieces(reasoning, chunkSize).map((reasoning_content) => chunk({ reasoning_content })),
@@ -228,14 +266,19 @@ export async function startScriptedModel(script: Script, options: ScriptedOption
     const route = `${req.method} ${url.split('?')[0]}`;
     if (route === 'GET /v1/models') {
       if (!Array.isArray(models)) return sendPlain(res, await models(headers));
-      return sendPlain(res, { body: { object: 'list', data: models.map((id) => (typeof id === 'string' ? { id, object: 'model' } : id)) } });
+      return sendPlain(res, {
+        body: { object: 'list', data: models.map((id) => (typeof id === 'string' ? { id, object: 'model' } : id)) },
+      });
     }
     const api = route === 'POST /v1/responses' ? 'responses' : route === 'POST /v1/chat/completions' ? 'chat' : undefined;
     if (!api) return sendPlain(res, refusal(404, `Invalid URL (${route})`));
 
     const closed = new Promise<void>((resolve) => res.once('close', resolve));
     const chunks: Buffer[] = [];
-    await once(req.on('data', (chunk: Buffer) => chunks.push(chunk)), 'end');
+    await once(
+      req.on('data', (chunk: Buffer) => chunks.push(chunk)),
+      'end',
+    );
     const bytes = Buffer.concat(chunks);
     const raw = bytes.toString();
     const body = JSON.parse(raw) as WireBody;
@@ -249,7 +292,9 @@ export async function startScriptedModel(script: Script, options: ScriptedOption
   }
 
   const server = createServer({ noDelay: true, keepAliveTimeout: 60_000 }, (req, res) => {
-    serve(req, res).catch((error: unknown) => (res.headersSent ? res.destroy() : sendPlain(res, refusal(400, `The script threw: ${String(error)}`))));
+    serve(req, res).catch((error: unknown) =>
+      res.headersSent ? res.destroy() : sendPlain(res, refusal(400, `The script threw: ${String(error)}`)),
+    );
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
   return {

@@ -18,14 +18,23 @@ let bundle: string;
 beforeAll(async () => {
   const folder = mkdtempSync(join(tmpdir(), 'subagents-'));
   bundle = join(folder, 'window.cjs');
-  await build({ entryPoints: [join(import.meta.dirname, 'sessions/otherProcess.ts')], bundle: true, platform: 'node', target: 'node22', outfile: bundle });
+  await build({
+    entryPoints: [join(import.meta.dirname, 'sessions/otherProcess.ts')],
+    bundle: true,
+    platform: 'node',
+    target: 'node22',
+    outfile: bundle,
+  });
   return () => rmSync(folder, { recursive: true });
 });
 
 async function capped(script: Script, files?: Files) {
   const w = await setup(script, { files, settings: { 'budget.maxTurns': 1000 } });
   await w.close();
-  const child = fork(bundle, [JSON.stringify(w.place)], { execArgv: ['--max-old-space-size=256'], env: { ...process.env, TMPDIR: tempFolder() } });
+  const child = fork(bundle, [JSON.stringify(w.place)], {
+    execArgv: ['--max-old-space-size=256'],
+    env: { ...process.env, TMPDIR: tempFolder() },
+  });
   const exited = once(child, 'exit');
   onTestFinished(async () => void (child.kill('SIGKILL'), await exited));
   const ask = async (name: string, input?: object) => {
@@ -54,24 +63,43 @@ test('a task, a message and a queue are taken up to their limits, and refused pa
   const child = key(await ask('spawn', { task: 'x'.repeat(1_000_000) }));
   expect(await ask('send', { ...child, message: 'x'.repeat(1_000_001) })).toMatchObject(tooLong);
   await expect.poll(async () => (await ask('events', child)).map(({ type }) => type), { timeout: 20_000 }).toContain('started');
-  for (let sent = 0; sent < 100; sent++) expect((await ask('send', { ...child, message: 'x'.repeat(1_000_000) })).status).toBe('accepted');
-  expect(await ask('send', { ...child, message: 'More' })).toMatchObject({ reason: 'queue_full', message: expect.stringContaining('100 messages') });
+  for (let sent = 0; sent < 100; sent++)
+    expect((await ask('send', { ...child, message: 'x'.repeat(1_000_000) })).status).toBe('accepted');
+  expect(await ask('send', { ...child, message: 'More' })).toMatchObject({
+    reason: 'queue_full',
+    message: expect.stringContaining('100 messages'),
+  });
   expect(await ask('cancel', child)).toMatchObject({ status: 'cancelled' });
 });
 
 test('a 100 MB file is in no snapshot, a 9 MB file is no text, and each tool says so', async () => {
-  const script = oneByOne(read('huge'), edit('needle', 'x', 'huge'), write('huge', 'x'), read('big'), edit('needle', 'x', 'big'), search('needle'), call('list_files'));
+  const script = oneByOne(
+    read('huge'),
+    edit('needle', 'x', 'huge'),
+    write('huge', 'x'),
+    read('big'),
+    edit('needle', 'x', 'big'),
+    search('needle'),
+    call('list_files'),
+  );
   const { w, run } = await capped(script, { huge: 'needle\n', big: 'needle\n'.padEnd(9 * MB, 'x'), small: 'needle\n' });
   truncateSync(join(w.place.folder, 'huge'), 100 * MB);
   const { outcome, results } = await run();
-  const [huge, big] = ['huge is 100 MB, past the limit of 32 MB', 'big is 9 MB, past the limit of 8 MB'].map((words) => expect.stringContaining(words));
+  const [huge, big] = ['huge is 100 MB, past the limit of 32 MB', 'big is 9 MB, past the limit of 8 MB'].map((words) =>
+    expect.stringContaining(words),
+  );
   expect(results).toEqual([huge, huge, huge, big, big, 'small:1: needle', 'big\nsmall']);
   expect(outcome).toMatchObject({ status: 'ok', changedFiles: [] });
 });
 
 sandboxed('a command that makes a file too large is told, once for each change', async () => {
   const grow = (file: string) => `dd if=/dev/null of=${file} bs=1048576 seek=100 2>/dev/null`;
-  const script = oneByOne(shell(`${['new', 'old', 'ignored'].map(grow).join(';')}; echo 1 > small`), shell('true'), read('new'), shell('echo 1 >> new'));
+  const script = oneByOne(
+    shell(`${['new', 'old', 'ignored'].map(grow).join(';')}; echo 1 > small`),
+    shell('true'),
+    read('new'),
+    shell('echo 1 >> new'),
+  );
   const { run } = await capped(script, { old: 'one\n', '.gitignore': 'ignored\n' });
   const { outcome, results } = await run();
   expect(results[0]).toMatch(/limit of 32 MB.*: new, old\. /);
@@ -83,10 +111,20 @@ sandboxed('a command that makes a file too large is told, once for each change',
 test('a one-line bundle is read, searched and shown in part, and edited and applied exactly', async () => {
   const line = Array.from({ length: 200_000 }, (_, index) => `function f${index}(a){return a+${index}}`).join(';');
   const change = (oldText: string) => edit(oldText, 'function g(', 'min.js');
-  const script = oneByOne(read('min.js'), search('f150000\\('), change('function '), change('function nowhere('), change('function f150000('));
+  const script = oneByOne(
+    read('min.js'),
+    search('f150000\\('),
+    change('function '),
+    change('function nowhere('),
+    change('function f150000('),
+  );
   const { w, ask, run } = await capped(script, { 'min.js': line });
   const { results, logBytes, ...child } = await run();
-  expect(results).toEqual([/more characters/, /^min\.js:1: .*f150000\(/, /oldText/, /oldText/, /^Edited/].map((pattern) => expect.stringMatching(pattern)));
+  expect(results).toEqual(
+    [/more characters/, /^min\.js:1: .*f150000\(/, /oldText/, /oldText/, /^Edited/].map((pattern) =>
+      expect.stringMatching(pattern),
+    ),
+  );
   expect(logBytes).toBeLessThan(30_000);
   writeFiles(w.place.folder, { 'min.js': `${line};mine()` });
   expect(await ask('apply', key(child))).toEqual({ status: 'conflict', files: ['min.js'] });
@@ -103,7 +141,8 @@ test('8 MB of empty lines are read and edited', async () => {
 });
 
 const filler = 'x'.repeat(64 * 1024);
-const toolCall = (index: number, text: string) => chunk({ tool_calls: [{ index, id: `c${index}`, function: { name: 'search', arguments: text } }] });
+const toolCall = (index: number, text: string) =>
+  chunk({ tool_calls: [{ index, id: `c${index}`, function: { name: 'search', arguments: text } }] });
 test.each<[string, string, (index: number) => Frame, RegExp]>([
   ['text', 'responses/scripted', () => ({ type: 'response.output_text.delta', delta: filler }), /2,?000,?000 characters/],
   ['reasoning', 'chat/other', () => chunk({ reasoning_content: filler }), /2,?000,?000 characters/],

@@ -11,8 +11,11 @@ const settings = Object.assign({}, ...[contributes.configuration].flat().map(({ 
 const commands = contributes.commands.map(({ command }) => command);
 
 test('declares each operation as a language model tool', () => {
-  expect(contributes.languageModelTools.map(({ name, modelDescription, inputSchema }) => [name, modelDescription, inputSchema]))
-    .toEqual(Object.entries(OPERATIONS).map(([name, { description, schema }]) => [`subagent_${name}`, description, jsonSchema(schema)]));
+  expect(
+    contributes.languageModelTools.map(({ name, modelDescription, inputSchema }) => [name, modelDescription, inputSchema]),
+  ).toEqual(
+    Object.entries(OPERATIONS).map(([name, { description, schema }]) => [`subagent_${name}`, description, jsonSchema(schema)]),
+  );
 });
 
 test('declares the settings that are read, with the same defaults', () => {
@@ -22,7 +25,10 @@ test('declares the settings that are read, with the same defaults', () => {
     return {};
   });
   expect(Object.keys(settings).sort()).toEqual(asked.sort());
-  expect(readSettings((key) => ({ user: settings[`subagents.${key}`].default }))).toEqual({ settings: unset.settings, problems: [] });
+  expect(readSettings((key) => ({ user: settings[`subagents.${key}`].default }))).toEqual({
+    settings: unset.settings,
+    problems: [],
+  });
   expect(Object.keys(settings).filter((name) => settings[name].default === undefined)).toEqual([]);
 });
 
@@ -39,14 +45,22 @@ test('documents each setting once, with its default', () => {
   for (const [, name, cell] of rows) {
     const value = settings[name].default;
     const empty = typeof value !== 'number' && typeof value !== 'boolean' && Object.keys(value).length === 0;
-    const shown = name === 'subagents.providers' ? Object.keys(value).join('`, `') : typeof value === 'string' ? value : JSON.stringify(value);
+    const shown =
+      name === 'subagents.providers'
+        ? Object.keys(value).join('`, `')
+        : typeof value === 'string'
+          ? value
+          : JSON.stringify(value);
     const everyGroup = String(value) === String(Object.keys(TOOL_GROUPS));
     expect(cell, name).toBeOneOf([`\`${shown}\``, ...(empty ? ['none'] : []), ...(everyGroup ? ['all groups'] : [])]);
   }
 });
 
 test('documents each command', () => {
-  const rows = read('docs/usage.md').split('\n').filter((line) => line.startsWith('|')).join('\n');
+  const rows = read('docs/usage.md')
+    .split('\n')
+    .filter((line) => line.startsWith('|'))
+    .join('\n');
   const named = new Set(rows.match(/(?<=`)subagents\.[\w.]+(?=`)/g));
   expect([...named].filter((name) => !(name in settings)).sort()).toEqual(commands.toSorted());
 });

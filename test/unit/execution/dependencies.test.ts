@@ -40,7 +40,10 @@ function editable(folder: string, environment: string) {
   const question = 'import site; print(site.getsitepackages()[0])';
   const site = execFileSync(join(environment, 'bin/python'), ['-c', question], { encoding: 'utf8' }).trim();
   writeFiles(site, { '__editable__.demo-1.0.pth': `${join(folder, 'src')}\n`, 'installed.py': 'NAME = "installed"' });
-  writeScript(join(environment, 'bin/demo'), `#!${environment}/bin/python\nimport demo, installed\nprint(demo.WHO, installed.NAME)\n`);
+  writeScript(
+    join(environment, 'bin/demo'),
+    `#!${environment}/bin/python\nimport demo, installed\nprint(demo.WHO, installed.NAME)\n`,
+  );
   return site;
 }
 
@@ -54,7 +57,8 @@ describe.skipIf(windows).each(MODES)('%s', (mode) => {
     expect(await output(`node -p "require('app')"`)).toBe('child,hoisted,nested\n');
     expect(execSync(`node -p "require('app')"`, { cwd: root, encoding: 'utf8' })).toBe('user,hoisted,nested\n');
 
-    const scribble = 'mkdir node_modules/.cache && echo // >> node_modules/hoisted/index.js && rm -r packages/app/node_modules/nested';
+    const scribble =
+      'mkdir node_modules/.cache && echo // >> node_modules/hoisted/index.js && rm -r packages/app/node_modules/nested';
     expect(await run(scribble)).toMatchObject({ exitCode: 0 });
     expect(await output('ls -A node_modules packages/app/node_modules')).toMatch(/^(?!.*nested).*\.cache/s);
     expect(readdirSync(join(root, 'node_modules'))).toEqual(['app', 'core', 'hoisted']);
@@ -133,16 +137,19 @@ describe.skipIf(windows).each(MODES)('%s', (mode) => {
   });
 });
 
-test.skipIf(windows)('an outside agent gets its own dependencies, and a sandboxed check then finds what it installed', async () => {
-  const root = install(tempRepo(MONOREPO));
-  const { copy, context, output } = child(root);
-  await copy.write('packages/core/index.js', "module.exports = 'child';");
-  const { cwd } = await provision(copy, context);
-  writeFiles(cwd, { 'node_modules/hoisted/index.js': "module.exports = 'upgraded';" });
-  expect(execSync(`node -p "require('app')"`, { cwd, encoding: 'utf8' })).toBe('child,upgraded,nested\n');
-  expect(await output(`node -p "require('app')"`)).toBe('child,upgraded,nested\n');
-  expect(execSync(`node -p "require('app')"`, { cwd: root, encoding: 'utf8' })).toBe('user,hoisted,nested\n');
-});
+test.skipIf(windows)(
+  'an outside agent gets its own dependencies, and a sandboxed check then finds what it installed',
+  async () => {
+    const root = install(tempRepo(MONOREPO));
+    const { copy, context, output } = child(root);
+    await copy.write('packages/core/index.js', "module.exports = 'child';");
+    const { cwd } = await provision(copy, context);
+    writeFiles(cwd, { 'node_modules/hoisted/index.js': "module.exports = 'upgraded';" });
+    expect(execSync(`node -p "require('app')"`, { cwd, encoding: 'utf8' })).toBe('child,upgraded,nested\n');
+    expect(await output(`node -p "require('app')"`)).toBe('child,upgraded,nested\n');
+    expect(execSync(`node -p "require('app')"`, { cwd: root, encoding: 'utf8' })).toBe('user,hoisted,nested\n');
+  },
+);
 
 describe.skipIf(windows)('.worktreeinclude', () => {
   const project = (include: string | Uint8Array) => {
@@ -184,7 +191,12 @@ describe.skipIf(windows)('.worktreeinclude', () => {
 });
 
 describe.skipIf(windows)("tracked files with a secret's name", () => {
-  const files = { '.npmrc': 'save-exact=true\n', 'pkg/.npmrc': '_authToken=decoy\n', 'test/cert.pem': 'fixture\n', '.env': 'KEY=decoy\n' };
+  const files = {
+    '.npmrc': 'save-exact=true\n',
+    'pkg/.npmrc': '_authToken=decoy\n',
+    'test/cert.pem': 'fixture\n',
+    '.env': 'KEY=decoy\n',
+  };
 
   test('are there unasked if they are harmless settings, and otherwise offered after a failure', async () => {
     const { copy, asked, run, output } = child(tempRepo(files));

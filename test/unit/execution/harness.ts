@@ -41,12 +41,17 @@ export function refuseOption(option: string, complaint: string) {
 }
 
 /** The ways in which a copy gets its dependencies. */
-export const MODES = linux ? (['sandbox', 'sandbox without overlays', 'unsandboxed'] as const) : (['sandbox', 'unsandboxed'] as const);
+export const MODES = linux
+  ? (['sandbox', 'sandbox without overlays', 'unsandboxed'] as const)
+  : (['sandbox', 'unsandboxed'] as const);
 
 interface Options extends Partial<Omit<CommandRequest, 'command'>>, Partial<CommandContext> {}
 
 /** A child of `folder`, with a scratch home that holds the editor's storage. Every request is allowed unless a test says otherwise. */
-export function child(folder: string, { mode = 'sandbox', home = scratchHome() }: { mode?: (typeof MODES)[number]; home?: string } = {}) {
+export function child(
+  folder: string,
+  { mode = 'sandbox', home = scratchHome() }: { mode?: (typeof MODES)[number]; home?: string } = {},
+) {
   if (linux) bubblewrap();
   if (mode === 'sandbox without overlays') refuseOption('--overlay-src', 'bwrap: Unknown option --overlay-src');
   const storage = join(home, 'Application Support', 'Code', 'User', 'globalStorage', 'subagents');
@@ -64,8 +69,10 @@ export function child(folder: string, { mode = 'sandbox', home = scratchHome() }
     ask: (permission) => Promise.resolve(asked.push(permission) > 0),
     onOutput: () => undefined,
   };
-  const run = (command: string, { access = mode === 'unsandboxed' ? mode : undefined, timeoutSeconds = 25, pristine, ...rest }: Options = {}) =>
-    runCommand(copy, { command, access, timeoutSeconds, pristine }, { ...context, ...rest });
+  const run = (
+    command: string,
+    { access = mode === 'unsandboxed' ? mode : undefined, timeoutSeconds = 25, pristine, ...rest }: Options = {},
+  ) => runCommand(copy, { command, access, timeoutSeconds, pristine }, { ...context, ...rest });
   const output = async (command: string, options?: Options) => (await run(command, options)).output;
   return { copy, home, storage, asked, context, run, output };
 }
@@ -81,7 +88,9 @@ export function scratchHome(files: Files = {}) {
 export function sleeper() {
   const command = `sleep 90.${randomInt(1e8, 1e9)}`;
   const count = () =>
-    execFileSync('ps', ['-A', '-o', 'args='], { encoding: 'utf8' }).split('\n').filter((line) => line.trim() === command).length;
+    execFileSync('ps', ['-A', '-o', 'args='], { encoding: 'utf8' })
+      .split('\n')
+      .filter((line) => line.trim() === command).length;
   const detached = (env: string) =>
     `node -e "require('child_process').spawn('sleep', ['${command.slice(6)}'], { detached: true, stdio: 'ignore', ${env} })`;
   /** Four of them: a background job, an orphan, a daemon in its own session, and one with neither our session nor our environment. */

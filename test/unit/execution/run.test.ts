@@ -28,8 +28,13 @@ describe.skipIf(windows).each(['sandbox', 'unsandboxed'] as const)('%s', (mode) 
 
   test('captures what changed but not ignored output, and loses none of a long output', async () => {
     const { copy, output } = child(tempRepo({ '.gitignore': 'out', 'old.txt': 'old' }), { mode });
-    expect(await output('rm old.txt; echo new > new.txt; echo built > out; seq 200000')).toMatch(/^1\n2\n.*left out.*\n200000\n$/s);
-    expect(await copy.changes()).toMatchObject([{ path: 'new.txt', kind: 'added' }, { path: 'old.txt', kind: 'deleted' }]);
+    expect(await output('rm old.txt; echo new > new.txt; echo built > out; seq 200000')).toMatch(
+      /^1\n2\n.*left out.*\n200000\n$/s,
+    );
+    expect(await copy.changes()).toMatchObject([
+      { path: 'new.txt', kind: 'added' },
+      { path: 'old.txt', kind: 'deleted' },
+    ]);
   });
 
   test('a background process that holds the pipes hangs nothing and is ended', async () => {
@@ -84,7 +89,10 @@ describe.skipIf(windows).each(['sandbox', 'unsandboxed'] as const)('%s', (mode) 
 
 test('the wait for an answer is outside the timeout', async () => {
   const { run } = child(tempRepo(), { mode: 'unsandboxed' });
-  expect(await run('echo ran', { timeoutSeconds: 2, ask: () => setTimeout(2100, true) })).toMatchObject({ ending: 'exited', exitCode: 0 });
+  expect(await run('echo ran', { timeoutSeconds: 2, ask: () => setTimeout(2100, true) })).toMatchObject({
+    ending: 'exited',
+    exitCode: 0,
+  });
 });
 
 test('a cancel while the user is asked runs nothing', async () => {

@@ -16,7 +16,8 @@ async function serve(options: ListenOptions) {
   return server;
 }
 
-const connect = (target: string) => `node -e "net.connect(${target}).on('error', (e) => console.log(e.code)).pipe(process.stdout)"`;
+const connect = (target: string) =>
+  `node -e "net.connect(${target}).on('error', (e) => console.log(e.code)).pipe(process.stdout)"`;
 
 // Each rule has a control: the same command without the sandbox gets through.
 describe.skipIf(windows).each(MODES.filter((mode) => mode !== 'unsandboxed'))('%s', (mode) => {
@@ -40,10 +41,28 @@ describe.skipIf(windows).each(MODES.filter((mode) => mode !== 'unsandboxed'))('%
   });
 
   test("cannot read credentials, the editor's storage or the real folder's secrets, even with the network", async () => {
-    const names = ['.ssh/id_ed25519', '.aws/credentials', '.bashrc', '.zshrc', '.netrc', '.npmrc', '.config/gh/hosts.yml',
-      '.cargo/credentials.toml', '.m2/settings.xml', '.local/share/keyrings/login', 'other-project/.env', 'other-project/notes'];
+    const names = [
+      '.ssh/id_ed25519',
+      '.aws/credentials',
+      '.bashrc',
+      '.zshrc',
+      '.netrc',
+      '.npmrc',
+      '.config/gh/hosts.yml',
+      '.cargo/credentials.toml',
+      '.m2/settings.xml',
+      '.local/share/keyrings/login',
+      'other-project/.env',
+      'other-project/notes',
+    ];
     const home = scratchHome(Object.fromEntries(names.map((name) => [name, 'password=decoy\n'])));
-    writeFiles(home, { '.cargo/bin/x': '', '.local/bin/x': '', '.local/lib/x': '', 'other-project/bin/x': '', 'other-project/lib/x': '' });
+    writeFiles(home, {
+      '.cargo/bin/x': '',
+      '.local/bin/x': '',
+      '.local/lib/x': '',
+      'other-project/bin/x': '',
+      'other-project/lib/x': '',
+    });
     writeFiles(home, { 'other-project/.git/HEAD': '' });
     for (const entry of ['', '.cargo/bin', '.local/bin', 'other-project/bin']) prependPath(join(home, entry));
     const root = tempRepo({ '.gitignore': 'local.yml', 'app/a.txt': '' });
@@ -52,7 +71,11 @@ describe.skipIf(windows).each(MODES.filter((mode) => mode !== 'unsandboxed'))('%
     const { storage, output } = child(join(root, 'app'), { mode, home });
     writeFiles(storage, { 'other-child.jsonl': 'password=decoy\n' });
 
-    const files = [...names.map((name) => join(home, name)), ...inProject.map((name) => join(root, name)), join(storage, 'other-child.jsonl')];
+    const files = [
+      ...names.map((name) => join(home, name)),
+      ...inProject.map((name) => join(root, name)),
+      join(storage, 'other-child.jsonl'),
+    ];
     const read = `cat ${files.map((file) => `"${file}"`).join(' ')}`;
     expect(await output(`${read} .env local.yml ../.env ../local.yml`)).not.toContain('=decoy');
     expect(await output(read, { access: 'network' })).not.toContain('=decoy');
@@ -93,7 +116,11 @@ describe.skipIf(windows).each(MODES.filter((mode) => mode !== 'unsandboxed'))('%
   });
 
   test('runs toolchains from the home folder, without changing their caches', async () => {
-    const home = scratchHome({ 'sdk/lib/data': 'library\n', '.m2/repository/a.jar': 'cached\n', '.m2/settings.xml': '<mirror/>\n' });
+    const home = scratchHome({
+      'sdk/lib/data': 'library\n',
+      '.m2/repository/a.jar': 'cached\n',
+      '.m2/settings.xml': '<mirror/>\n',
+    });
     writeScript(join(home, 'sdk/bin/tool'), '#!/bin/sh\ncat "$HOME/sdk/lib/data" ~/.m2/repository/a.jar ~/.m2/settings.xml\n');
     mkdirSync(join(home, 'bin'));
     symlinkSync('../sdk/bin/tool', join(home, 'bin/tool'));

@@ -11,7 +11,10 @@ tcp4       0      0  127.0.0.1.50000        127.0.0.1.5432         ESTABLISHED`;
 test.skipIf(windows)("the profile puts inner rules last, quotes paths, and closes the host's ports", async () => {
   const home = tempFolder({ 'a "copy"/file': '', 'temp/file': '' });
   const [cwd, temp] = [join(home, 'a "copy"'), join(home, 'temp')];
-  const rules = [{ path: cwd, access: 'write' }, { path: home, access: 'hidden' }] as const;
+  const rules = [
+    { path: cwd, access: 'write' },
+    { path: home, access: 'hidden' },
+  ] as const;
   const profile = await seatbeltProfile({ rules: [...rules], cwd, temp, scratch: home, network: false }, NETSTAT);
   const after = profile.split(`(deny file-read-data file-read-xattr (subpath "${home}"))`)[1];
   expect(after).toContain(`(allow file-write* (subpath "${home}/a \\"copy\\""))`);

@@ -5,14 +5,17 @@ import type { ScriptedReply } from '../../support/scriptedModel.ts';
 import { apis, replied, setUp } from './harness.ts';
 
 describe.each(apis)('%s', (api) => {
-  test.each(endings.filter((ending) => ending.apis.includes(api)))('$name', async ({ reply, expected, phrase, retried, stalls }) => {
-    const { call } = await setUp(api, () => reply, { stallSeconds: () => (stalls ? 0.1 : 20) });
-    let attempts = 0;
-    const result = await call({}, { beforeAttempt: () => void attempts++ });
-    expect(result.kind === 'fault' ? result.reason : result.answer.trim() ? 'answered' : 'empty').toBe(expected);
-    expect(result.kind === 'fault' ? result.text : result.answer).toContain(phrase);
-    expect(attempts > 1).toBe(retried);
-  });
+  test.each(endings.filter((ending) => ending.apis.includes(api)))(
+    '$name',
+    async ({ reply, expected, phrase, retried, stalls }) => {
+      const { call } = await setUp(api, () => reply, { stallSeconds: () => (stalls ? 0.1 : 20) });
+      let attempts = 0;
+      const result = await call({}, { beforeAttempt: () => void attempts++ });
+      expect(result.kind === 'fault' ? result.reason : result.answer.trim() ? 'answered' : 'empty').toBe(expected);
+      expect(result.kind === 'fault' ? result.text : result.answer).toContain(phrase);
+      expect(attempts > 1).toBe(retried);
+    },
+  );
 
   test('any text survives any split into deltas', async () => {
     let reply: ScriptedReply;
@@ -50,19 +53,26 @@ describe.each(apis)('%s', (api) => {
       fields('prompt_tokens', 'completion_tokens', 'total_tokens', 'cost').map((usage) => ({ usage })),
       item.map(([type, rest]) => completed({ type, ...rest })),
     );
-    const error = fc.record({ status: fc.constantFrom(400, 404, 500), body: fc.oneof(any, fields('error', 'message', 'code', 'detail')) });
-    const property = fc.asyncProperty(fc.oneof(error, fc.record({ frames: fc.array(event, { maxLength: 3 }) })), async (scripted) => {
-      reply = scripted;
-      const result = await call();
-      if (result.kind === 'fault') return void expect(result.text.trim()).not.toBe('');
-      expect(result.usage.input + result.usage.output).toBeGreaterThan(0);
-      const strings = [result.text, result.answer, ...result.calls.flatMap((each) => [each.id, each.name, each.arguments])];
-      expect(strings.filter((value) => typeof value !== 'string')).toEqual([]);
+    const error = fc.record({
+      status: fc.constantFrom(400, 404, 500),
+      body: fc.oneof(any, fields('error', 'message', 'code', 'detail')),
     });
+    const property = fc.asyncProperty(
+      fc.oneof(error, fc.record({ frames: fc.array(event, { maxLength: 3 }) })),
+      async (scripted) => {
+        reply = scripted;
+        const result = await call();
+        if (result.kind === 'fault') return void expect(result.text.trim()).not.toBe('');
+        expect(result.usage.input + result.usage.output).toBeGreaterThan(0);
+        const strings = [result.text, result.answer, ...result.calls.flatMap((each) => [each.id, each.name, each.arguments])];
+        expect(strings.filter((value) => typeof value !== 'string')).toEqual([]);
+      },
+    );
     await fc.assert(property, { seed: 2, numRuns: 300 });
   });
 
-  const text = (content: string) => (api === 'chat' ? chunk({ content }) : { type: 'response.output_text.delta', delta: content });
+  const text = (content: string) =>
+    api === 'chat' ? chunk({ content }) : { type: 'response.output_text.delta', delta: content };
   test.each([
     ['text', text('x'.repeat(50_000)), '2,000,000 characters'],
     ['one line', 'x'.repeat(500_000), '8 MB'],

@@ -2,7 +2,13 @@ import { onTestFinished } from 'vitest';
 import { ModelRegistry, type RegistryOptions } from '../../../src/models/registry.ts';
 import type { ProviderSettings } from '../../../src/models/providers/settings.ts';
 import type { CallContext, Fault, Message, ModelRequest, Reply } from '../../../src/models/types.ts';
-import { startScriptedModel, type Api, type Script, type ScriptedOptions, type ScriptedReply } from '../../support/scriptedModel.ts';
+import {
+  startScriptedModel,
+  type Api,
+  type Script,
+  type ScriptedOptions,
+  type ScriptedReply,
+} from '../../support/scriptedModel.ts';
 
 export const apis: Api[] = ['responses', 'chat'];
 export const task: Message = { role: 'user', text: 'Fix it.' };
@@ -20,7 +26,13 @@ export const inTurn =
     replies.length > 1 ? replies.shift()! : replies[0]!;
 
 export const registry = (providers: Record<string, ProviderSettings>, options: Partial<RegistryOptions> = {}) =>
-  new ModelRegistry({ providers: () => providers, key: async () => undefined, stallSeconds: () => 20, retryDelaysMs: [1, 1], ...options });
+  new ModelRegistry({
+    providers: () => providers,
+    key: async () => undefined,
+    stallSeconds: () => 20,
+    retryDelaysMs: [1, 1],
+    ...options,
+  });
 
 export function call(models: ModelRegistry, request: Partial<ModelRequest> = {}, context: Partial<CallContext> = {}) {
   const ignore = () => {};
@@ -33,7 +45,12 @@ export function call(models: ModelRegistry, request: Partial<ModelRequest> = {},
 }
 
 /** A scripted server, as the provider `p`. */
-export async function setUp(api: Api, script?: Script, options: Partial<RegistryOptions> = {}, settings: Partial<ProviderSettings> = {}) {
+export async function setUp(
+  api: Api,
+  script?: Script,
+  options: Partial<RegistryOptions> = {},
+  settings: Partial<ProviderSettings> = {},
+) {
   const server = await serve(script);
   const models = registry({ p: { baseUrl: server.baseUrl, api, ...settings } }, options);
   return { ...server, models, call: call.bind(null, models) };
@@ -47,5 +64,8 @@ export function replied(result: Reply | Fault): Reply {
 /** The messages that a loop adds after a reply. */
 export const after = ({ text, calls, replay }: Reply): Message[] =>
   JSON.parse(
-    JSON.stringify([{ role: 'assistant', text, calls, replay }, ...calls.map(({ id }) => ({ role: 'tool', callId: id, text: 'ok' }))]),
+    JSON.stringify([
+      { role: 'assistant', text, calls, replay },
+      ...calls.map(({ id }) => ({ role: 'tool', callId: id, text: 'ok' })),
+    ]),
   );

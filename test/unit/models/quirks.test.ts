@@ -4,7 +4,8 @@ import { chunk, completed, done, message } from '../../support/endings.ts';
 import type { Frame } from '../../support/scriptedModel.ts';
 import { after, apis, call, inTurn, registry, replied, serve, setUp, task } from './harness.ts';
 
-const part = (fields: object, name?: string, args?: unknown) => chunk({ tool_calls: [{ ...fields, function: { name, arguments: args } }] });
+const part = (fields: object, name?: string, args?: unknown) =>
+  chunk({ tool_calls: [{ ...fields, function: { name, arguments: args } }] });
 const refuse = (words: string, status = 400) => ({ status, body: { error: { message: words } } });
 const foreign: Message[] = [
   task,
@@ -34,7 +35,10 @@ test.each([
   ['under one id', [part({ index: 0, id: 'x' }, 'a', '{"n":1}'), part({ index: 1, id: 'x' }, 'b', '{"n":2}')]],
   ['repeating id and name', [part({ id: 'x' }, 'a', '{"n"'), part({ id: 'x' }, 'a', ':1}'), part({ id: 'y' }, 'b', '{"n":2}')]],
   ['with objects as arguments', [part({ index: 0, id: 'x' }, 'a', { n: 1 }), part({ index: 1, id: 'y' }, 'b', { n: 2 })]],
-  ['as legacy function calls', [chunk({ function_call: { name: 'a', arguments: '{"n":1}' } }), part({ id: 'y' }, 'b', '{"n":2}')]],
+  [
+    'as legacy function calls',
+    [chunk({ function_call: { name: 'a', arguments: '{"n":1}' } }), part({ id: 'y' }, 'b', '{"n":2}')],
+  ],
 ])('tool calls %s, ending in stop', async (_, frames) => {
   const { call } = await setUp('chat', () => ({ frames: [...frames, chunk({}, 'stop'), done] }));
   const { calls } = replied(await call());
@@ -139,7 +143,9 @@ describe('replay', () => {
       piece({ signature: 'sig' }),
       ...calling,
     ]);
-    expect(messages![2]).toHaveProperty('reasoning_details', [{ type: 'reasoning.text', index: 0, text: 'Let me see.', signature: 'sig' }]);
+    expect(messages![2]).toHaveProperty('reasoning_details', [
+      { type: 'reasoning.text', index: 0, text: 'Let me see.', signature: 'sig' },
+    ]);
   });
 
   test.each([
@@ -166,7 +172,9 @@ describe('replay', () => {
   });
 
   test('commentary is text, but no part of the answer', async () => {
-    const { call } = await setUp('responses', () => ({ frames: [completed(commentary, message('Fixed.', { phase: 'final_answer' }))] }));
+    const { call } = await setUp('responses', () => ({
+      frames: [completed(commentary, message('Fixed.', { phase: 'final_answer' }))],
+    }));
     expect(await call()).toMatchObject({ text: 'Looking.\n\nFixed.', answer: 'Fixed.' });
   });
 });
@@ -185,7 +193,12 @@ test.each([
   ['responses', /encrypted_content/, refuse('Encrypted content is not supported with this model.')],
   ['responses', /summary/, refuse('Your organization must be verified to generate reasoning summaries.')],
 ] as const)('%s: a server that refuses %s is humoured from then on', async (api, refused, refusal) => {
-  const { call, requests } = await setUp(api, ({ raw }) => (refused.test(raw) ? refusal : { text: 'Hi.' }), {}, { maxOutputTokens: 99 });
+  const { call, requests } = await setUp(
+    api,
+    ({ raw }) => (refused.test(raw) ? refusal : { text: 'Hi.' }),
+    {},
+    { maxOutputTokens: 99 },
+  );
   for (let step = 0; step < 2; step++) replied(await call({ effort: 'low', messages: foreign }));
   expect(requests).toHaveLength(3);
   expect(requests[2]!.raw).toContain('tokens":99');

@@ -7,51 +7,62 @@ import { apis, call, registry, replied, setUp } from './harness.ts';
 
 const recording = (name: string) => JSON.parse(readFileSync(new URL(`replay/${name}.json`, import.meta.url), 'utf8'));
 
-describe.each(['llamacpp', 'litellm'].flatMap((server) => apis.map((api) => ({ server, api }))))('$server, $api', ({ server, api }) => {
-  const recorded = recording(`${server}-${api}`);
+describe.each(['llamacpp', 'litellm'].flatMap((server) => apis.map((api) => ({ server, api }))))(
+  '$server, $api',
+  ({ server, api }) => {
+    const recorded = recording(`${server}-${api}`);
 
-  async function replay(name: string, settings = {}) {
-    const { maxOutputTokens, frames, ...reply } = recorded[name];
-    const served = await setUp(api, () => ({ ...reply, body: frames.join('') }), { retryDelaysMs: [] }, { maxOutputTokens, ...settings });
-    return served.call();
-  }
+    async function replay(name: string, settings = {}) {
+      const { maxOutputTokens, frames, ...reply } = recorded[name];
+      const served = await setUp(
+        api,
+        () => ({ ...reply, body: frames.join('') }),
+        { retryDelaysMs: [] },
+        { maxOutputTokens, ...settings },
+      );
+      return served.call();
+    }
 
-  test('an answer comes with the usage that the server counted', async () => {
-    const { answer, calls, usage } = replied(await replay('success'));
-    expect(answer).toMatch(/amber lighthouse/i);
-    expect(calls).toEqual([]);
-    expect(usage.estimated).toBeUndefined();
-    expect(Math.min(usage.input, usage.output)).toBeGreaterThan(0);
-  });
+    test('an answer comes with the usage that the server counted', async () => {
+      const { answer, calls, usage } = replied(await replay('success'));
+      expect(answer).toMatch(/amber lighthouse/i);
+      expect(calls).toEqual([]);
+      expect(usage.estimated).toBeUndefined();
+      expect(Math.min(usage.input, usage.output)).toBeGreaterThan(0);
+    });
 
-  test('a tool call arrives once and whole', async () => {
-    const { calls } = replied(await replay('toolCall'));
-    expect(calls.map((call) => [call.name, JSON.parse(call.arguments)])).toEqual([['read', { path: 'a.js' }]]);
-  });
+    test('a tool call arrives once and whole', async () => {
+      const { calls } = replied(await replay('toolCall'));
+      expect(calls.map((call) => [call.name, JSON.parse(call.arguments)])).toEqual([['read', { path: 'a.js' }]]);
+    });
 
-  test.each(['length', 'lengthInCall'])('%s: a reply cut at the output limit is no answer', async (name) => {
-    expect(await replay(name)).toMatchObject({ kind: 'fault', reason: 'length' });
-  });
+    test.each(['length', 'lengthInCall'])('%s: a reply cut at the output limit is no answer', async (name) => {
+      expect(await replay(name)).toMatchObject({ kind: 'fault', reason: 'length' });
+    });
 
-  test("a reply cut at a limit of the server's own is no proven answer", async () => {
-    const expected = api === 'chat' ? { reason: 'length' } : { proven: false };
-    expect(await replay('length', { maxOutputTokens: undefined })).toMatchObject(expected);
-  });
+    test("a reply cut at a limit of the server's own is no proven answer", async () => {
+      const expected = api === 'chat' ? { reason: 'length' } : { proven: false };
+      expect(await replay('length', { maxOutputTokens: undefined })).toMatchObject(expected);
+    });
 
-  test('an overflow keeps the words of the server', async () => {
-    expect(await replay('overflow')).toMatchObject({ reason: 'context_overflow', text: expect.stringContaining('context size') });
-  });
+    test('an overflow keeps the words of the server', async () => {
+      expect(await replay('overflow')).toMatchObject({
+        reason: 'context_overflow',
+        text: expect.stringContaining('context size'),
+      });
+    });
 
-  if (server !== 'litellm') return;
+    if (server !== 'litellm') return;
 
-  test('a 429 is a rate limit', async () => {
-    expect(await replay('rateLimit')).toMatchObject({ reason: 'rate_limited', text: expect.stringContaining('429') });
-  });
+    test('a 429 is a rate limit', async () => {
+      expect(await replay('rateLimit')).toMatchObject({ reason: 'rate_limited', text: expect.stringContaining('429') });
+    });
 
-  test('an unknown model is named', async () => {
-    expect(await replay('unknownModel')).toMatchObject({ reason: 'unknown_model', text: expect.stringContaining('absent') });
-  });
-});
+    test('an unknown model is named', async () => {
+      expect(await replay('unknownModel')).toMatchObject({ reason: 'unknown_model', text: expect.stringContaining('absent') });
+    });
+  },
+);
 
 test('a kept connection that the server drops, as llama.cpp does, is replaced with no fault', async () => {
   const { headers, frames } = recording('llamacpp-chat').success;

@@ -20,7 +20,10 @@ async function plannedWait(...args: Parameters<typeof setUp>) {
 }
 
 test('a retry starts afresh, and the failed attempt reports what it spent', async () => {
-  const { call } = await setUp('chat', inTurn({ text: 'Half', calls: [{ name: 'read', args: {} }], cut: 'close' }, { text: 'Whole' }));
+  const { call } = await setUp(
+    'chat',
+    inTurn({ text: 'Half', calls: [{ name: 'read', args: {} }], cut: 'close' }, { text: 'Whole' }),
+  );
   const faults: Fault[] = [];
   expect(await call({}, { onRetry: (fault) => faults.push(fault) })).toMatchObject({ text: 'Whole', calls: [] });
   expect(faults).toMatchObject([{ reason: 'stream_cut', partial: 'Half', usage: { output: 1, estimated: true } }]);
@@ -38,7 +41,10 @@ test.each([
 test('a wait past the time budget fails at once and says so', async () => {
   const { call, requests } = await setUp('chat', () => limited({ 'retry-after': '120' }));
   expect(await call()).toMatchObject({ reason: 'rate_limited', text: expect.stringMatching(/Slow down[^]*120 s/) });
-  expect(await call({}, { remainingMs: () => 1000 })).toMatchObject({ reason: 'rate_limited', text: expect.stringContaining('Slow down') });
+  expect(await call({}, { remainingMs: () => 1000 })).toMatchObject({
+    reason: 'rate_limited',
+    text: expect.stringContaining('Slow down'),
+  });
   expect(requests).toHaveLength(1);
 });
 
@@ -67,7 +73,11 @@ test('a rate limit holds back every call to that provider, and no other', async 
   const models = registry({ p: { baseUrl: busy.baseUrl, api: 'chat' }, q: { baseUrl: free.baseUrl, api: 'chat' } });
   await call(models, {}, { remainingMs: () => 1 });
   const controller = new AbortController();
-  const held = call(models, { model: 'p/other' }, { signal: controller.signal, onHold: () => controller.abort(new Error('held')) });
+  const held = call(
+    models,
+    { model: 'p/other' },
+    { signal: controller.signal, onHold: () => controller.abort(new Error('held')) },
+  );
   await expect(held).rejects.toThrow('held');
   expect(await call(models, { model: 'q/m' })).toMatchObject({ answer: 'Hi.' });
   expect(busy.requests).toHaveLength(1);
@@ -92,7 +102,9 @@ describe.each(apis)('%s', (api) => {
   test('cancelling closes the stream and rejects with the reason', async () => {
     const { call, requests } = await setUp(api, () => ({ text: 'Working', hold: true }));
     const controller = new AbortController();
-    await expect(call({}, { signal: controller.signal, onDelta: () => controller.abort(new Error('stop')) })).rejects.toThrow('stop');
+    await expect(call({}, { signal: controller.signal, onDelta: () => controller.abort(new Error('stop')) })).rejects.toThrow(
+      'stop',
+    );
     await requests[0]!.closed;
   });
 

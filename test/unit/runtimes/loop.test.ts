@@ -16,13 +16,20 @@ async function results(files: Record<string, string> | undefined, ...made: Retur
 }
 
 describe('finishing', () => {
-  test('blocked is an error in the child\'s words', async () => {
+  test("blocked is an error in the child's words", async () => {
     const w = await setup(() => calls(finish('The API is missing.', 'blocked')));
-    expect((await w.run('Task')).outcome).toEqual({ status: 'error', reason: 'blocked', text: 'The API is missing.', changedFiles: [] });
+    expect((await w.run('Task')).outcome).toEqual({
+      status: 'error',
+      reason: 'blocked',
+      text: 'The API is missing.',
+      changedFiles: [],
+    });
   });
 
   test('finish is refused when an edit beside it failed, and the recovery fails nothing', async () => {
-    const w = await setup(inOrder(calls(finish('Too early.'), edit('absent', 'two')), calls(edit('one', 'two'), finish('Fixed.'))));
+    const w = await setup(
+      inOrder(calls(finish('Too early.'), edit('absent', 'two')), calls(edit('one', 'two'), finish('Fixed.'))),
+    );
     expect((await w.run('Task')).outcome).toEqual({ status: 'ok', reason: 'answered', text: 'Fixed.', changedFiles: ['a.txt'] });
     expect(said(w.requests[1]!, 'tool')).toEqual([expect.stringMatching(/^Error: /), expect.stringContaining('Not finished')]);
   });
@@ -37,7 +44,8 @@ describe('finishing', () => {
       list: async () => [{ model: 'vscode/scripted' }],
       stream: async ({ messages }, draft) => {
         asked.push(messages.at(-1)!.text);
-        if (obeys && asked.length > 1) draft.calls.push({ id: 'c', name: 'finish', arguments: JSON.stringify(finish('All of it.').args) });
+        if (obeys && asked.length > 1)
+          draft.calls.push({ id: 'c', name: 'finish', arguments: JSON.stringify(finish('All of it.').args) });
         else draft.text = 'Some of';
       },
     };
@@ -48,7 +56,11 @@ describe('finishing', () => {
 
   test('a child that repeats one call with one result is warned, then stopped', async () => {
     const w = await setup(() => calls(read('a.txt')));
-    expect((await w.run('Task')).outcome).toMatchObject({ status: 'error', reason: 'repeating', text: expect.stringContaining('read_file') });
+    expect((await w.run('Task')).outcome).toMatchObject({
+      status: 'error',
+      reason: 'repeating',
+      text: expect.stringContaining('read_file'),
+    });
     expect(w.requests).toHaveLength(5);
     expect(said(w.requests[3]!).at(-1)).toContain('repeating');
   });
@@ -72,19 +84,27 @@ describe('bad calls', () => {
       [call('finish', { status: 'done', summary: ' ' }), 'summary: it is empty'],
     ] as const;
     const { told, outcome } = await results(undefined, call('constructor'), ...cases.map(([made]) => made));
-    expect(told).toEqual(['no tool named "constructor"', ...cases.map(([, cause]) => cause)].map((cause) => expect.stringContaining(cause)));
+    expect(told).toEqual(
+      ['no tool named "constructor"', ...cases.map(([, cause]) => cause)].map((cause) => expect.stringContaining(cause)),
+    );
     expect(outcome).toMatchObject({ status: 'ok', changedFiles: [] });
   });
 
   test('null and missing arguments count as left out', async () => {
-    expect((await results(undefined, call('list_files', ''), read('a.txt', { startLine: null }))).told).toEqual(['a.txt', 'one\n']);
+    expect((await results(undefined, call('list_files', ''), read('a.txt', { startLine: null }))).told).toEqual([
+      'a.txt',
+      'one\n',
+    ]);
   });
 
   test('no path leaves the copy', async () => {
     const outside = tempFolder({ 'private.txt': 'private' });
     const { told, outcome } = await results(
       undefined,
-      read(join(outside, 'private.txt')), read('../private.txt'), write(join(outside, 'new.txt'), 'x'), call('move_file', { from: 'a.txt', to: '../a.txt' }),
+      read(join(outside, 'private.txt')),
+      read('../private.txt'),
+      write(join(outside, 'new.txt'), 'x'),
+      call('move_file', { from: 'a.txt', to: '../a.txt' }),
     );
     expect(told).toEqual(Array(4).fill(expect.stringContaining('outside the folder')));
     expect([outcome.changedFiles, existsSync(join(outside, 'new.txt'))]).toEqual([[], false]);
@@ -100,8 +120,13 @@ describe('tools', () => {
   test('calls take effect in order, and the changed files come from the diff', async () => {
     const { told, outcome } = await results(
       { 'a.txt': 'one\n', 'b.txt': 'b\n', 'c.txt': 'c\n' },
-      read('a.txt'), edit('one', 'two'), read('a.txt'), edit('two', 'one'),
-      call('move_file', { from: 'b.txt', to: 'd/b.txt' }), call('delete_file', { path: 'c.txt' }), write('e.txt', 'e\n'),
+      read('a.txt'),
+      edit('one', 'two'),
+      read('a.txt'),
+      edit('two', 'one'),
+      call('move_file', { from: 'b.txt', to: 'd/b.txt' }),
+      call('delete_file', { path: 'c.txt' }),
+      write('e.txt', 'e\n'),
     );
     expect([told[0], told[2]]).toEqual(['one\n', 'two\n']);
     expect(outcome.changedFiles.sort()).toEqual(['b.txt', 'c.txt', 'd/b.txt', 'e.txt']);
@@ -115,7 +140,11 @@ describe('tools', () => {
   test('read_file is bounded and says where the rest is', async () => {
     const { told } = await results(
       { 'long.txt': lines(20_000), 'min.js': 'x'.repeat(1_000_000), 'empty.txt': '' },
-      read('long.txt'), read('min.js'), read('long.txt', { startLine: 2, endLine: 3 }), read('long.txt', { startLine: 20_001 }), read('empty.txt'),
+      read('long.txt'),
+      read('min.js'),
+      read('long.txt', { startLine: 2, endLine: 3 }),
+      read('long.txt', { startLine: 20_001 }),
+      read('empty.txt'),
     );
     expect(told[0]).toMatch(/^line 1\n[^]{39000,40100}\nline (\d+)\n\[Lines 1-\1 of 20000\. Use startLine/);
     expect(told.slice(1)).toEqual([
@@ -127,13 +156,22 @@ describe('tools', () => {
   });
 
   test('search and list_files are bounded and say how to narrow', async () => {
-    const many = Object.fromEntries(Array.from({ length: 310 }, (_, index) => [`src/${index % 2 ? 'a' : 'b'}/${index}.txt`, 'x']));
+    const many = Object.fromEntries(
+      Array.from({ length: 310 }, (_, index) => [`src/${index % 2 ? 'a' : 'b'}/${index}.txt`, 'x']),
+    );
     const { told } = await results(
       { ...many, 'long.txt': lines(500) },
-      call('search', { pattern: '^line' }), call('search', { pattern: 'absent' }), call('list_files'), call('list_files', { glob: '**/7.txt' }),
-      call('search', { pattern: '^line', glob: 'src/**' }), call('list_files', { glob: 'lib/**' }),
+      call('search', { pattern: '^line' }),
+      call('search', { pattern: 'absent' }),
+      call('list_files'),
+      call('list_files', { glob: '**/7.txt' }),
+      call('search', { pattern: '^line', glob: 'src/**' }),
+      call('list_files', { glob: 'lib/**' }),
     );
-    expect(told[0]!.split('\n').slice(99)).toEqual(['long.txt:100: line 100', '[More matches. Narrow the pattern or give a glob.]']);
+    expect(told[0]!.split('\n').slice(99)).toEqual([
+      'long.txt:100: line 100',
+      '[More matches. Narrow the pattern or give a glob.]',
+    ]);
     expect(told.slice(1)).toEqual([
       'No matches.',
       'long.txt\nsrc/a/ (155 files)\nsrc/b/ (155 files)\n[311 files in all. Give a narrower glob to see more.]',
@@ -159,7 +197,9 @@ describe.for(['responses', 'chat'])('requests on %s', (api) => {
     await w.outcome(await w.send(child, 'More'));
     await w.restart();
     await w.outcome(await w.send(child, 'Yet more'));
-    const parts = w.requests.map(({ body: { input, messages, ...rest } }) => JSON.stringify([rest, input ?? messages]).slice(0, -2));
+    const parts = w.requests.map(({ body: { input, messages, ...rest } }) =>
+      JSON.stringify([rest, input ?? messages]).slice(0, -2),
+    );
     expect(parts).toHaveLength(4);
     for (const [index, part] of parts.slice(1).entries()) expect(part.slice(0, parts[index]!.length)).toBe(parts[index]);
   });
@@ -174,13 +214,18 @@ describe('context overflow', () => {
     await w.restart();
     await w.outcome(await w.send(child, 'More'));
     expect(child.outcome.status).toBe('ok');
-    for (const request of w.requests.slice(2)) expect(said(request, 'tool')).toEqual([expect.stringContaining('[Cut to fit'), files.b, files.c]);
+    for (const request of w.requests.slice(2))
+      expect(said(request, 'tool')).toEqual([expect.stringContaining('[Cut to fit'), files.b, files.c]);
   });
 
   test('it fails once shrinking cannot help', async () => {
     const w = await setup(inOrder(calls(read('a'), read('b'), read('c')), OVERFLOW), { files });
     const child = await w.run('Task');
-    expect(child.outcome).toMatchObject({ status: 'error', reason: 'context_overflow', text: expect.stringContaining('Too big.') });
+    expect(child.outcome).toMatchObject({
+      status: 'error',
+      reason: 'context_overflow',
+      text: expect.stringContaining('Too big.'),
+    });
     const sizes = w.requests.slice(1).map(({ bytes }) => bytes);
     expect(sizes).toEqual([...new Set(sizes)].sort((a, b) => b - a));
     expect((await w.api.summary(key(child))).markdown).toContain('context_overflow');

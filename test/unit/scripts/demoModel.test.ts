@@ -12,7 +12,11 @@ const write = (file, text) => writeFileSync(path.join(cwd, file), text) ?? 'Done
 const tools = {
   read_file: (args) => read(args.path),
   write_file: (args) => write(args.path, args.content),
-  edit_file: ({ path, edits: [{ oldText, newText }] }) => write(path, read(path).replace(oldText, () => newText)),
+  edit_file: ({ path, edits: [{ oldText, newText }] }) =>
+    write(
+      path,
+      read(path).replace(oldText, () => newText),
+    ),
   run_command: () => spawnSync(process.execPath, ['--test'], { cwd, encoding: 'utf8' }).stdout,
 };
 

@@ -14,7 +14,10 @@ function convert(readme, guide = '') {
 }
 
 test('appends each linked page once, and every link has its anchor', () => {
-  const text = convert('# Top\n[a](docs/guide.md) [b](./docs/guide.md#the-api-key) [c](#top)', '## The `API` key\n[back](../README.md)');
+  const text = convert(
+    '# Top\n[a](docs/guide.md) [b](./docs/guide.md#the-api-key) [c](#top)',
+    '## The `API` key\n[back](../README.md)',
+  );
   const targets = [...text.matchAll(/\]\((.*?)\)/g)].map((match) => match[1]);
   expect(targets).toHaveLength(4);
   for (const target of targets) expect(text.split(`<a id="${target.slice(1)}">`)).toHaveLength(2);

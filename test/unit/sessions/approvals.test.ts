@@ -20,7 +20,9 @@ test.for([
 });
 
 test('a request shows the changed files, and holds neither the slot nor the clock', async () => {
-  const w = await setup(byTask({ Other: DONE, '*': inOrder(calls(edit('one', 'two'), unsandboxed('echo 1')), DONE) }), { settings: { maxConcurrentRuns: 1 } });
+  const w = await setup(byTask({ Other: DONE, '*': inOrder(calls(edit('one', 'two'), unsandboxed('echo 1')), DONE) }), {
+    settings: { maxConcurrentRuns: 1 },
+  });
   const receipt = await w.spawn('Task');
   const child = w.child(receipt);
   await eventually(() => expect(w.status(receipt).text).toBe('Needs approval'));

@@ -4,7 +4,20 @@ import type { Budget } from '../../../src/sessions/storage/events.ts';
 import { markSeen, resume, tune } from '../../../src/sessions/operations/lifecycle.ts';
 import { budgetUse, needsUser } from '../../../src/sessions/status.ts';
 import {
-  type Accepted, BAD_KEY, byTask, calls, DONE, edit, eventually, gate, HANG, inOrder, key, said, setup, type Window,
+  type Accepted,
+  BAD_KEY,
+  byTask,
+  calls,
+  DONE,
+  edit,
+  eventually,
+  gate,
+  HANG,
+  inOrder,
+  key,
+  said,
+  setup,
+  type Window,
 } from '../../support/manager.ts';
 
 function extend(w: Window, child: Accepted, more: Partial<Budget>) {
@@ -26,16 +39,27 @@ describe('budgets', () => {
     const w = await setup(inOrder(first.reply, DONE));
     const child = await w.spawn('1', { budget: { maxTurns: 2 } });
     await w.send(child, '2');
-    expect(await w.api.send({ ...key(child), message: '3' })).toMatchObject({ reason: 'budget', message: expect.stringContaining('2 turns') });
+    expect(await w.api.send({ ...key(child), message: '3' })).toMatchObject({
+      reason: 'budget',
+      message: expect.stringContaining('2 turns'),
+    });
     first.open();
     await extend(w, child, { maxTurns: 3 });
     expect((await w.outcome(await w.send(child, '3'))).status).toBe('ok');
   });
 
-  test.for([['maxTotalTokens', 110], ['maxCostUsd', 100]] as const)('%s stops the next request, and extending goes on from there', async ([name, limit]) => {
+  test.for([
+    ['maxTotalTokens', 110],
+    ['maxCostUsd', 100],
+  ] as const)('%s stops the next request, and extending goes on from there', async ([name, limit]) => {
     const w = await setup(inOrder(calls(edit('one', 'two')), DONE));
     const child = await w.run('Task', { model: 'responses/priced', budget: { maxCostUsd: 1000, [name]: limit } });
-    expect(child.outcome).toMatchObject({ status: 'error', reason: 'budget', changedFiles: ['a.txt'], text: expect.stringContaining(`${limit}`) });
+    expect(child.outcome).toMatchObject({
+      status: 'error',
+      reason: 'budget',
+      changedFiles: ['a.txt'],
+      text: expect.stringContaining(`${limit}`),
+    });
     expect([w.requests.length, w.status(child).phase]).toEqual([1, 'overBudget']);
     expect(await w.api.send({ ...key(child), message: 'More' })).toMatchObject({ reason: 'budget' });
     await expect(resume(w.manager, w.child(child))).rejects.toThrow('Extend Budget');
@@ -44,7 +68,10 @@ describe('budgets', () => {
     await resume(w.manager, w.child(child));
     expect(await w.latest(child)).toMatchObject({ status: 'ok', changedFiles: ['a.txt'] });
     expect(said(w.requests[1]!, 'tool')).toEqual(['Edited a.txt.']);
-    expect(budgetUse(w.child(child), w.child(child).state.spend)).toMatchObject({ maxTurns: '1/30 turns', maxCostUsd: '$200.00/$1000' });
+    expect(budgetUse(w.child(child), w.child(child).state.spend)).toMatchObject({
+      maxTurns: '1/30 turns',
+      maxCostUsd: '$200.00/$1000',
+    });
   });
 
   test('a turn that runs out of time ends as timeout and closes its stream', async () => {
@@ -65,7 +92,10 @@ describe('budgets', () => {
   test('missing usage is estimated, and an unknown price shows as unknown', async () => {
     const w = await setup(() => ({ ...DONE, usage: null }));
     const child = w.child(await w.run('Task'));
-    expect(budgetUse(child, child.state.spend)).toMatchObject({ maxTotalTokens: expect.stringMatching(/^~[1-9]/), maxCostUsd: 'cost unknown' });
+    expect(budgetUse(child, child.state.spend)).toMatchObject({
+      maxTotalTokens: expect.stringMatching(/^~[1-9]/),
+      maxCostUsd: 'cost unknown',
+    });
   });
 
   test('tuning takes no value that the log could not give back', async () => {
@@ -86,7 +116,12 @@ describe('models', () => {
     const w = await setup(() => DONE);
     const child = await w.run('Task', { model });
     expect([child.model, w.requests[0]!.api, w.requests[0]!.model]).toEqual([full, api, id]);
-    expect(w.child(child).events().find(({ type }) => type === 'reply')).toMatchObject({ model: full });
+    expect(
+      w
+        .child(child)
+        .events()
+        .find(({ type }) => type === 'reply'),
+    ).toMatchObject({ model: full });
   });
 
   test('a name that is unknown or ambiguous is rejected, with no fallback', async () => {
@@ -111,7 +146,11 @@ describe('models', () => {
     await tune(w.manager, w.child(child), { model: 'other' });
     await resume(w.manager, w.child(child));
     expect(await w.latest(child)).toMatchObject({ status: 'ok', changedFiles: ['a.txt'] });
-    expect([w.requests[2]!.api, w.requests[2]!.model, said(w.requests[2]!, 'tool')]).toEqual(['chat', 'other', ['Edited a.txt.']]);
+    expect([w.requests[2]!.api, w.requests[2]!.model, said(w.requests[2]!, 'tool')]).toEqual([
+      'chat',
+      'other',
+      ['Edited a.txt.'],
+    ]);
     expect((await w.outcome(child)).reason).toBe('auth');
     await expect(resume(w.manager, w.child(child))).rejects.toThrow('nothing to retry');
   });

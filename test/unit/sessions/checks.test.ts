@@ -4,13 +4,28 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { resume } from '../../../src/sessions/operations/lifecycle.ts';
 import { tempFolder } from '../../support/folders.ts';
-import { answering, BAD_KEY, byTask, call, calls, DONE, edit, eventually, finish, inOrder, key, said, setup } from '../../support/manager.ts';
+import {
+  answering,
+  BAD_KEY,
+  byTask,
+  call,
+  calls,
+  DONE,
+  edit,
+  eventually,
+  finish,
+  inOrder,
+  key,
+  said,
+  setup,
+} from '../../support/manager.ts';
 import { delegate, LEAD, named, waitForAll } from './leading.ts';
 
 const files = {
   'hang.js': 'require("fs").writeFileSync("b.txt", ""); console.log("begun"); setInterval(() => {}, 1e6);',
   'a.txt': 'one\n',
-  'holds.js': 'const text = require("fs").readFileSync("a.txt", "utf8"); console.log("found", text); process.exit(+!text.includes(process.argv[2]));',
+  'holds.js':
+    'const text = require("fs").readFileSync("a.txt", "utf8"); console.log("found", text); process.exit(+!text.includes(process.argv[2]));',
 };
 /** A command that passes if a.txt holds the word. */
 const holds = (word: string) => `node holds.js ${word}`;
@@ -23,7 +38,11 @@ describe('a check', () => {
   test('that passes on the result is evidence', async () => {
     const w = await start(() => change('one', 'two'), { settings: { check: holds('two') } });
     const child = await w.run('Task', { toolProfile: 'edit' });
-    expect(child.outcome).toMatchObject({ status: 'ok', check: { command: holds('two'), passed: true }, changedFiles: ['a.txt'] });
+    expect(child.outcome).toMatchObject({
+      status: 'ok',
+      check: { command: holds('two'), passed: true },
+      changedFiles: ['a.txt'],
+    });
     expect([w.status(child).text, w.requests.length, w.disk('a.txt')]).toEqual(['Ready, checked', 1, 'one\n']);
   });
 
@@ -33,10 +52,18 @@ describe('a check', () => {
     expect(said(w.requests[1]!).at(-1)).toMatch(/fails on your result\. Fix[^]*found broken/);
   });
 
-  test.for([['two', ' (already failing before)'], ['one', '']])('that keeps failing fails the run, whatever the child says: %s', async ([word, before]) => {
+  test.for([
+    ['two', ' (already failing before)'],
+    ['one', ''],
+  ])('that keeps failing fails the run, whatever the child says: %s', async ([word, before]) => {
     const w = await start(inOrder(change('one', 'broken'), { text: 'All tests pass.' }));
     const child = await w.run('Task', { check: holds(word!) });
-    expect(child.outcome).toMatchObject({ status: 'error', reason: 'check_failed', check: { passed: false }, text: expect.stringContaining('found broken') });
+    expect(child.outcome).toMatchObject({
+      status: 'error',
+      reason: 'check_failed',
+      check: { passed: false },
+      text: expect.stringContaining('found broken'),
+    });
     expect([w.status(child).text, w.requests.length]).toEqual([`Failed: Check failed${before}, changes kept`, 3]);
     expect(said(w.requests[1]!).at(-1)!.includes('also failed before')).toBe(Boolean(before));
   });
@@ -47,31 +74,55 @@ describe('a check', () => {
     expect([reason, check]).toEqual(['auth', undefined]);
   });
 
-  test.skipIf(process.platform !== 'linux')('that needs approval and is denied has not passed, and is not sent for repair', async () => {
-    // With git alone on the PATH there is no sandbox, so every command asks.
-    const bin = tempFolder();
-    symlinkSync(execSync('command -v git', { encoding: 'utf8' }).trim(), join(bin, 'git'));
-    vi.stubEnv('PATH', bin);
-    onTestFinished(() => void vi.unstubAllEnvs());
-    const w = answering(await setup(() => change('one', 'two'), { files }), 'no');
-    const { outcome } = await w.run('Task', { check: holds('two') });
-    expect([outcome, w.requests.length]).toMatchObject([{ reason: 'check_failed', text: expect.stringContaining('did not allow') }, 1]);
-  });
+  test.skipIf(process.platform !== 'linux')(
+    'that needs approval and is denied has not passed, and is not sent for repair',
+    async () => {
+      // With git alone on the PATH there is no sandbox, so every command asks.
+      const bin = tempFolder();
+      symlinkSync(execSync('command -v git', { encoding: 'utf8' }).trim(), join(bin, 'git'));
+      vi.stubEnv('PATH', bin);
+      onTestFinished(() => void vi.unstubAllEnvs());
+      const w = answering(await setup(() => change('one', 'two'), { files }), 'no');
+      const { outcome } = await w.run('Task', { check: holds('two') });
+      expect([outcome, w.requests.length]).toMatchObject([
+        { reason: 'check_failed', text: expect.stringContaining('did not allow') },
+        1,
+      ]);
+    },
+  );
 
   test('from the settings is not run for a child that only reads', async () => {
     const w = await start(() => DONE, { settings: { check: holds('two') } });
-    expect((await w.run('Task', { toolProfile: 'readonly' })).outcome).toEqual({ status: 'ok', reason: 'answered', text: 'Done.', changedFiles: [] });
+    expect((await w.run('Task', { toolProfile: 'readonly' })).outcome).toEqual({
+      status: 'ok',
+      reason: 'answered',
+      text: 'Done.',
+      changedFiles: [],
+    });
   });
 
-  test('from a model adds to the user\'s', async () => {
-    const w = await start(byTask({
-      Lead: inOrder(calls(delegate('Both', { check: holds('more') }), delegate('Lax', { check: holds('two') })), waitForAll, DONE),
-      Both: change('one', 'one more'),
-      Lax: inOrder(change('one', 'two'), calls(finish('I cannot.', 'blocked'))),
-    }), { settings: { check: holds('one') } });
+  test("from a model adds to the user's", async () => {
+    const w = await start(
+      byTask({
+        Lead: inOrder(
+          calls(delegate('Both', { check: holds('more') }), delegate('Lax', { check: holds('two') })),
+          waitForAll,
+          DONE,
+        ),
+        Both: change('one', 'one more'),
+        Lax: inOrder(change('one', 'two'), calls(finish('I cannot.', 'blocked'))),
+      }),
+      { settings: { check: holds('one') } },
+    );
     await w.run('Lead', LEAD);
-    expect((await w.outcome(await named(w, 'Both'))).check).toEqual({ command: `${holds('one')} && ${holds('more')}`, passed: true });
-    expect(await w.outcome(await named(w, 'Lax'))).toMatchObject({ reason: 'check_failed', check: { command: holds('one'), passed: false } });
+    expect((await w.outcome(await named(w, 'Both'))).check).toEqual({
+      command: `${holds('one')} && ${holds('more')}`,
+      passed: true,
+    });
+    expect(await w.outcome(await named(w, 'Lax'))).toMatchObject({
+      reason: 'check_failed',
+      check: { command: holds('one'), passed: false },
+    });
   });
 });
 

@@ -7,20 +7,43 @@ import { build } from 'esbuild';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { resume } from '../../../src/sessions/operations/lifecycle.ts';
 import { tempFolder } from '../../support/folders.ts';
-import { type Accepted, byTask, calls, DONE, edit, eventually, finish, gate, HANG, inOrder, key, said, setup } from '../../support/manager.ts';
+import {
+  type Accepted,
+  byTask,
+  calls,
+  DONE,
+  edit,
+  eventually,
+  finish,
+  gate,
+  HANG,
+  inOrder,
+  key,
+  said,
+  setup,
+} from '../../support/manager.ts';
 import type { Place } from './host.ts';
 
 let bundle: string;
 beforeAll(async () => {
   const folder = mkdtempSync(join(tmpdir(), 'subagents-'));
   bundle = join(folder, 'window.cjs');
-  await build({ entryPoints: [join(import.meta.dirname, 'otherProcess.ts')], bundle: true, platform: 'node', target: 'node22', outfile: bundle });
+  await build({
+    entryPoints: [join(import.meta.dirname, 'otherProcess.ts')],
+    bundle: true,
+    platform: 'node',
+    target: 'node22',
+    outfile: bundle,
+  });
   return () => rmSync(folder, { recursive: true });
 });
 
 function otherProcess(place: Place, prefix: string[] = []) {
   const [command, ...args] = [...prefix, process.execPath, bundle, JSON.stringify(place)];
-  const child = spawn(command, args, { stdio: ['ignore', 'inherit', 'inherit', 'ipc'], env: { ...process.env, TMPDIR: tempFolder() } });
+  const child = spawn(command, args, {
+    stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+    env: { ...process.env, TMPDIR: tempFolder() },
+  });
   const exited = once(child, 'exit');
   const kill = async () => void (child.kill('SIGKILL'), await exited);
   onTestFinished(kill);
@@ -55,7 +78,7 @@ test('after a kill mid-run, every child is back with its changes and queued mess
   expect([existsSync(checkout), readdirSync(join(w.place.storeDir, 'locks')), w.problems]).toEqual([false, [], []]);
 });
 
-test('a window sees another one\'s child, and takes it over when that window dies', async () => {
+test("a window sees another one's child, and takes it over when that window dies", async () => {
   const w = await setup(inOrder(calls(edit('one', 'two')), HANG, DONE));
   const other = otherProcess(w.place);
   const child = await other.ask('spawn', { task: 'Task' });
@@ -71,28 +94,36 @@ test('a window sees another one\'s child, and takes it over when that window die
 const smallDisk = (at: string) => ['bwrap', '--die-with-parent', '--dev-bind', '/', '/', '--size', '4194304', '--tmpfs', at];
 const canMount = spawnSync('bwrap', [...smallDisk(tmpdir()).slice(1), 'true']).status === 0;
 
-test.skipIf(!canMount)('a full disk is an error that shows, stops no cancel or delete, and loses nothing once there is room', async () => {
-  const long = { text: 'x'.repeat(20_000) };
-  const answer = gate(long);
-  const w = await setup(byTask({ Task: inOrder(calls(edit('one', 'two')), answer.reply, calls(finish())), Hang: HANG }));
-  const other = otherProcess(w.place, smallDisk(w.place.storeDir));
-  const [child, hanging] = [await other.ask('spawn', { task: 'Task' }), await other.ask('spawn', { task: 'Hang' })];
-  await w.requested(3);
-  await other.ask('checkout', key(hanging));
-  expect(await other.ask('fill')).toEqual({ error: expect.stringContaining('ENOSPC') });
+test.skipIf(!canMount)(
+  'a full disk is an error that shows, stops no cancel or delete, and loses nothing once there is room',
+  async () => {
+    const long = { text: 'x'.repeat(20_000) };
+    const answer = gate(long);
+    const w = await setup(byTask({ Task: inOrder(calls(edit('one', 'two')), answer.reply, calls(finish())), Hang: HANG }));
+    const other = otherProcess(w.place, smallDisk(w.place.storeDir));
+    const [child, hanging] = [await other.ask('spawn', { task: 'Task' }), await other.ask('spawn', { task: 'Hang' })];
+    await w.requested(3);
+    await other.ask('checkout', key(hanging));
+    expect(await other.ask('fill')).toEqual({ error: expect.stringContaining('ENOSPC') });
 
-  answer.open();
-  const storage = { reason: 'storage', text: expect.stringContaining('no space left') };
-  expect(await other.ask('wait', { runIds: [child.runId] })).toMatchObject([{ outcome: { status: 'error', ...storage, changedFiles: ['a.txt'] } }]);
-  const rejected = { status: 'rejected', reason: 'storage', message: storage.text };
-  expect(await other.ask('spawn', { task: 'Task' })).toEqual(rejected);
-  expect(await other.ask('send', { ...key(child), message: long.text })).toEqual(rejected);
-  expect(await other.ask('cancel', key(hanging))).toMatchObject({ status: 'cancelled' });
-  expect(await other.ask('delete', key(hanging))).toEqual({ status: 'deleted' });
+    answer.open();
+    const storage = { reason: 'storage', text: expect.stringContaining('no space left') };
+    expect(await other.ask('wait', { runIds: [child.runId] })).toMatchObject([
+      { outcome: { status: 'error', ...storage, changedFiles: ['a.txt'] } },
+    ]);
+    const rejected = { status: 'rejected', reason: 'storage', message: storage.text };
+    expect(await other.ask('spawn', { task: 'Task' })).toEqual(rejected);
+    expect(await other.ask('send', { ...key(child), message: long.text })).toEqual(rejected);
+    expect(await other.ask('cancel', key(hanging))).toMatchObject({ status: 'cancelled' });
+    expect(await other.ask('delete', key(hanging))).toEqual({ status: 'deleted' });
 
-  await other.ask('free');
-  await other.ask('resume', key(child));
-  await other.ask('wait', { runIds: [`${child.childSessionKey}.2`] });
-  const events = await other.ask<{ type: string }[]>('events', key(child));
-  expect(events.filter(({ type }) => type === 'ended')).toMatchObject([{ outcome: storage }, { outcome: { status: 'ok', changedFiles: ['a.txt'] } }]);
-});
+    await other.ask('free');
+    await other.ask('resume', key(child));
+    await other.ask('wait', { runIds: [`${child.childSessionKey}.2`] });
+    const events = await other.ask<{ type: string }[]>('events', key(child));
+    expect(events.filter(({ type }) => type === 'ended')).toMatchObject([
+      { outcome: storage },
+      { outcome: { status: 'ok', changedFiles: ['a.txt'] } },
+    ]);
+  },
+);

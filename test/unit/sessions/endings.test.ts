@@ -1,12 +1,28 @@
 import { expect, test } from 'vitest';
 import { REASONS } from '../../../src/sessions/run/reasons.ts';
 import { type Ending, endings } from '../../support/endings.ts';
-import { type Accepted, BAD_KEY, calls, DONE, edit, eventually, inOrder, key, said, setup, SILENCE, type Window } from '../../support/manager.ts';
+import {
+  type Accepted,
+  BAD_KEY,
+  calls,
+  DONE,
+  edit,
+  eventually,
+  inOrder,
+  key,
+  said,
+  setup,
+  SILENCE,
+  type Window,
+} from '../../support/manager.ts';
 import { RETRIES } from './host.ts';
 
 async function expectEveryReaderToAgree(w: Window, rows: { ending: Ending; child: Accepted }[]) {
   const [listed, audit] = [await w.api.list(), w.audit()];
-  for (const { ending: { name, expected: reason, phrase, retried, reply }, child } of rows) {
+  for (const {
+    ending: { name, expected: reason, phrase, retried, reply },
+    child,
+  } of rows) {
     const status = reason === 'answered' ? 'ok' : reason === 'stalled' ? 'timeout' : 'error';
     const outcome = await w.outcome(child);
     const { markdown } = await w.api.summary(key(child));
@@ -16,21 +32,32 @@ async function expectEveryReaderToAgree(w: Window, rows: { ending: Ending; child
     expect(markdown, name).toContain(`**Outcome: ${status}** (\`${reason}\`)`);
     expect(markdown, name).toContain(outcome.text);
     expect(w.status(child).text, name).toBe(status === 'ok' ? 'Done, no changes' : `Failed: ${REASONS[reason].title}`);
-    expect(audit.filter((line) => line.event === 'turn_end' && line.runId === child.runId), name).toMatchObject([{ status, reason }]);
+    expect(
+      audit.filter((line) => line.event === 'turn_end' && line.runId === child.runId),
+      name,
+    ).toMatchObject([{ status, reason }]);
     const tries = reason === 'stalled' ? 2 : !retried ? 1 : reply.headers?.['retry-after'] ? 21 : RETRIES + 1;
-    expect(w.requests.filter((request) => said(request)[0] === name), name).toHaveLength(tries);
+    expect(
+      w.requests.filter((request) => said(request)[0] === name),
+      name,
+    ).toHaveLength(tries);
   }
 }
 
 test.for(['responses', 'chat'] as const)('every ending on %s reads the same everywhere, after a restart too', async (api) => {
   const table = endings.filter(({ apis }) => apis.includes(api));
   expect(table.length).toBeGreaterThanOrEqual(40);
-  const w = await setup((request) => table.find(({ name }) => name === said(request)[0])!.reply, { settings: { maxActiveSessions: 1000 } });
+  const w = await setup((request) => table.find(({ name }) => name === said(request)[0])!.reply, {
+    settings: { maxActiveSessions: 1000 },
+  });
   const rows = [];
   for (const stalls of [undefined, true]) {
     w.configure({ stallSeconds: stalls ? 0.3 : 300 });
-    const started = await Promise.all(table.filter((ending) => ending.stalls === stalls)
-      .map(async (ending) => ({ ending, child: await w.spawn(ending.name, { model: `${api}/scripted` }) })));
+    const started = await Promise.all(
+      table
+        .filter((ending) => ending.stalls === stalls)
+        .map(async (ending) => ({ ending, child: await w.spawn(ending.name, { model: `${api}/scripted` }) })),
+    );
     await w.api.wait({ runIds: started.map(({ child }) => child.runId) });
     rows.push(...started);
   }
@@ -39,17 +66,18 @@ test.for(['responses', 'chat'] as const)('every ending on %s reads the same ever
   await expectEveryReaderToAgree(w, rows);
 });
 
-test.for([[BAD_KEY, 'auth'], [SILENCE, 'empty'], [{ text: 'All good', cut: 'close' }, 'stream_cut']] as const)(
-  'earlier text never stands in for a failure: %#',
-  async ([failure, reason]) => {
-    const w = await setup(inOrder({ text: 'All good.' }, { text: 'All good, editing.', ...calls(edit('one', 'two')) }, failure));
-    const child = await w.run('First');
-    const outcome = await w.outcome(await w.send(child, 'Second'));
-    expect(outcome).toMatchObject({ status: 'error', reason, changedFiles: ['a.txt'] });
-    expect(outcome.text).not.toContain('All good');
-    expect(await w.outcome(child)).toEqual(child.outcome);
-  },
-);
+test.for([
+  [BAD_KEY, 'auth'],
+  [SILENCE, 'empty'],
+  [{ text: 'All good', cut: 'close' }, 'stream_cut'],
+] as const)('earlier text never stands in for a failure: %#', async ([failure, reason]) => {
+  const w = await setup(inOrder({ text: 'All good.' }, { text: 'All good, editing.', ...calls(edit('one', 'two')) }, failure));
+  const child = await w.run('First');
+  const outcome = await w.outcome(await w.send(child, 'Second'));
+  expect(outcome).toMatchObject({ status: 'error', reason, changedFiles: ['a.txt'] });
+  expect(outcome.text).not.toContain('All good');
+  expect(await w.outcome(child)).toEqual(child.outcome);
+});
 
 test('a retry repeats no side effect', async () => {
   const w = await setup(inOrder(calls(edit('one', 'one more')), { status: 503 }, DONE));
@@ -59,13 +87,16 @@ test('a retry repeats no side effect', async () => {
   expect(w.requests[2]!.raw).toBe(w.requests[1]!.raw);
 });
 
-test('a rate limit shows a countdown and holds back the provider\'s other children', async () => {
+test("a rate limit shows a countdown and holds back the provider's other children", async () => {
   const w = await setup(() => ({ status: 429, headers: { 'retry-after': '50' }, body: { error: { message: 'Slow down' } } }));
   const first = await w.spawn('First');
   await eventually(() => expect(w.status(first).text).toMatch(/^Retrying in \d+s$/));
   const second = await w.spawn('Second');
   await eventually(() => expect(w.status(second).text).toMatch(/^Rate limited, going on in \d+s$/));
-  expect((await w.run('Hurried', { budget: { turnTimeoutSeconds: 10 } })).outcome).toMatchObject({ status: 'error', reason: 'rate_limited' });
+  expect((await w.run('Hurried', { budget: { turnTimeoutSeconds: 10 } })).outcome).toMatchObject({
+    status: 'error',
+    reason: 'rate_limited',
+  });
   expect(w.requests).toHaveLength(1);
 });
 

@@ -30,5 +30,13 @@ export function openManager(place: Place, buffers: Buffers): Manager {
     retryDelaysMs: Array.from({ length: RETRIES }, () => 1),
   });
   const workspace = new Workspace(join(storeDir, 'workspace'), buffers);
-  return new Manager({ storeDir, auditFile: join(storeDir, 'audit.jsonl'), models, workspace, buffers, settings, folder: () => folder });
+  return new Manager({
+    storeDir,
+    auditFile: join(storeDir, 'audit.jsonl'),
+    models,
+    workspace,
+    buffers,
+    settings,
+    folder: () => folder,
+  });
 }

@@ -3,29 +3,55 @@ import { describe, expect, test } from 'vitest';
 import { spendOf } from '../../../src/sessions/policy/budget.ts';
 import { resume } from '../../../src/sessions/operations/lifecycle.ts';
 import {
-  BAD_KEY, byTask, call, calls, DONE, edit, eventually, finish, gate, HANG, inOrder, key, said, setup, SILENCE,
+  BAD_KEY,
+  byTask,
+  call,
+  calls,
+  DONE,
+  edit,
+  eventually,
+  finish,
+  gate,
+  HANG,
+  inOrder,
+  key,
+  said,
+  setup,
+  SILENCE,
 } from '../../support/manager.ts';
 import { delegate, LEAD, leadRequests, named, receipts, timesTold, waitForAll } from './leading.ts';
 
-const ANSWER = { text: 'The child\'s answer.' };
+const ANSWER = { text: "The child's answer." };
 
 describe('each outcome reaches the lead once', () => {
   test('through wait, with a cap of one', async () => {
-    const w = await setup(byTask({
-      Lead: inOrder(calls(delegate('Edit'), delegate('Read'), delegate('Fail')), waitForAll, waitForAll, DONE),
-      Edit: calls(edit('one', 'two'), finish('Edited it.')), Read: ANSWER, Fail: BAD_KEY,
-    }), { settings: { maxConcurrentRuns: 1 } });
+    const w = await setup(
+      byTask({
+        Lead: inOrder(calls(delegate('Edit'), delegate('Read'), delegate('Fail')), waitForAll, waitForAll, DONE),
+        Edit: calls(edit('one', 'two'), finish('Edited it.')),
+        Read: ANSWER,
+        Fail: BAD_KEY,
+      }),
+      { settings: { maxConcurrentRuns: 1 } },
+    );
     const lead = await w.run('Lead', { ...LEAD, model: 'chat/other' });
     await w.quiet();
     expect(JSON.parse(said(leadRequests(w)[2]!, 'tool').at(-1)!)).toMatchObject([
-      { outcome: { status: 'ok', changedFiles: ['a.txt'] } }, { outcome: { status: 'ok' } }, { outcome: { status: 'error', reason: 'auth' } },
+      { outcome: { status: 'ok', changedFiles: ['a.txt'] } },
+      { outcome: { status: 'ok' } },
+      { outcome: { status: 'error', reason: 'auth' } },
     ]);
     expect(['Edited it.', ANSWER.text, 'Incorrect API key'].map((words) => timesTold(w, words))).toEqual([1, 1, 1]);
     const [self, ...children] = await w.api.list();
     expect(self!.runs).toHaveLength(1);
     const family = { parentSessionKey: lead.childSessionKey, traceId: self!.traceId, model: 'chat/other' };
     expect(children).toMatchObject([family, family, family]);
-    expect(w.audit().filter(({ event }) => event === 'spawn').slice(1)).toMatchObject([family, family, family]);
+    expect(
+      w
+        .audit()
+        .filter(({ event }) => event === 'spawn')
+        .slice(1),
+    ).toMatchObject([family, family, family]);
   });
 
   test('as a new turn if it has stopped, which it may answer with silence', async () => {
@@ -64,7 +90,9 @@ describe('each outcome reaches the lead once', () => {
   });
 
   test('when it was itself interrupted while waiting, once it is resumed', async () => {
-    const w = await setup(byTask({ Lead: inOrder(calls(delegate('Quick'), delegate('Slow')), waitForAll, DONE), Quick: ANSWER, Slow: HANG }));
+    const w = await setup(
+      byTask({ Lead: inOrder(calls(delegate('Quick'), delegate('Slow')), waitForAll, DONE), Quick: ANSWER, Slow: HANG }),
+    );
     const lead = await w.spawn('Lead', LEAD);
     await w.outcome(await named(w, 'Quick'));
     await eventually(() => expect(w.status(lead).text).toBe('Waiting for its children'));
@@ -89,28 +117,36 @@ describe('each outcome reaches the lead once', () => {
   });
 
   test('over several turns of one child', async () => {
-    const again = (request: Parameters<typeof receipts>[0]) => calls(call('subagent_send', { ...key(receipts(request)[0]!), message: 'Again' }));
-    const w = await setup(byTask({ Lead: inOrder(calls(delegate('Child')), waitForAll, again, waitForAll, DONE), Child: inOrder(ANSWER, { text: 'Twice.' }) }));
+    const again = (request: Parameters<typeof receipts>[0]) =>
+      calls(call('subagent_send', { ...key(receipts(request)[0]!), message: 'Again' }));
+    const w = await setup(
+      byTask({
+        Lead: inOrder(calls(delegate('Child')), waitForAll, again, waitForAll, DONE),
+        Child: inOrder(ANSWER, { text: 'Twice.' }),
+      }),
+    );
     await w.run('Lead', LEAD);
     await w.quiet();
     expect([timesTold(w, ANSWER.text), timesTold(w, 'Twice.'), leadRequests(w).length]).toEqual([1, 1, 5]);
   });
 
-  test.for([['waiting', waitForAll, 'Looks stuck'], ['stopped', DONE, 'looksStuck']] as const)(
-    'and a %s lead learns that a child looks stuck',
-    async ([, second, words]) => {
-      const child = gate(ANSWER);
-      const w = await setup(byTask({ Lead: inOrder(calls(delegate('Child')), second, DONE), Child: child.reply }), { settings: { stallSeconds: 2 } });
-      await w.spawn('Lead', LEAD);
-      await eventually(() => expect(timesTold(w, words)).toBe(1));
-      child.open();
-      await w.quiet();
-      expect([timesTold(w, words), timesTold(w, ANSWER.text)]).toEqual([1, 1]);
-    },
-  );
+  test.for([
+    ['waiting', waitForAll, 'Looks stuck'],
+    ['stopped', DONE, 'looksStuck'],
+  ] as const)('and a %s lead learns that a child looks stuck', async ([, second, words]) => {
+    const child = gate(ANSWER);
+    const w = await setup(byTask({ Lead: inOrder(calls(delegate('Child')), second, DONE), Child: child.reply }), {
+      settings: { stallSeconds: 2 },
+    });
+    await w.spawn('Lead', LEAD);
+    await eventually(() => expect(timesTold(w, words)).toBe(1));
+    child.open();
+    await w.quiet();
+    expect([timesTold(w, words), timesTold(w, ANSWER.text)]).toEqual([1, 1]);
+  });
 });
 
-describe('a lead\'s children', () => {
+describe("a lead's children", () => {
   test('are cancelled with it, and wake it no more than its next message does', async () => {
     const w = await setup(byTask({ Lead: inOrder(calls(delegate('A'), delegate('B')), waitForAll, DONE), '*': HANG }));
     const lead = await w.spawn('Lead', LEAD);
@@ -132,9 +168,13 @@ describe('a lead\'s children', () => {
   });
 
   test('are deleted with it, except those with unapplied changes', async () => {
-    const w = await setup(byTask({
-      Lead: inOrder(calls(delegate('Edit'), delegate('Read')), waitForAll, DONE), Edit: calls(edit('one', 'two'), finish()), Read: DONE,
-    }));
+    const w = await setup(
+      byTask({
+        Lead: inOrder(calls(delegate('Edit'), delegate('Read')), waitForAll, DONE),
+        Edit: calls(edit('one', 'two'), finish()),
+        Read: DONE,
+      }),
+    );
     await w.api.delete(key(await w.run('Lead', LEAD)));
     expect((await w.api.list()).map(({ label }) => label)).toEqual(['Edit']);
     expect((await w.api.apply(key(await named(w, 'Edit')))).status).toBe('applied');
@@ -169,18 +209,26 @@ describe('a handoff', () => {
     expect(await w.api.list()).toHaveLength(1);
   });
 
-  test.for([['auth', BAD_KEY, 1200], ['turn_timeout', HANG, 1]] as const)(
+  test.for([
+    ['auth', BAD_KEY, 1200],
+    ['turn_timeout', HANG, 1],
+  ] as const)(
     'is not a lead that ends with %s after spawning, and its outcome names the child',
     async ([reason, second, turnTimeoutSeconds]) => {
       const w = await setup(byTask({ Lead: inOrder(calls(delegate('Child')), second), Child: HANG }));
       const { outcome } = await w.run('Lead', { ...LEAD, budget: { turnTimeoutSeconds } });
-      expect(outcome).toMatchObject({ reason, text: expect.stringContaining(`still running: ${(await named(w, 'Child')).childSessionKey}`) });
+      expect(outcome).toMatchObject({
+        reason,
+        text: expect.stringContaining(`still running: ${(await named(w, 'Child')).childSessionKey}`),
+      });
     },
   );
 
   test('is not spawned twice by a retry', async () => {
     const again = calls(delegate('Child', { idempotencyKey: 'fresh' }));
-    const w = await setup(byTask({ Lead: inOrder(calls(delegate('Child')), { status: 503 }, BAD_KEY, again, SILENCE), Child: HANG }));
+    const w = await setup(
+      byTask({ Lead: inOrder(calls(delegate('Child')), { status: 503 }, BAD_KEY, again, SILENCE), Child: HANG }),
+    );
     const lead = await w.run('Lead', LEAD);
     await resume(w.manager, w.child(lead));
     expect([(await w.latest(lead)).reason, (await w.api.list()).length]).toEqual(['handoff', 2]);

@@ -3,7 +3,22 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { TASK_CHARS } from '../../../src/sessions/operations/schemas.ts';
 import { exportTranscript } from '../../../src/sessions/operations/summary.ts';
-import { BAD_KEY, call, calls, DONE, edit, eventually, finish, HANG, inOrder, jsonLines, key, said, setup, write } from '../../support/manager.ts';
+import {
+  BAD_KEY,
+  call,
+  calls,
+  DONE,
+  edit,
+  eventually,
+  finish,
+  HANG,
+  inOrder,
+  jsonLines,
+  key,
+  said,
+  setup,
+  write,
+} from '../../support/manager.ts';
 import { KEY } from './host.ts';
 
 test.for([
@@ -15,14 +30,19 @@ test.for([
   [undefined, 'expected object'],
 ] as const)('a wrong argument is rejected by name: %#', async ([input, words]) => {
   const w = await setup(() => DONE);
-  expect(await w.api.spawn(input)).toEqual({ status: 'rejected', reason: 'invalid_arguments', message: expect.stringContaining(words) });
+  expect(await w.api.spawn(input)).toEqual({
+    status: 'rejected',
+    reason: 'invalid_arguments',
+    message: expect.stringContaining(words),
+  });
 });
 
 test('an unknown child or run is named in the error', async () => {
   const w = await setup(() => DONE);
   expect(await w.api.send({ childSessionKey: '../nope', message: 'Hi' })).toMatchObject({ reason: 'unknown_child' });
   await expect(w.api.wait({ runIds: ['nope'] })).rejects.toThrow('"nope"');
-  for (const name of ['summary', 'cancel', 'delete', 'apply'] as const) await expect(w.api[name]({ childSessionKey: 'nope' })).rejects.toThrow('"nope"');
+  for (const name of ['summary', 'cancel', 'delete', 'apply'] as const)
+    await expect(w.api[name]({ childSessionKey: 'nope' })).rejects.toThrow('"nope"');
 });
 
 test('an idempotency key returns the first receipt, for concurrent calls and after a restart', async () => {
@@ -48,10 +68,12 @@ test('an idle child is evicted, keeps its changes, and a send revives it', async
 
 describe('delete', () => {
   const traces = (storeDir: string, words: RegExp) =>
-    readdirSync(storeDir, { recursive: true, encoding: 'utf8' }).filter((path) => path !== 'audit.jsonl').filter((path) => {
-      const file = join(storeDir, path);
-      return words.test(path) || (statSync(file).isFile() && words.test(readFileSync(file, 'latin1')));
-    });
+    readdirSync(storeDir, { recursive: true, encoding: 'utf8' })
+      .filter((path) => path !== 'audit.jsonl')
+      .filter((path) => {
+        const file = join(storeDir, path);
+        return words.test(path) || (statSync(file).isFile() && words.test(readFileSync(file, 'latin1')));
+      });
 
   test('ends the runs and leaves nothing of the child on disk', async () => {
     const w = await setup(inOrder(calls(write('b.txt', 'private'), finish('private')), HANG));
@@ -73,7 +95,9 @@ describe('delete', () => {
     const deleted = w.api.delete(key(child));
     const others = [];
     for (let tick = 0; tick < 40; tick++) {
-      others.push(Promise.allSettled([w.api.apply(key(child)), w.api.cancel(key(child)), w.api.delete(key(child)), w.send(child, 'More')]));
+      others.push(
+        Promise.allSettled([w.api.apply(key(child)), w.api.cancel(key(child)), w.api.delete(key(child)), w.send(child, 'More')]),
+      );
       await Promise.resolve();
     }
     await Promise.all([deleted, ...others]);
@@ -129,7 +153,14 @@ test('the summary and the export are made without a model call, and keep foreign
   const w = await setup(inOrder(calls(edit('absent', 'x')), calls(edit('one', 'two'), finish('```\n![x](y)'))));
   const child = await w.run('The task', { label: '![x](y) <b>' });
   const { markdown } = await w.api.summary(key(child));
-  for (const part of ['# !\\[x\\](y) \\<b\\>', 'The task', '````\n```\n![x](y)\n````', 'a.txt: modified, +1 −1', '220/3M tokens', '## Errors']) {
+  for (const part of [
+    '# !\\[x\\](y) \\<b\\>',
+    'The task',
+    '````\n```\n![x](y)\n````',
+    'a.txt: modified, +1 −1',
+    '220/3M tokens',
+    '## Errors',
+  ]) {
     expect(markdown).toContain(part);
   }
   expect(exportTranscript(w.child(child), w.manager.store)).toMatch(/# Transcript[^]*Tool error[^]*-one\n\+two/);

@@ -28,7 +28,9 @@ async function agentFrom(text, file = CLAUDE) {
 const withFields = (fields) => `---\n${fields}\n---\nReview the code.\n`;
 
 describe('an agent file', () => {
-  const clean = withFields('name: reviewer\ndescription: Use when: a PR #1 is open\ntools: Read, Grep\nmodel: sonnet\ncolor: red');
+  const clean = withFields(
+    'name: reviewer\ndescription: Use when: a PR #1 is open\ntools: Read, Grep\nmodel: sonnet\ncolor: red',
+  );
 
   test.each([
     ['clean', clean],
@@ -102,7 +104,10 @@ describe('an agent file', () => {
 
 describe('a folder', () => {
   test('without agents has no problems', async () => {
-    expect(await readNamedAgents(await folderWith({ '.claude/agents/README.md': 'About', '.github': '' }))).toEqual({ agents: [], problems: [] });
+    expect(await readNamedAgents(await folderWith({ '.claude/agents/README.md': 'About', '.github': '' }))).toEqual({
+      agents: [],
+      problems: [],
+    });
   });
 
   test.each([
@@ -130,7 +135,10 @@ describe('a folder', () => {
   test.skipIf(process.platform === 'win32')('follows no link to a secret', async () => {
     const folder = await folderWith({ '.env': 'TOKEN=1', '.claude/agents/fine.md': 'Fine.' });
     await symlink('../../.env', join(folder, '.claude/agents/helper.md'));
-    expect(await readNamedAgents(folder)).toMatchObject({ agents: [{ name: 'fine' }], problems: [{ file: '.claude/agents/helper.md' }] });
+    expect(await readNamedAgents(folder)).toMatchObject({
+      agents: [{ name: 'fine' }],
+      problems: [{ file: '.claude/agents/helper.md' }],
+    });
   });
 
   test('follows links inside it once, and none that lead out', async () => {

@@ -22,7 +22,10 @@ test('an empty turn and a crash are errors, and a cancel keeps the partial work'
   const w = await setup(() => SILENCE, { settings });
   const child = await w.run('!silence', ACP);
   expect(child.outcome).toMatchObject({ status: 'error', reason: 'empty' });
-  expect(await w.outcome(await w.send(child, '!say Fine.\n!crash'))).toMatchObject({ status: 'error', text: expect.stringContaining('Scripted crash') });
+  expect(await w.outcome(await w.send(child, '!say Fine.\n!crash'))).toMatchObject({
+    status: 'error',
+    text: expect.stringContaining('Scripted crash'),
+  });
   await w.send(child, '!sneak b.txt\n!say Waiting\n!wait');
   await eventually(() => expect(w.child(child).live?.text).toBe('Waiting'));
   expect(await w.api.cancel(key(child))).toEqual({ status: 'cancelled', changedFiles: ['b.txt'] });
@@ -44,7 +47,10 @@ test('the agent lives between turns, until its child is evicted', async () => {
 
 test('an agent that is not set up or not installed says what to do', async () => {
   const w = await setup(() => SILENCE, { settings: { acpAgents: { absent: { command: 'no-such-agent' } } } });
-  expect(await w.api.spawn({ task: 'Task', ...ACP, agent: 'other' })).toMatchObject({ reason: 'unknown_agent', message: expect.stringContaining('absent') });
+  expect(await w.api.spawn({ task: 'Task', ...ACP, agent: 'other' })).toMatchObject({
+    reason: 'unknown_agent',
+    message: expect.stringContaining('absent'),
+  });
   const child = await w.run('Task', ACP);
   expect(child.outcome).toMatchObject({ reason: 'agent_unavailable', text: expect.stringContaining('no-such-agent') });
   w.configure({ acpAgents: { absent: scriptedAgent() } });

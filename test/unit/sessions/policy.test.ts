@@ -20,7 +20,11 @@ describe('tools', () => {
   test.for([
     [{ toolProfile: 'readonly' }, {}, READ],
     [{ toolProfile: 'edit' }, {}, [...READ, ...EDIT]],
-    [{}, { 'tools.allow': ['group:read', 'group:run', 'group:agents'], 'tools.deny': ['search'] }, ['read_file', 'list_files', 'run_command']],
+    [
+      {},
+      { 'tools.allow': ['group:read', 'group:run', 'group:agents'], 'tools.deny': ['search'] },
+      ['read_file', 'list_files', 'run_command'],
+    ],
     [LEAD, {}, [...READ, 'finish', ...AGENTS]],
   ] as const)('%j under %j', async ([request, settings, tools]) => {
     const w = await setup(() => DONE, { settings });
@@ -37,7 +41,10 @@ describe('tools', () => {
 
   test('denying group:agents rules out leads and the chat', async () => {
     const w = await setup(() => DONE, { settings: { 'tools.deny': ['group:agents'] } });
-    expect([await w.api.spawn({ task: 'Task', ...LEAD }), await asAgent(w, 'spawn', { task: 'Task' })]).toMatchObject([NOT_ALLOWED, NOT_ALLOWED]);
+    expect([await w.api.spawn({ task: 'Task', ...LEAD }), await asAgent(w, 'spawn', { task: 'Task' })]).toMatchObject([
+      NOT_ALLOWED,
+      NOT_ALLOWED,
+    ]);
   });
 });
 
@@ -47,11 +54,15 @@ describe('a parent', () => {
     const [lead, users] = [await w.run('Lead', LEAD), await w.run('Task', { idempotencyKey: 'k' })];
     const chats = await asAgent(w, 'spawn', { task: 'Task', idempotencyKey: 'k' });
     for (const other of [users, chats, lead]) {
-      for (const name of ['summary', 'cancel', 'delete'] as const) expect(await asAgent(w, name, key(other), lead)).toMatchObject(NOT_ALLOWED);
+      for (const name of ['summary', 'cancel', 'delete'] as const)
+        expect(await asAgent(w, name, key(other), lead)).toMatchObject(NOT_ALLOWED);
       expect(await asAgent(w, 'send', { ...key(other), message: 'Hi' }, lead)).toMatchObject(NOT_ALLOWED);
       expect(await asAgent(w, 'wait', { runIds: [other.runId] }, lead)).toMatchObject(NOT_ALLOWED);
     }
-    expect([(await asAgent(w, 'list', {}, lead)).children, (await asAgent(w, 'list', {})).children]).toMatchObject([[], [key(chats)]]);
+    expect([(await asAgent(w, 'list', {}, lead)).children, (await asAgent(w, 'list', {})).children]).toMatchObject([
+      [],
+      [key(chats)],
+    ]);
     expect(chats.childSessionKey).not.toBe(users.childSessionKey);
   });
 
@@ -59,25 +70,37 @@ describe('a parent', () => {
     const w = await setup(() => HANG);
     const lead = await w.spawn('Lead', { ...LEAD, toolProfile: 'edit' });
     const spawn = (more: object) => asAgent(w, 'spawn', { task: 'Task', ...more }, lead);
-    for (const more of [{ toolProfile: 'full' }, { budget: { maxCostUsd: 6 } }, { check: 'make' }]) expect(await spawn(more)).toMatchObject(NOT_ALLOWED);
+    for (const more of [{ toolProfile: 'full' }, { budget: { maxCostUsd: 6 } }, { check: 'make' }])
+      expect(await spawn(more)).toMatchObject(NOT_ALLOWED);
     for (const more of [LEAD, { folder: '..' }]) expect(await spawn(more)).toMatchObject({ reason: 'invalid_arguments' });
-    expect(w.child(await spawn({ budget: { maxCostUsd: 1 } })).state).toMatchObject({ profile: 'edit', budget: { maxCostUsd: 1 } });
+    expect(w.child(await spawn({ budget: { maxCostUsd: 1 } })).state).toMatchObject({
+      profile: 'edit',
+      budget: { maxCostUsd: 1 },
+    });
   });
 
   test('chooses its own model, the default or an allowed one, unless the user pins one', async () => {
-    const settings = { allowedModels: ['other', 'acp/allowed'], acpAgents: { allowed: { command: 'absent' }, unlisted: { command: 'absent' } } };
+    const settings = {
+      allowedModels: ['other', 'acp/allowed'],
+      acpAgents: { allowed: { command: 'absent' }, unlisted: { command: 'absent' } },
+    };
     const w = await setup(() => HANG, { settings });
     const lead = await w.spawn('Lead', { ...LEAD, model: 'chat/own' });
     const chosen = async (more: object) => {
       const receipt = await asAgent(w, 'spawn', { task: 'Task', ...more }, lead);
       return receipt.model ?? receipt.reason;
     };
-    for (const model of ['chat/own', 'responses/scripted', 'chat/other', 'acp/allowed']) expect(await chosen({ model })).toBe(model);
-    for (const more of [{ model: 'chat/dear' }, { runtime: 'acp', agent: 'unlisted' }]) expect(await chosen(more)).toBe('not_allowed');
+    for (const model of ['chat/own', 'responses/scripted', 'chat/other', 'acp/allowed'])
+      expect(await chosen({ model })).toBe(model);
+    for (const more of [{ model: 'chat/dear' }, { runtime: 'acp', agent: 'unlisted' }])
+      expect(await chosen(more)).toBe('not_allowed');
 
     w.configure({ pinnedModel: 'chat/pinned' });
     expect([await chosen({}), await chosen({ model: 'chat/other' })]).toEqual(['chat/pinned', 'chat/pinned']);
-    expect([await chosen({ model: 'acp/allowed' }), (await w.spawn('By the user')).model]).toEqual(['not_allowed', 'responses/scripted']);
+    expect([await chosen({ model: 'acp/allowed' }), (await w.spawn('By the user')).model]).toEqual([
+      'not_allowed',
+      'responses/scripted',
+    ]);
   });
 
   test('cannot delete unapplied changes, even of a child that is still working', async () => {
@@ -92,7 +115,7 @@ describe('a parent', () => {
   });
 });
 
-describe('the editor\'s chat', () => {
+describe("the editor's chat", () => {
   test('is one parent, also at once and before the store has loaded', async () => {
     const w = await setup(() => DONE);
     const [first, second] = await Promise.all([chatParent(w.manager), chatParent(w.manager)]);
@@ -114,7 +137,8 @@ describe('the editor\'s chat', () => {
     const w = await setup(() => DONE, { settings: { 'budget.maxTotalTokens': 100 } });
     const child = await asAgent(w, 'spawn', { task: 'Task' });
     // Several chats may ask about one run, so each is told.
-    for (let chat = 0; chat < 2; chat++) expect(await asAgent(w, 'wait', { runIds: [child.runId] })).toMatchObject([{ outcome: { status: 'ok' } }]);
+    for (let chat = 0; chat < 2; chat++)
+      expect(await asAgent(w, 'wait', { runIds: [child.runId] })).toMatchObject([{ outcome: { status: 'ok' } }]);
     await asAgent(w, 'delete', key(child));
     await w.restart();
     expect(await asAgent(w, 'spawn', { task: 'Task' })).toMatchObject({ reason: 'budget' });
@@ -126,7 +150,8 @@ describe('the editor\'s chat', () => {
 
 describe('a named agent', () => {
   const files = {
-    '.claude/agents/reviewer.md': '---\nname: reviewer\ndescription: Reviews code.\ntools: Read, Bash, Task\nmodel: chat/other\n---\nBe strict.\n',
+    '.claude/agents/reviewer.md':
+      '---\nname: reviewer\ndescription: Reviews code.\ntools: Read, Bash, Task\nmodel: chat/other\n---\nBe strict.\n',
   };
 
   test('gives its prompt and model, and only narrows the tools', async () => {
@@ -134,13 +159,18 @@ describe('a named agent', () => {
     await w.run('Task', { agent: 'Reviewer', toolProfile: 'edit' });
     expect(w.requests[0]).toMatchObject({ model: 'other', tools: ['read_file', 'finish'] });
     expect(said(w.requests[0]!, 'system')[0]).toContain('Be strict.');
-    expect(await w.api.spawn({ task: 'Task', agent: 'nope' })).toMatchObject({ reason: 'unknown_agent', message: expect.stringContaining('reviewer') });
+    expect(await w.api.spawn({ task: 'Task', agent: 'nope' })).toMatchObject({
+      reason: 'unknown_agent',
+      message: expect.stringContaining('reviewer'),
+    });
   });
 
   test('is offered to parents, but gets them no model that the user has not allowed', async () => {
     const w = await setup(byTask({ '*': calls(finish()) }), { files });
     await w.run('Lead', LEAD);
-    expect([said(w.requests[0]!, 'system')[0], (await asAgent(w, 'list', {})).choices]).toEqual(Array(2).fill(expect.stringContaining('reviewer: Reviews')));
+    expect([said(w.requests[0]!, 'system')[0], (await asAgent(w, 'list', {})).choices]).toEqual(
+      Array(2).fill(expect.stringContaining('reviewer: Reviews')),
+    );
     expect(await asAgent(w, 'spawn', { task: 'Task', agent: 'reviewer' })).toMatchObject(NOT_ALLOWED);
   });
 });

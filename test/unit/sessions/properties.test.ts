@@ -8,7 +8,19 @@ import type { Logged } from '../../../src/sessions/storage/events.ts';
 import { resume } from '../../../src/sessions/operations/lifecycle.ts';
 import { decide, type Evidence, Stop } from '../../../src/sessions/run/outcome.ts';
 import { Refusal } from '../../../src/sessions/operations/refusal.ts';
-import { type Accepted, BAD_KEY, calls, HANG, jsonLines, key, said, setup, SILENCE, type Window, write } from '../../support/manager.ts';
+import {
+  type Accepted,
+  BAD_KEY,
+  calls,
+  HANG,
+  jsonLines,
+  key,
+  said,
+  setup,
+  SILENCE,
+  type Window,
+  write,
+} from '../../support/manager.ts';
 import type { ScriptedRequest } from '../../support/scriptedModel.ts';
 import { delegate, waitForAll } from './leading.ts';
 
@@ -21,7 +33,11 @@ function script(request: ScriptedRequest) {
   const order = request.messages.findLastIndex(({ role, text }) => role === 'user' && BEHAVIOURS.includes(text as 'edit'));
   const step = request.messages.slice(order).filter(({ role }) => role === 'assistant').length;
   const steps = {
-    answer: [], hang: [HANG], auth: [BAD_KEY], cut: [{ text: 'Unproven', cut: 'destroy' as const }], silence: [SILENCE],
+    answer: [],
+    hang: [HANG],
+    auth: [BAD_KEY],
+    cut: [{ text: 'Unproven', cut: 'destroy' as const }],
+    silence: [SILENCE],
     edit: [calls(write('b.txt', `${said(request).length}`))],
     delegate: [calls(delegate('answer'), delegate('auth')), waitForAll(request)],
   }[request.messages[order]!.text];
@@ -30,7 +46,10 @@ function script(request: ScriptedRequest) {
 
 const [behaviour, target] = [fc.constantFrom(...BEHAVIOURS), fc.nat(5)];
 const action = fc.oneof(
-  { weight: 3, arbitrary: fc.record({ op: fc.constant('spawn'), behaviour, queueMode: fc.constantFrom('followup', 'interrupt', 'steer') }) },
+  {
+    weight: 3,
+    arbitrary: fc.record({ op: fc.constant('spawn'), behaviour, queueMode: fc.constantFrom('followup', 'interrupt', 'steer') }),
+  },
   { weight: 4, arbitrary: fc.record({ op: fc.constant('send'), behaviour, target }) },
   { weight: 4, arbitrary: fc.record({ op: fc.constantFrom('cancel', 'delete', 'resume', 'apply'), target }) },
   { weight: 4, arbitrary: fc.record({ op: fc.constant('pause'), ms: fc.nat(15) }) },
@@ -53,13 +72,19 @@ async function play(w: Window, actions: Action[]) {
     const children = w.manager.store.all();
     const child = 'target' in step ? children[step.target % children.length] : undefined;
     if (step.op === 'pause') await sleep(step.ms);
-    else if (step.op === 'restart') await Promise.all(underWay).then(() => w.restart()).then(() => (waiters = []));
+    else if (step.op === 'restart')
+      await Promise.all(underWay)
+        .then(() => w.restart())
+        .then(() => (waiters = []));
     else if (step.op === 'spawn') {
       const role = step.behaviour === 'delegate' ? 'lead' : 'child';
       await w.api.spawn({ task: step.behaviour, queueMode: step.queueMode, role }).then(note);
     } else if (!child) continue;
     else if (step.op === 'send') underWay.push(w.api.send({ childSessionKey: child.key, message: step.behaviour }).then(note));
-    else underWay.push((step.op === 'resume' ? resume(w.manager, child) : w.api[step.op]({ childSessionKey: child.key })).catch(refused));
+    else
+      underWay.push(
+        (step.op === 'resume' ? resume(w.manager, child) : w.api[step.op]({ childSessionKey: child.key })).catch(refused),
+      );
     expect(children.filter(({ live }) => live && live.activity.kind !== 'aside').length).toBeLessThanOrEqual(CAP);
   }
   await Promise.all(underWay);
@@ -70,7 +95,8 @@ async function play(w: Window, actions: Action[]) {
 }
 
 function expectSoundLog(events: Logged[]) {
-  const ids = (...types: string[]) => events.flatMap((event) => (types.includes(event.type) && 'runId' in event ? [event.runId] : [])).sort();
+  const ids = (...types: string[]) =>
+    events.flatMap((event) => (types.includes(event.type) && 'runId' in event ? [event.runId] : [])).sort();
   expect(ids('ended', 'joined')).toEqual(ids('queued'));
   const reported = events.flatMap((event) => ('reported' in event && event.reported) || []);
   expect(reported).toEqual([...new Set(reported)]);
@@ -78,7 +104,10 @@ function expectSoundLog(events: Logged[]) {
     if (event.type !== 'ended') continue;
     expect(event.outcome.reason).not.toMatch(/internal|bad_request/);
     if (event.outcome.reason !== 'answered') continue;
-    expect(events.slice(0, index).findLast(({ type }) => ['reply', 'fault', 'started', 'joined'].includes(type))).toMatchObject({ type: 'reply', text: GOOD });
+    expect(events.slice(0, index).findLast(({ type }) => ['reply', 'fault', 'started', 'joined'].includes(type))).toMatchObject({
+      type: 'reply',
+      text: GOOD,
+    });
   }
 }
 
@@ -89,53 +118,81 @@ test('in any order of operations and faults, each run has exactly one outcome an
     init: (id, type) => void (type === 'Timeout' && new Error().stack?.includes('setLongTimeout') && timers.add(id)),
     destroy: (id) => void timers.delete(id),
   }).enable();
-  await fc.assert(fc.asyncProperty(fc.array(action, { minLength: 15, maxLength: 30 }), async (actions) => {
-    const w = await setup(script, { settings: { maxConcurrentRuns: CAP } });
-    const accepted = await play(w, actions);
-    const ends = w.audit().filter(({ event }) => event === 'turn_end').map(({ runId }) => runId);
-    for (const { reason } of w.audit()) reasons.add(reason);
-    expect(ends).toEqual([...new Set(ends)]);
-    expect(ends).toEqual(expect.arrayContaining(accepted.map(({ runId }) => runId)));
+  await fc
+    .assert(
+      fc.asyncProperty(fc.array(action, { minLength: 15, maxLength: 30 }), async (actions) => {
+        const w = await setup(script, { settings: { maxConcurrentRuns: CAP } });
+        const accepted = await play(w, actions);
+        const ends = w
+          .audit()
+          .filter(({ event }) => event === 'turn_end')
+          .map(({ runId }) => runId);
+        for (const { reason } of w.audit()) reasons.add(reason);
+        expect(ends).toEqual([...new Set(ends)]);
+        expect(ends).toEqual(expect.arrayContaining(accepted.map(({ runId }) => runId)));
 
-    const listed = await w.api.list();
-    for (const child of listed) expectSoundLog(jsonLines(w.logFile(child)) as Logged[]);
-    expect(readdirSync(join(w.place.storeDir, 'children'))).toHaveLength(listed.length);
-    for (const release of await Promise.all(Array.from({ length: CAP }, () => w.manager.slots.acquire(AbortSignal.timeout(5000), false)))) release();
-    if (listed.some(({ childSessionKey }) => w.manager.store.get(childSessionKey).resident)) expect(timers.size, 'eviction').toBeGreaterThan(0);
-    await w.restart();
-    expect(new Set(await w.api.list())).toEqual(new Set(listed));
-    await w.close();
-    await expect.poll(() => timers.size, { interval: 5 }).toBe(0);
-    expect([readdirSync(join(w.place.storeDir, 'locks')), w.problems]).toEqual([[], []]);
-  }), { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 25), endOnFailure: true }).finally(() => hook.disable());
-  expect([...reasons]).toEqual(expect.arrayContaining(['answered', 'auth', 'stream_cut', 'empty', 'cancelled', 'superseded', 'interrupted']));
+        const listed = await w.api.list();
+        for (const child of listed) expectSoundLog(jsonLines(w.logFile(child)) as Logged[]);
+        expect(readdirSync(join(w.place.storeDir, 'children'))).toHaveLength(listed.length);
+        for (const release of await Promise.all(
+          Array.from({ length: CAP }, () => w.manager.slots.acquire(AbortSignal.timeout(5000), false)),
+        ))
+          release();
+        if (listed.some(({ childSessionKey }) => w.manager.store.get(childSessionKey).resident))
+          expect(timers.size, 'eviction').toBeGreaterThan(0);
+        await w.restart();
+        expect(new Set(await w.api.list())).toEqual(new Set(listed));
+        await w.close();
+        await expect.poll(() => timers.size, { interval: 5 }).toBe(0);
+        expect([readdirSync(join(w.place.storeDir, 'locks')), w.problems]).toEqual([[], []]);
+      }),
+      { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 25), endOnFailure: true },
+    )
+    .finally(() => hook.disable());
+  expect([...reasons]).toEqual(
+    expect.arrayContaining(['answered', 'auth', 'stream_cut', 'empty', 'cancelled', 'superseded', 'interrupted']),
+  );
 }, 300_000);
 
 const words = fc.constantFrom('', ' \n', 'All tests pass.');
 const id = fc.constantFrom('', 'child-1');
-const evidence: fc.Arbitrary<Evidence> = fc.record({
-  ending: fc.oneof(
-    fc.record({ kind: fc.constant('answer'), text: words }),
-    fc.record({ kind: fc.constant('silence') }),
-    fc.record({ kind: fc.constant('failure'), reason: fc.constantFrom('blocked', 'quota', 'stalled', 'agent_error'), text: words }),
-    fc.tuple(fc.constantFrom('cancelled', 'superseded', 'turn_timeout', 'budget', 'interrupted'), words).map(([why, text]) => new Stop(why, text)),
-  ),
-  changedFiles: fc.subarray(['a.txt']),
-  check: fc.record({ command: fc.constant('make'), passed: fc.boolean(), output: words }),
-  mustChange: fc.boolean(),
-  spawned: fc.array(fc.record({ runId: id, childSessionKey: id }), { maxLength: 2 }),
-  report: fc.boolean(),
-}, { requiredKeys: ['ending', 'changedFiles'] });
+const evidence: fc.Arbitrary<Evidence> = fc.record(
+  {
+    ending: fc.oneof(
+      fc.record({ kind: fc.constant('answer'), text: words }),
+      fc.record({ kind: fc.constant('silence') }),
+      fc.record({
+        kind: fc.constant('failure'),
+        reason: fc.constantFrom('blocked', 'quota', 'stalled', 'agent_error'),
+        text: words,
+      }),
+      fc
+        .tuple(fc.constantFrom('cancelled', 'superseded', 'turn_timeout', 'budget', 'interrupted'), words)
+        .map(([why, text]) => new Stop(why, text)),
+    ),
+    changedFiles: fc.subarray(['a.txt']),
+    check: fc.record({ command: fc.constant('make'), passed: fc.boolean(), output: words }),
+    mustChange: fc.boolean(),
+    spawned: fc.array(fc.record({ runId: id, childSessionKey: id }), { maxLength: 2 }),
+    report: fc.boolean(),
+  },
+  { requiredKeys: ['ending', 'changedFiles'] },
+);
 
 test('an outcome is ok exactly when there is proof, and always has text', async () => {
-  await fc.assert(fc.property(evidence, (given) => {
-    const { ending, changedFiles, check, mustChange, spawned, report } = given;
-    const endedWell = 'kind' in ending && ending.kind !== 'failure' && check?.passed !== false;
-    const spoke = 'text' in ending && /\S/.test(ending.text);
-    const output = spoke ? !mustChange || changedFiles.length > 0 : report || spawned?.some(({ runId, childSessionKey }) => runId && childSessionKey);
-    const outcome = decide(given);
-    expect(outcome.status === 'ok').toBe(Boolean(endedWell && output));
-    expect(outcome).toMatchObject({ text: expect.stringMatching(/\S/), changedFiles });
-    if (ending instanceof Stop) expect(outcome.reason).toBe(ending.reason);
-  }), { seed: 1, numRuns: 1000 });
+  await fc.assert(
+    fc.property(evidence, (given) => {
+      const { ending, changedFiles, check, mustChange, spawned, report } = given;
+      const endedWell = 'kind' in ending && ending.kind !== 'failure' && check?.passed !== false;
+      const spoke = 'text' in ending && /\S/.test(ending.text);
+      const output = spoke
+        ? !mustChange || changedFiles.length > 0
+        : report || spawned?.some(({ runId, childSessionKey }) => runId && childSessionKey);
+      const outcome = decide(given);
+      expect(outcome.status === 'ok').toBe(Boolean(endedWell && output));
+      expect(outcome).toMatchObject({ text: expect.stringMatching(/\S/), changedFiles });
+      if (ending instanceof Stop) expect(outcome.reason).toBe(ending.reason);
+    }),
+    { seed: 1, numRuns: 1000 },
+  );
 });

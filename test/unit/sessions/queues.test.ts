@@ -2,7 +2,22 @@ import { describe, expect, test } from 'vitest';
 import { resume, tune } from '../../../src/sessions/operations/lifecycle.ts';
 import { QUEUE_LENGTH } from '../../../src/sessions/run/scheduler.ts';
 import { writeFiles } from '../../support/folders.ts';
-import { BAD_KEY, byTask, call, calls, DONE, edit, eventually, finish, gate, HANG, inOrder, key, said, setup } from '../../support/manager.ts';
+import {
+  BAD_KEY,
+  byTask,
+  call,
+  calls,
+  DONE,
+  edit,
+  eventually,
+  finish,
+  gate,
+  HANG,
+  inOrder,
+  key,
+  said,
+  setup,
+} from '../../support/manager.ts';
 import type { ScriptedRequest } from '../../support/scriptedModel.ts';
 
 const echo = (request: ScriptedRequest) => ({ text: `Re: ${said(request).at(-1)}` });
@@ -45,7 +60,12 @@ describe('queue modes', () => {
     const steer = await w.send(child, '2');
     first.open();
     for (const run of [child, steer]) expect(await w.outcome(run)).toMatchObject({ status: 'ok', text: 'Re: 2' });
-    expect(w.audit().filter(({ event }) => event === 'turn_end').map(({ runId }) => runId)).toEqual([child.runId, steer.runId]);
+    expect(
+      w
+        .audit()
+        .filter(({ event }) => event === 'turn_end')
+        .map(({ runId }) => runId),
+    ).toEqual([child.runId, steer.runId]);
     expect(w.requests).toHaveLength(2);
   });
 
@@ -76,7 +96,9 @@ describe('cancel', () => {
     const queued = await w.send(child, '2');
     await eventually(() => expect(w.child(child).live?.text).toBe('Working'));
     expect(await w.api.cancel(key(child))).toEqual({ status: 'cancelled', changedFiles: ['a.txt'] });
-    expect((await w.api.list())[0]!.runs).toMatchObject([child, queued].map(({ runId }) => ({ runId, outcome: { ...CANCELLED, changedFiles: ['a.txt'] } })));
+    expect((await w.api.list())[0]!.runs).toMatchObject(
+      [child, queued].map(({ runId }) => ({ runId, outcome: { ...CANCELLED, changedFiles: ['a.txt'] } })),
+    );
     await w.requests[1]!.closed;
     expect(w.status(child).text).toBe('Cancelled, changes kept');
     expect(await w.api.apply(key(child))).toMatchObject({ status: 'applied' });
@@ -101,7 +123,9 @@ describe('cancel', () => {
   });
 
   test('before the first run starts keeps the task, and the next message sees the files of its own time', async () => {
-    const w = await setup(byTask({ Hog: HANG, Task: inOrder(calls(call('read_file', { path: 'a.txt' })), DONE) }), { settings: { maxConcurrentRuns: 1 } });
+    const w = await setup(byTask({ Hog: HANG, Task: inOrder(calls(call('read_file', { path: 'a.txt' })), DONE) }), {
+      settings: { maxConcurrentRuns: 1 },
+    });
     const [hog, child] = [await w.spawn('Hog'), await w.spawn('Task')];
     await w.child(child).copy.list();
     await w.api.cancel(key(child));

@@ -5,7 +5,22 @@ import type { ChildEvent } from '../../../src/sessions/storage/events.ts';
 import { resume } from '../../../src/sessions/operations/lifecycle.ts';
 import { Log } from '../../../src/sessions/storage/log.ts';
 import { exportTranscript } from '../../../src/sessions/operations/summary.ts';
-import { BAD_KEY, byTask, call, calls, DONE, edit, eventually, finish, HANG, inOrder, jsonLines, key, said, setup } from '../../support/manager.ts';
+import {
+  BAD_KEY,
+  byTask,
+  call,
+  calls,
+  DONE,
+  edit,
+  eventually,
+  finish,
+  HANG,
+  inOrder,
+  jsonLines,
+  key,
+  said,
+  setup,
+} from '../../support/manager.ts';
 
 describe('a restart', () => {
   test('interrupts the run in flight, keeps what was queued, and starts nothing by itself', async () => {
@@ -15,7 +30,11 @@ describe('a restart', () => {
     await w.requested(2);
     await w.restart();
     expect(await w.outcome(child)).toMatchObject({ status: 'error', reason: 'interrupted', changedFiles: ['a.txt'] });
-    expect([w.status(child).text, w.status(waiting).text, w.requests.length]).toEqual(['Interrupted, 1 queued', 'Interrupted, 1 queued', 2]);
+    expect([w.status(child).text, w.status(waiting).text, w.requests.length]).toEqual([
+      'Interrupted, 1 queued',
+      'Interrupted, 1 queued',
+      2,
+    ]);
 
     await resume(w.manager, w.child(child));
     expect((await w.outcome(queued)).status).toBe('ok');
@@ -89,7 +108,10 @@ describe('damage', () => {
     const w = await setup(() => BAD_KEY);
     const child = await w.run('Task');
     await w.close();
-    const late = { ...jsonLines(w.logFile(child)).at(-1), outcome: { status: 'ok', reason: 'answered', text: 'Fine.', changedFiles: [] } };
+    const late = {
+      ...jsonLines(w.logFile(child)).at(-1),
+      outcome: { status: 'ok', reason: 'answered', text: 'Fine.', changedFiles: [] },
+    };
     appendFileSync(w.logFile(child), `${JSON.stringify(late)}\n`);
     await w.opened();
     expect(await w.outcome(child)).toEqual(child.outcome);
@@ -115,8 +137,26 @@ describe('damage', () => {
 test('a log of format 1, with every kind of event, opens whole', async () => {
   const fixture = join(import.meta.dirname, 'format-1.jsonl');
   const types: ChildEvent['type'][] = [
-    'answered', 'asked', 'cancelled', 'checked', 'created', 'ended', 'fault', 'inherited', 'joined',
-    'message', 'notice', 'queued', 'reply', 'result', 'reviewed', 'seen', 'shrunk', 'spent', 'started', 'tuned',
+    'answered',
+    'asked',
+    'cancelled',
+    'checked',
+    'created',
+    'ended',
+    'fault',
+    'inherited',
+    'joined',
+    'message',
+    'notice',
+    'queued',
+    'reply',
+    'result',
+    'reviewed',
+    'seen',
+    'shrunk',
+    'spent',
+    'started',
+    'tuned',
   ];
   expect([...new Set(jsonLines(fixture).map(({ type }) => type))].sort()).toEqual(types);
   const w = await setup(() => DONE);
@@ -125,18 +165,38 @@ test('a log of format 1, with every kind of event, opens whole', async () => {
   await w.restart();
 
   const child = w.child(stored);
-  expect([w.problems, child.events().length, w.status(stored).text]).toEqual([[], jsonLines(fixture).length, 'Cancelled, changes kept']);
+  expect([w.problems, child.events().length, w.status(stored).text]).toEqual([
+    [],
+    jsonLines(fixture).length,
+    'Cancelled, changes kept',
+  ]);
   expect(child.state).toMatchObject({
-    label: 'Fix the total', model: 'local/large', queueMode: 'steer', turns: 2, landed: true, decided: { network: true }, approvals: [],
+    label: 'Fix the total',
+    model: 'local/large',
+    queueMode: 'steer',
+    turns: 2,
+    landed: true,
+    decided: { network: true },
+    approvals: [],
     spend: { tokens: 450, costUsd: 0.75, estimated: true, unpriced: true },
     changes: [{ path: 'b.txt', kind: 'renamed', from: 'a.txt' }],
     inherited: [{ id: 'child-000000000002.1' }],
     last: { seen: true },
-    runs: [{ outcome: { status: 'ok', check: { passed: true } } }, { outcome: { status: 'ok' } }, { outcome: { reason: 'cancelled' } }],
+    runs: [
+      { outcome: { status: 'ok', check: { passed: true } } },
+      { outcome: { status: 'ok' } },
+      { outcome: { reason: 'cancelled' } },
+    ],
   });
   expect(child.history.messages.map(({ role, text }) => `${role}: ${text.slice(0, 14)}`)).toEqual([
-    'user: Fix the total.', 'assistant: Editing.', 'tool: Edited a.txt.', 'tool: xxxx\n[Cut to f', 'user: Round it too.', 'assistant: Fixed.',
-    'user: Rename it.', 'user: Your copy has ',
+    'user: Fix the total.',
+    'assistant: Editing.',
+    'tool: Edited a.txt.',
+    'tool: xxxx\n[Cut to f',
+    'user: Round it too.',
+    'assistant: Fixed.',
+    'user: Rename it.',
+    'user: Your copy has ',
   ]);
   expect(exportTranscript(child, w.manager.store)).toMatch(/Overloaded[^]*npm install[^]*Renam/);
 });
@@ -164,7 +224,8 @@ describe('two windows', () => {
     await one.requested(1);
     const two = await one.secondWindow();
     expect(two.status(child).text).toBe('Running in another window');
-    for (const name of ['cancel', 'delete', 'apply'] as const) await expect(two.api[name](key(child))).rejects.toThrow('Another window');
+    for (const name of ['cancel', 'delete', 'apply'] as const)
+      await expect(two.api[name](key(child))).rejects.toThrow('Another window');
     await one.api.cancel(key(child));
     expect((await two.outcome(child)).status).toBe('cancelled');
   });
@@ -191,6 +252,10 @@ describe('two windows', () => {
       for (const receipt of receipts) if (receipt.status === 'accepted') runIds.push(receipt.runId);
       await Promise.all(windows.map((w) => w.quiet()));
     }
-    expect(jsonLines(one.logFile(child)).filter(({ type }) => type === 'ended').map(({ runId }) => runId)).toEqual(runIds);
+    expect(
+      jsonLines(one.logFile(child))
+        .filter(({ type }) => type === 'ended')
+        .map(({ runId }) => runId),
+    ).toEqual(runIds);
   });
 });

@@ -5,7 +5,23 @@ import { describe, expect, test } from 'vitest';
 import { resume } from '../../../src/sessions/operations/lifecycle.ts';
 import { applyChanges, clashesOf, discardChanges, markedChanges, undoApply } from '../../../src/sessions/operations/review.ts';
 import { tempFolder, writeFiles } from '../../support/folders.ts';
-import { accepted, BAD_KEY, byTask, call, calls, DONE, edit, eventually, finish, HANG, inOrder, key, said, setup, write } from '../../support/manager.ts';
+import {
+  accepted,
+  BAD_KEY,
+  byTask,
+  call,
+  calls,
+  DONE,
+  edit,
+  eventually,
+  finish,
+  HANG,
+  inOrder,
+  key,
+  said,
+  setup,
+  write,
+} from '../../support/manager.ts';
 import { prependPath, windows, writeScript } from '../execution/harness.ts';
 
 const files = { 'a.txt': 'one\n\n\n\nfive\n', 'a.test.js': 'old\n' };
@@ -36,7 +52,10 @@ test('discarding the rest does not hide that some files were applied', async () 
 test('nothing is applied twice, or called discarded once applied', async () => {
   const w = await setup(() => calls(edit('one', 'one more'), finish()));
   const child = await w.run('Task');
-  expect(await Promise.all([w.api.apply(key(child)), w.api.apply(key(child))])).toMatchObject([{ status: 'applied' }, { status: 'nothing' }]);
+  expect(await Promise.all([w.api.apply(key(child)), w.api.apply(key(child))])).toMatchObject([
+    { status: 'applied' },
+    { status: 'nothing' },
+  ]);
   await discardChanges(w.manager, w.child(child));
   expect([w.status(child).phase, w.disk('a.txt')]).toEqual(['applied', 'one more\n']);
 });
@@ -47,7 +66,7 @@ test('a child that is still working cannot be applied', async () => {
 });
 
 describe('a follow-up', () => {
-  test('first merges the user\'s edits, saved or not, and says what moved', async () => {
+  test("first merges the user's edits, saved or not, and says what moved", async () => {
     const w = await setup(inOrder(calls(edit('one', 'two'), finish()), read, DONE), { files });
     const child = await w.run('Task');
     w.buffers.type(w.place.folder, 'a.txt', 'one\n\n\n\nsix\n');
@@ -57,7 +76,7 @@ describe('a follow-up', () => {
     expect(said(w.requests[2]!, 'tool').at(-1)).toBe('two\n\n\n\nsix\n');
   });
 
-  test('redoes a conflict on the user\'s code', async () => {
+  test("redoes a conflict on the user's code", async () => {
     const w = await setup(inOrder(calls(edit('one', 'two'), finish()), DONE, calls(edit('mine', 'mine two'), finish())));
     const child = await w.run('Task');
     writeFiles(w.place.folder, { 'a.txt': 'mine\n' });
@@ -72,7 +91,11 @@ describe('a follow-up', () => {
     expect(w.disk('a.txt')).toBe('mine two\n');
   });
 
-  test.for([[BAD_KEY, 'auth'], [DONE, 'no_change'], [HANG, 'cancelled']] as const)('that fails to redo loses nothing: %#', async ([reply, reason]) => {
+  test.for([
+    [BAD_KEY, 'auth'],
+    [DONE, 'no_change'],
+    [HANG, 'cancelled'],
+  ] as const)('that fails to redo loses nothing: %#', async ([reply, reason]) => {
     const w = await setup(inOrder(calls(edit('one', 'two'), finish()), reply, calls(edit('mine', 'mine two'), finish())));
     const child = await w.run('Task');
     writeFiles(w.place.folder, { 'a.txt': 'mine\n' });
@@ -91,17 +114,21 @@ describe('a follow-up', () => {
 });
 
 test('the review marks tests, strays and overlaps, and tells overlaps that will conflict', async () => {
-  const w = await setup(byTask({
-    Top: calls(edit('one', 'two'), edit('old', 'new', 'a.test.js'), finish()),
-    Bottom: calls(edit('five', 'six'), finish()),
-    '*': calls(edit('one', 'three'), finish()),
-  }), { files });
+  const w = await setup(
+    byTask({
+      Top: calls(edit('one', 'two'), edit('old', 'new', 'a.test.js'), finish()),
+      Bottom: calls(edit('five', 'six'), finish()),
+      '*': calls(edit('one', 'three'), finish()),
+    }),
+    { files },
+  );
   const top = w.child(await w.run('Top', {}, { origin: { path: 'a.txt', startLine: 1, endLine: 1 }, group: 'comparison' }));
   await w.run('Rival', {}, { group: 'comparison' });
   await w.run('Bottom');
   await w.run('Same line');
   expect(markedChanges(top, w.manager.store).map(({ note }) => note)).toEqual([
-    'changes an existing test; outside the delegated file', 'also changed by "Bottom"',
+    'changes an existing test; outside the delegated file',
+    'also changed by "Bottom"',
   ]);
   expect((await clashesOf(top, w.manager.store)).map(({ other }) => other.state.label)).toEqual(['Same line']);
 });

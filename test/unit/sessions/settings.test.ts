@@ -8,20 +8,37 @@ import { MemoryBuffers, tempFolder } from '../../support/folders.ts';
 import { DONE, said, setup } from '../../support/manager.ts';
 import type { Values } from './host.ts';
 
-const read = (user: Values, repository: Values = {}) => readSettings((name) => ({ user: user[name], repository: repository[name] }));
+const read = (user: Values, repository: Values = {}) =>
+  readSettings((name) => ({ user: user[name], repository: repository[name] }));
 const local = { baseUrl: 'http://127.0.0.1:1/v1', api: 'chat' };
 
 describe('settings', () => {
   test('the defaults are the documented ones', () => {
     expect(read({})).toMatchObject({
       problems: [],
-      settings: { enabled: true, defaultModel: 'openai/gpt-5.4', maxConcurrentRuns: 8, maxActiveSessions: 64, idleTtlMinutes: 60, stallSeconds: 300, check: '' },
+      settings: {
+        enabled: true,
+        defaultModel: 'openai/gpt-5.4',
+        maxConcurrentRuns: 8,
+        maxActiveSessions: 64,
+        idleTtlMinutes: 60,
+        stallSeconds: 300,
+        check: '',
+      },
     });
   });
 
   test.for([
-    ['enabled', 'no'], ['maxConcurrentRuns', 0], ['maxActiveSessions', 1.5], ['stallSeconds', '300'], ['defaultModel', ' '],
-    ['budget.maxCostUsd', -1], ['acpAgents', []], ['check', 5], ['notifications', 'loud'], ['tools.deny', ['shell']],
+    ['enabled', 'no'],
+    ['maxConcurrentRuns', 0],
+    ['maxActiveSessions', 1.5],
+    ['stallSeconds', '300'],
+    ['defaultModel', ' '],
+    ['budget.maxCostUsd', -1],
+    ['acpAgents', []],
+    ['check', 5],
+    ['notifications', 'loud'],
+    ['tools.deny', ['shell']],
   ] as const)('a wrong %s is reported by name and stops nothing else', ([name, value]) => {
     expect(read({ [name]: value, idleTtlMinutes: 5 })).toEqual({
       settings: read({ idleTtlMinutes: 5 }).settings,
@@ -30,32 +47,64 @@ describe('settings', () => {
   });
 
   test('a wrong entry hides no other, and a key put in the wrong place is not repeated', () => {
-    const { settings, problems } = read({ providers: { local, bad: { ...local, apiKeyEnv: 'sk-private' } }, 'tools.allow': [' Group:Read ', 7] });
+    const { settings, problems } = read({
+      providers: { local, bad: { ...local, apiKeyEnv: 'sk-private' } },
+      'tools.allow': [' Group:Read ', 7],
+    });
     expect([settings.providers, settings.tools.allow]).toEqual([{ local }, ['read_file', 'search', 'list_files']]);
     expect(problems).toEqual([expect.stringMatching(/providers\.bad.*apiKeyEnv/), expect.stringContaining('tools.allow[1]')]);
     expect(problems.join()).not.toContain('sk-private');
   });
 
   test('no value makes reading throw', async () => {
-    await fc.assert(fc.property(fc.jsonValue(), fc.jsonValue(), (user, repository) => {
-      expect(readSettings(() => ({ user, repository })).settings.budget.maxTurns).toBeGreaterThanOrEqual(1);
-    }), { seed: 1 });
+    await fc.assert(
+      fc.property(fc.jsonValue(), fc.jsonValue(), (user, repository) => {
+        expect(readSettings(() => ({ user, repository })).settings.budget.maxTurns).toBeGreaterThanOrEqual(1);
+      }),
+      { seed: 1 },
+    );
   });
 
-  const user = { enabled: false, allowedModels: ['a/x', 'a/y'], 'tools.allow': ['group:read'], 'tools.deny': ['search'], 'budget.maxTurns': 5, check: 'test' };
+  const user = {
+    enabled: false,
+    allowedModels: ['a/x', 'a/y'],
+    'tools.allow': ['group:read'],
+    'tools.deny': ['search'],
+    'budget.maxTurns': 5,
+    check: 'test',
+  };
 
   test('a repository cannot widen', () => {
     const { settings, problems } = read(user, {
-      enabled: true, providers: { local }, acpAgents: { x: { command: 'x' } }, pinnedModel: 'a/z', defaultModel: 'a/z', allowedModels: ['a/x', 'a/y', 'a/z'],
-      'tools.allow': ['group:read', 'group:run'], 'tools.deny': [], 'budget.maxTurns': 6, 'budget.maxCostUsd': 99, check: '',
+      enabled: true,
+      providers: { local },
+      acpAgents: { x: { command: 'x' } },
+      pinnedModel: 'a/z',
+      defaultModel: 'a/z',
+      allowedModels: ['a/x', 'a/y', 'a/z'],
+      'tools.allow': ['group:read', 'group:run'],
+      'tools.deny': [],
+      'budget.maxTurns': 6,
+      'budget.maxCostUsd': 99,
+      check: '',
     });
     expect([settings, problems]).toEqual([read(user).settings, [expect.stringContaining('defaultModel')]]);
   });
 
   test('a repository can narrow, and name its check', () => {
-    const repository = { defaultModel: 'a/y', allowedModels: ['a/y'], 'tools.deny': ['list_files'], 'budget.maxTurns': 2, check: 'make' };
+    const repository = {
+      defaultModel: 'a/y',
+      allowedModels: ['a/y'],
+      'tools.deny': ['list_files'],
+      'budget.maxTurns': 2,
+      check: 'make',
+    };
     expect(read(user, repository).settings).toMatchObject({
-      defaultModel: 'a/y', allowedModels: ['a/y'], tools: { deny: ['search', 'list_files'] }, budget: { maxTurns: 2 }, check: 'make',
+      defaultModel: 'a/y',
+      allowedModels: ['a/y'],
+      tools: { deny: ['search', 'list_files'] },
+      budget: { maxTurns: 2 },
+      check: 'make',
     });
   });
 });
@@ -86,11 +135,14 @@ describe('AGENTS.md', () => {
       return instructions(folder);
     };
     expect(await linked('CLAUDE.md')).toContain(text);
-    for (const target of ['.env', join(tempFolder({ x: 'private' }), 'x'), 'absent', 'AGENTS.md']) expect(await linked(target)).toBe('');
+    for (const target of ['.env', join(tempFolder({ x: 'private' }), 'x'), 'absent', 'AGENTS.md'])
+      expect(await linked(target)).toBe('');
   });
 
   test('reaches the child as the user sees it, with those on the way to the selection', async () => {
-    const w = await setup(() => DONE, { files: { 'AGENTS.md': 'Saved.', 'a/AGENTS.md': 'Near.', 'b/AGENTS.md': 'Far.', 'a/x.txt': '' } });
+    const w = await setup(() => DONE, {
+      files: { 'AGENTS.md': 'Saved.', 'a/AGENTS.md': 'Near.', 'b/AGENTS.md': 'Far.', 'a/x.txt': '' },
+    });
     w.buffers.type(w.place.folder, 'AGENTS.md', 'Typed.');
     await w.run('Task', {}, { origin: { path: 'a/x.txt', startLine: 1, endLine: 1 } });
     expect(said(w.requests[0]!, 'system')[0]!.match(/Saved|Typed|Near|Far/g)).toEqual(['Typed', 'Near']);

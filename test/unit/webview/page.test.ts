@@ -2,13 +2,19 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import type { Entry } from '../../../src/webview/protocol.ts';
 import { header, open, reply, serve, streaming } from './page.ts';
 
-const replies = (from: number, to: number) => Array.from({ length: to - from }, (_, index) => reply(`Reply ${from + index}.`, from + index));
+const replies = (from: number, to: number) =>
+  Array.from({ length: to - from }, (_, index) => reply(`Reply ${from + index}.`, from + index));
 
 describe('the frame', () => {
   const busy = {
     ...header,
     buttons: [{ action: 'cancel' as const, label: 'Cancel' }],
-    error: { title: 'Failed', text: '429 <quota> used up', advice: 'Try another model.', buttons: [{ action: 'retry' as const, label: 'Retry' }] },
+    error: {
+      title: 'Failed',
+      text: '429 <quota> used up',
+      advice: 'Try another model.',
+      buttons: [{ action: 'retry' as const, label: 'Retry' }],
+    },
     approvals: [{ id: 'a1', subject: 'npm test \u202e# x', why: 'Needs the network.', changedFiles: ['package.json'] }],
     changes: [{ path: `src/${'deep/'.repeat(30)}cart.ts`, added: 3, removed: 1, note: 'Outside the task' }],
   };
@@ -69,7 +75,9 @@ describe('model output', () => {
     const { page, taken } = await open({ entries: [reply(text), reply(links.join('\n\n'), 1)] }, { bypassCSP });
 
     for (const line of html) expect(await page.locator('main').innerText()).toContain(line);
-    expect(await page.locator('main :is(script, img, iframe, link, style, svg, meta, b, .card, .button, [href], [src])').count()).toBe(0);
+    expect(
+      await page.locator('main :is(script, img, iframe, link, style, svg, meta, b, .card, .button, [href], [src])').count(),
+    ).toBe(0);
     expect(await page.locator('.entry').last().getByRole('link').allInnerTexts()).toEqual([]);
     await page.getByRole('link', { name: 'chart' }).click();
     expect(await taken()).toEqual([{ type: 'link', url: `${url}/image.png` }]);
@@ -78,13 +86,21 @@ describe('model output', () => {
   });
 
   test('has paths that open at their line', async () => {
-    const text = 'See src/a.ts:12, `b.py:3:9`, [this](docs/my%20é.md#L7) and README.md. Not Node.js, `cart.total`, and/or, 1/2.5 or e.g. this.';
-    const output = 'C:\\app\\c.cs(4,2): error\nFile "app/d.py", line 8\nsrc/e.ts:5:const x\nhttps://example.com/f.ts http://localhost:80/g.js';
+    const text =
+      'See src/a.ts:12, `b.py:3:9`, [this](docs/my%20é.md#L7) and README.md. Not Node.js, `cart.total`, and/or, 1/2.5 or e.g. this.';
+    const output =
+      'C:\\app\\c.cs(4,2): error\nFile "app/d.py", line 8\nsrc/e.ts:5:const x\nhttps://example.com/f.ts http://localhost:80/g.js';
     const { page, taken } = await open({ entries: [reply(text), { id: 1, kind: 'tool', name: 'search', subject: 'x', output }] });
     await page.locator('summary').press('Enter');
     for (const link of await page.getByRole('link').all()) await link.press('Enter');
     expect((await taken()).map((message) => message.type === 'open' && [message.path, message.line])).toEqual([
-      ['src/a.ts', 12], ['b.py', 3], ['docs/my é.md', 7], ['README.md', undefined], ['C:\\app\\c.cs', 4], ['app/d.py', 8], ['src/e.ts', 5],
+      ['src/a.ts', 12],
+      ['b.py', 3],
+      ['docs/my é.md', 7],
+      ['README.md', undefined],
+      ['C:\\app\\c.cs', 4],
+      ['app/d.py', 8],
+      ['src/e.ts', 5],
     ]);
   });
 
@@ -117,7 +133,15 @@ describe('model output', () => {
 
 describe('tool calls', () => {
   test('show a short diff open and a long one folded', async () => {
-    const edit = (id: number, diff: string): Entry => ({ id, kind: 'tool', name: 'edit_file', subject: 'a.sql', path: 'a.sql', output: 'Done', diff });
+    const edit = (id: number, diff: string): Entry => ({
+      id,
+      kind: 'tool',
+      name: 'edit_file',
+      subject: 'a.sql',
+      path: 'a.sql',
+      output: 'Done',
+      diff,
+    });
     const short = '--- a/a.sql\n+++ b/a.sql\n@@ -7,2 +7,2 @@\n same\n--- old\n+++ new\n';
     const { page, taken } = await open({ entries: [edit(0, short), edit(1, `@@ -0,0 +1,99 @@\n${'+x\n'.repeat(99)}`)] });
     expect(await page.locator('.diff-line:is(.added, .removed)').allTextContents()).toEqual(['−-- old', '8+++ new']);
@@ -128,9 +152,15 @@ describe('tool calls', () => {
 
   test('show a running command’s output without its colour codes, and stay open when it ends', async () => {
     const call = (id: number): Entry => ({ id, kind: 'tool', name: 'run_command', subject: 'npm test' });
-    const { page, update } = await open({ entries: [call(0), call(1)], live: { text: '', reasoning: '', output: '\x1b[32m3 passed\x1b[0m\n' } });
+    const { page, update } = await open({
+      entries: [call(0), call(1)],
+      live: { text: '', reasoning: '', output: '\x1b[32m3 passed\x1b[0m\n' },
+    });
     expect(await page.locator('.entry:first-child .output').innerText()).toBe('3 passed');
-    await update({ entries: [{ id: 0, kind: 'tool', name: 'run_command', subject: 'npm test', output: '4 passed' }], ...streaming('') });
+    await update({
+      entries: [{ id: 0, kind: 'tool', name: 'run_command', subject: 'npm test', output: '4 passed' }],
+      ...streaming(''),
+    });
     expect(await page.locator('.output').allInnerTexts()).toEqual(['4 passed']);
   });
 });
@@ -148,10 +178,11 @@ describe('streaming', () => {
 
   test('is followed only from the bottom', async () => {
     const { page, update, settle } = await open({ entries: replies(0, 25) });
-    const position = () => page.locator('main').evaluate(({ scrollTop: top, scrollHeight, clientHeight }) => ({
-      top,
-      left: scrollHeight - top - clientHeight,
-    }));
+    const position = () =>
+      page.locator('main').evaluate(({ scrollTop: top, scrollHeight, clientHeight }) => ({
+        top,
+        left: scrollHeight - top - clientHeight,
+      }));
     await update(streaming('line\n\n'.repeat(20)));
     expect((await position()).left).toBeLessThan(2);
     await page.locator('main').evaluate((main) => main.scrollBy(0, -50));

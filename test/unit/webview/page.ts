@@ -60,7 +60,11 @@ beforeAll(async () => {
   });
   site = await serve((pathname) => {
     const file = outputFiles.find((output) => `/${path.basename(output.path)}` === pathname);
-    if (file) return { type: { '.js': 'text/javascript', '.css': 'text/css' }[path.extname(pathname)] ?? 'font/ttf', body: file.contents };
+    if (file)
+      return {
+        type: { '.js': 'text/javascript', '.css': 'text/css' }[path.extname(pathname)] ?? 'font/ttf',
+        body: file.contents,
+      };
     const policy = `default-src 'none'; script-src 'nonce-test'; style-src ${site.url}; font-src ${site.url}`;
     return {
       type: 'text/html; charset=utf-8',
@@ -98,7 +102,10 @@ export async function open(first: Update = {}, options: { bypassCSP?: boolean } 
 
   const settle = () => page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve))));
   const tell = async (message: ToPage) => {
-    await page.evaluate((json) => dispatchEvent(new MessageEvent('message', { data: JSON.parse(json) })), JSON.stringify(message));
+    await page.evaluate(
+      (json) => dispatchEvent(new MessageEvent('message', { data: JSON.parse(json) })),
+      JSON.stringify(message),
+    );
     await settle();
   };
   const update = (change: Update) => tell({ type: 'update', ...change });

@@ -28,7 +28,10 @@ describe('apply', () => {
     expect(await copy.touchedLines('a.txt')).toEqual([[2, 2]]);
     expect(contentsOf(folder)).toEqual(original);
 
-    expect(await copy.apply()).toEqual({ status: 'applied', files: ['a.txt', 'from.txt', 'new/file.txt', 'old/gone.txt', 'to.txt'] });
+    expect(await copy.apply()).toEqual({
+      status: 'applied',
+      files: ['a.txt', 'from.txt', 'new/file.txt', 'old/gone.txt', 'to.txt'],
+    });
     expect(contentsOf(folder)).toEqual({ 'a.txt': 'one\n2\nthree\nfour\n', 'new/file.txt': 'new\n', 'to.txt': 'x\nz\n' });
     expect(await copy.apply()).toEqual({ status: 'nothing', files: [] });
 
@@ -70,7 +73,10 @@ describe('apply', () => {
     ['one\ntwo\nthree\nuser\nfour\n', 'applied'],
   ])('splices nothing into a replaced block, from either side: %j', async (resized, status) => {
     const replaced = 'for {\n  each\n}\nfour\n';
-    for (const [child, user] of [[replaced, resized], [resized, replaced]] as const) {
+    for (const [child, user] of [
+      [replaced, resized],
+      [resized, replaced],
+    ] as const) {
       const { folder, spawn } = setup(tempFolder({ 'a.txt': LINES }));
       const copy = spawn();
       await copy.write('a.txt', child);
@@ -106,7 +112,12 @@ describe('apply', () => {
     const original = contentsOf(folder);
     buffers.type(folder, 'a.txt', LINES);
     const copy = spawn();
-    await Promise.all([copy.write('a.txt', 'a'), copy.write('b.txt', 'b'), copy.remove('dir/c.txt'), copy.write('new/d.txt', 'd')]);
+    await Promise.all([
+      copy.write('a.txt', 'a'),
+      copy.write('b.txt', 'b'),
+      copy.remove('dir/c.txt'),
+      copy.write('new/d.txt', 'd'),
+    ]);
     buffers.replace = replace;
     await expect(copy.apply()).rejects.toThrow(message);
     expect(contentsOf(folder)).toEqual(original);
@@ -176,7 +187,12 @@ describe('apply', () => {
     chmodSync(join(folder, 'run.sh'), 0o750);
     chmodSync(join(folder, 'private'), 0o600);
     const copy = spawn();
-    await Promise.all([copy.write('run.sh', 'new'), copy.move('private', 'moved'), copy.write('dir/a', 'new'), copy.write('dir/b', 'new')]);
+    await Promise.all([
+      copy.write('run.sh', 'new'),
+      copy.move('private', 'moved'),
+      copy.write('dir/a', 'new'),
+      copy.write('dir/b', 'new'),
+    ]);
     const outside = tempFolder();
     renameSync(join(folder, 'dir'), join(outside, 'dir'));
     symlinkSync(join(outside, 'dir'), join(folder, 'dir'));
@@ -200,7 +216,11 @@ describe('refresh', () => {
 
   test('keep leaves a conflicting file on its old base', async () => {
     const { copy } = await diverged();
-    expect(await copy.refresh('keep')).toEqual({ moved: ['clash.txt', 'clean.txt', 'place/x'], conflicts: ['clash.txt', 'place'], dropped: '' });
+    expect(await copy.refresh('keep')).toEqual({
+      moved: ['clash.txt', 'clean.txt', 'place/x'],
+      conflicts: ['clash.txt', 'place'],
+      dropped: '',
+    });
     expect(await copy.read('clean.txt')).toBe('one\nchild\nthree\nuser\n');
     expect(await copy.read('clash.txt')).toBe('one\nchild\nthree\nfour\n');
     expect(await copy.list()).toEqual(['clash.txt', 'clean.txt', 'other.txt', 'place']);
@@ -222,7 +242,9 @@ describe('refresh', () => {
 
   test("redo takes the user's version and returns the lost diff", async () => {
     const { copy } = await diverged();
-    expect((await copy.refresh('redo')).dropped).toContain('--- a/clash.txt\n+++ b/clash.txt\n@@ -1,4 +1,4 @@\n one\n-two\n+child\n');
+    expect((await copy.refresh('redo')).dropped).toContain(
+      '--- a/clash.txt\n+++ b/clash.txt\n@@ -1,4 +1,4 @@\n one\n-two\n+child\n',
+    );
     expect(await copy.read('clash.txt')).toBe('one\nuser\nthree\nfour\n');
     expect(await copy.apply()).toEqual({ status: 'applied', files: ['clean.txt'] });
   });

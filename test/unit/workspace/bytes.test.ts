@@ -15,7 +15,11 @@ const ENCODERS: Record<string, (text: string) => Buffer> = {
   bom: (text) => Buffer.from(`\ufeff${text}`),
   utf16le: (text) => Buffer.from(`\ufeff${text}`, 'utf16le'),
   utf16be: (text) => Buffer.from(`\ufeff${text}`, 'utf16le').swap16(),
-  cp1252: (text) => Buffer.from(text.replace(/[€“]/g, (character) => CP1252[character]), 'latin1'),
+  cp1252: (text) =>
+    Buffer.from(
+      text.replace(/[€“]/g, (character) => CP1252[character]),
+      'latin1',
+    ),
 };
 const ending = fc.constantFrom('\n', '\r\n');
 const plain = (text: string | Buffer) => ({ mode: PLAIN, bytes: Buffer.from(text) });
@@ -53,8 +57,12 @@ describe('bytes', () => {
     });
     const files = (pick: (item: (typeof cases)[number]) => string) =>
       Object.fromEntries(cases.map((item) => [item.path, item.encoder(pick(item))]));
-    const onDisk = () => Object.fromEntries(Object.entries(contentsOf(folder)).map(([path, text]) => [path, Buffer.from(text, 'latin1')]));
-    writeFiles(folder, files(({ text }) => text));
+    const onDisk = () =>
+      Object.fromEntries(Object.entries(contentsOf(folder)).map(([path, text]) => [path, Buffer.from(text, 'latin1')]));
+    writeFiles(
+      folder,
+      files(({ text }) => text),
+    );
     const copy = spawn();
     for (const { path, encoder, text, edited, at, whole } of cases) {
       expect(await copy.read(path)).toBe(text);
@@ -62,7 +70,10 @@ describe('bytes', () => {
       else await copy.edit(path, swap(`${at}\n“é€ ${at + 1}\n`, `${at}\n“ñ€\n`));
       expect(await copy.bytes('child', path)).toEqual(encoder(edited));
     }
-    writeFiles(folder, files(({ text }) => text.replace('end', 'typed')));
+    writeFiles(
+      folder,
+      files(({ text }) => text.replace('end', 'typed')),
+    );
     expect((await copy.apply()).status).toBe('applied');
     expect(onDisk()).toEqual(files(({ edited }) => edited.replace('end', 'typed')));
     await copy.undoApply();
@@ -92,7 +103,9 @@ describe('bytes', () => {
   test('a failed edit says why and changes nothing', async () => {
     const source = 'function total(items) {\n  return sum(items);\n}\nx\nx\n';
     const copy = setup(tempFolder({ 'a.js': source, 'old.txt': ENCODERS.cp1252('é'), 'a.bin': new Uint8Array([0, 1]) })).spawn();
-    await expect(copy.edit('a.js', [...swap('total', 'all'), ...swap('\treturn sum(item);', '')])).rejects.toThrow(/edit 2[^]*2: {3}return sum/);
+    await expect(copy.edit('a.js', [...swap('total', 'all'), ...swap('\treturn sum(item);', '')])).rejects.toThrow(
+      /edit 2[^]*2: {3}return sum/,
+    );
     await expect(copy.edit('a.js', swap('x\n', ''))).rejects.toThrow('lines 4, 5');
     await expect(copy.edit('a.js', swap('', 'y'))).rejects.toThrow('is empty');
     await expect(copy.edit('old.txt', swap('é', '日'))).rejects.toThrow('Windows-1252');
@@ -102,7 +115,9 @@ describe('bytes', () => {
 
   test('the diff for display is a valid patch', async () => {
     const { applyPatch } = await import('diff');
-    const file = fc.array(fc.constantFrom('a\n', 'b\n', 'c\n', 'd\n'), { maxLength: 40, size: 'max' }).map((lines) => lines.join(''));
+    const file = fc
+      .array(fc.constantFrom('a\n', 'b\n', 'c\n', 'd\n'), { maxLength: 40, size: 'max' })
+      .map((lines) => lines.join(''));
     await fc.assert(
       fc.asyncProperty(file, file, async (a, b) => applyPatch(a, await unifiedDiff('f', Buffer.from(a), Buffer.from(b))) === b),
       { seed, numRuns: 200 },
@@ -118,7 +133,8 @@ describe('merge', () => {
   test('changes to different lines always merge, adjacent or not, in either order', async () => {
     await fc.assert(
       fc.asyncProperty(fc.array(fc.tuple(action, fc.constantFrom('user', 'child')), { minLength: 1 }), async (plan) => {
-        const text = (...active: string[]) => plan.map(([what, who], line) => act(active.includes(who) ? what : 'keep', line, who)).join('');
+        const text = (...active: string[]) =>
+          plan.map(([what, who], line) => act(active.includes(who) ? what : 'keep', line, who)).join('');
         expect(await merged(text(), text('user'), text('child'))).toBe(text('user', 'child'));
         expect(await merged(text(), text('child'), text('user'))).toBe(text('user', 'child'));
       }),

@@ -26,8 +26,22 @@ test("captures a command's work, and no ignored file even under rewritten rules"
   const { folder, spawn } = setup(tempRepo({ '.gitignore': 'dist/\n*.local\n', a: 'one', gone: 'x', old: 'moved', tool: '' }));
   const copy = spawn();
   const root = await copy.checkout();
-  const ignored = ['dist/x', 'a.local', 'mine/x', 'dist/x.pem', 'node_modules/x', 'py/pyvenv.cfg', 'py/lib/x.py', 'pkg/__pycache__/x.pyc'];
-  writeFiles(root, { ...Object.fromEntries(ignored.map((path) => [path, ''])), '.gitignore': 'mine/\n', a: 'two', 'new.bin': '\0\xff' });
+  const ignored = [
+    'dist/x',
+    'a.local',
+    'mine/x',
+    'dist/x.pem',
+    'node_modules/x',
+    'py/pyvenv.cfg',
+    'py/lib/x.py',
+    'pkg/__pycache__/x.pyc',
+  ];
+  writeFiles(root, {
+    ...Object.fromEntries(ignored.map((path) => [path, ''])),
+    '.gitignore': 'mine/\n',
+    a: 'two',
+    'new.bin': '\0\xff',
+  });
   rmSync(join(root, 'gone'));
   renameSync(join(root, 'old'), join(root, 'renamed'));
   await copy.write('tool', 'meanwhile');
@@ -47,10 +61,18 @@ test("keeps a secret's name that the child made, and a file moved to where it is
   const copy = spawn();
   const root = await copy.checkout();
   writeFiles(root, { '.env.test': 'made', '.env': 'theirs', 'out/built': 'x', 'out/d.txt': 'c' });
-  for (const [from, to] of [['a.txt', 'messages.key'], ['b.txt', 'out/b.txt'], ['c.txt', 'd.txt']]) renameSync(join(root, from!), join(root, to!));
+  for (const [from, to] of [
+    ['a.txt', 'messages.key'],
+    ['b.txt', 'out/b.txt'],
+    ['c.txt', 'd.txt'],
+  ])
+    renameSync(join(root, from!), join(root, to!));
   await copy.capture();
   expect((await copy.changes()).map(({ from, path }) => [from, path])).toEqual([
-    [undefined, '.env.test'], ['c.txt', 'd.txt'], ['a.txt', 'messages.key'], ['b.txt', 'out/b.txt'],
+    [undefined, '.env.test'],
+    ['c.txt', 'd.txt'],
+    ['a.txt', 'messages.key'],
+    ['b.txt', 'out/b.txt'],
   ]);
   await copy.apply();
   expect(contentsOf(folder)).toMatchObject({ '.env': 'mine', '.env.test': 'made', 'messages.key': 'a', 'out/b.txt': 'b' });

@@ -19,7 +19,7 @@ async function expectFiles(folder: string, paths: string[]) {
 
 describe('real folders', () => {
   test('no repository', async () => {
-    const left = { 'out.log': '', 'node_modules/a/i.js': '', 'py/pyvenv.cfg': '', 'py/lib/a.py': '', '.env': '', 'id_rsa': '' };
+    const left = { 'out.log': '', 'node_modules/a/i.js': '', 'py/pyvenv.cfg': '', 'py/lib/a.py': '', '.env': '', id_rsa: '' };
     const folder = tempFolder({ ...left, '.gitignore': '*.log\r\n', '.env.example': '', 'my docs/привет 日本.txt': 'hi' });
     await expectFiles(folder, ['.env.example', '.gitignore', 'my docs/привет 日本.txt']);
   });
@@ -121,7 +121,18 @@ describe('what a child can reach', () => {
     const { folder, spawn } = setup(tempRepo({ 'src/a': '1' }));
     const copy = spawn();
     const outside = ['../x', 'src/../../x', '..\\x', 'C:\\x', 'c:x', '\\\\host\\x', join(tempFolder(), 'x'), '', 'a\0b'];
-    for (const path of [...outside, '.git/config', 'src/.GIT/x', '.git./x', 'GIT~1/x', '.g\u200cit/x', 'src', 'src/a/b', 'SRC/b', 'src/A']) {
+    for (const path of [
+      ...outside,
+      '.git/config',
+      'src/.GIT/x',
+      '.git./x',
+      'GIT~1/x',
+      '.g\u200cit/x',
+      'src',
+      'src/a/b',
+      'SRC/b',
+      'src/A',
+    ]) {
       await expect(copy.write(path, 'x'), path).rejects.toThrow(WorkspaceError);
     }
     for (const path of [join(folder, 'src/a'), './src//a', 'src\\a']) expect(await copy.read(path)).toBe('1');
@@ -137,11 +148,15 @@ describe('what a child can reach', () => {
     for (const path of ['env', 'was/b']) buffers.type(folder, path, 'TOKEN');
     const copy = spawn();
     expect(await copy.list()).toEqual(['dir', 'env', 'loop', 'meta', 'src/a', 'was']);
-    for (const path of ['env', 'was/b', 'loop', 'meta/config']) await expect(copy.read(path), path).rejects.toThrow(WorkspaceError);
+    for (const path of ['env', 'was/b', 'loop', 'meta/config'])
+      await expect(copy.read(path), path).rejects.toThrow(WorkspaceError);
     await expect(copy.write('was/c', '')).rejects.toThrow('outside the folder');
     await copy.write('dir/a', '2');
     await copy.remove('dir');
-    expect(await copy.changes()).toMatchObject([{ path: 'dir', kind: 'deleted' }, { path: 'src/a', kind: 'modified' }]);
+    expect(await copy.changes()).toMatchObject([
+      { path: 'dir', kind: 'deleted' },
+      { path: 'src/a', kind: 'modified' },
+    ]);
   });
 
   test('huge files and long lines are handled within limits', async () => {
@@ -158,7 +173,9 @@ describe('what a child can reach', () => {
 
   test("list and search see the child's files, in any encoding", async () => {
     const wide = Buffer.from('\ufeffx\r\nCafé\r\n', 'utf16le');
-    const copy = setup(tempFolder({ 'src/a.ts': 'café', 'src/gone.ts': 'café', 'app/[id]/b.js': wide, 'z.bin': '\0café' })).spawn();
+    const copy = setup(
+      tempFolder({ 'src/a.ts': 'café', 'src/gone.ts': 'café', 'app/[id]/b.js': wide, 'z.bin': '\0café' }),
+    ).spawn();
     await Promise.all([copy.remove('src/gone.ts'), copy.write('new.ts', 'café\ncafé\n')]);
     expect(await copy.list('*.ts')).toEqual(['new.ts', 'src/a.ts']);
     expect(await copy.list('{src,app}/**/*.{js,ts}')).toEqual(['app/[id]/b.js', 'src/a.ts']);

@@ -58,7 +58,8 @@ test('a copy that was never stored takes its snapshot at first use', async () =>
 
 test('two windows snapshot at once, past a stale lock and a damaged cache', async () => {
   const { folder, storage, window, spawn } = setup(tempRepo({ a: '1' }));
-  const all = () => Promise.all([window(), window(), window()].map((other) => other.create(crypto.randomUUID(), folder).read('a')));
+  const all = () =>
+    Promise.all([window(), window(), window()].map((other) => other.create(crypto.randomUUID(), folder).read('a')));
   expect(await all()).toEqual(['1', '1', '1']);
   writeFiles(storeIn(storage), { 'index.lock': '' });
   writeFiles(folder, { a: '2' });

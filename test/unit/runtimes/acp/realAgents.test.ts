@@ -27,6 +27,10 @@ describe.skipIf(!canIsolate()).each(['qwen', 'codex'] as const)('the real %s age
     expect(readFileSync(join(child.folder, 'hello.txt'), 'utf8')).toBe('hello\n');
 
     script = () => ({ status: 400, body: { error: { type: 'invalid_request_error', message: 'Scripted refusal.' } } });
-    expect(await child.run('Once more.')).toEqual({ kind: 'failure', reason: 'agent_error', text: expect.stringContaining('Scripted refusal.') });
+    expect(await child.run('Once more.')).toEqual({
+      kind: 'failure',
+      reason: 'agent_error',
+      text: expect.stringContaining('Scripted refusal.'),
+    });
   });
 });

@@ -48,7 +48,10 @@ describe('a turn', () => {
     await child.run('!write node_modules/dep/index.js mine\n!write a.txt two');
     const diffs = child.events.flatMap(({ diff }) => diff ?? []);
     expect(diffs).toEqual([expect.stringContaining('-theirs'), expect.stringContaining('-between')]);
-    expect([readFileSync(join(child.folder, 'node_modules/dep/index.js'), 'utf8'), await changed(child)]).toEqual(['theirs', ['a.txt']]);
+    expect([readFileSync(join(child.folder, 'node_modules/dep/index.js'), 'utf8'), await changed(child)]).toEqual([
+      'theirs',
+      ['a.txt'],
+    ]);
   });
 
   test('answers each call before the next, whether they overlap or never finish', async () => {
@@ -72,7 +75,10 @@ describe('a turn', () => {
       [commentary, { kind: 'silence' }],
       ['!say Half\n!respond {"stopReason":"max_tokens"}', failure('length', 'Half')],
       ['!say Fine\n!respond {"stopReason":"error"}', failure('unknown_finish', '"error"')],
-      [`!say Fine\n!respond ${JSON.stringify(air({ sessionFailure: { severity: 'error', title: 'Too long' } }))}`, failure('agent_error', 'Too long')],
+      [
+        `!say Fine\n!respond ${JSON.stringify(air({ sessionFailure: { severity: 'error', title: 'Too long' } }))}`,
+        failure('agent_error', 'Too long'),
+      ],
       ['!say Fine\n!respond {"_meta":{"vendor/errorMessage":"No credit"}}', failure('agent_error', 'No credit')],
       ['!reject -32003 Used up', failure('quota', 'Used up')],
     ]) {
@@ -83,7 +89,9 @@ describe('a turn', () => {
 
   test('records tokens, and the growth of the cost', async () => {
     const child = scripted();
-    await child.run(`${cost(0.5)}\n!say A\n!respond {"usage":{"totalTokens":110,"inputTokens":20,"cachedReadTokens":80,"outputTokens":10}}`);
+    await child.run(
+      `${cost(0.5)}\n!say A\n!respond {"usage":{"totalTokens":110,"inputTokens":20,"cachedReadTokens":80,"outputTokens":10}}`,
+    );
     await child.run(`${cost(0.75)}\n!say B`);
     expect(child.events.map(({ usage }) => usage)).toEqual([
       { input: 100, cached: 80, output: 10, costUsd: 0.5 },
@@ -168,7 +176,12 @@ describe('the process', () => {
   });
 
   test('cannot be a program in the repository', () => {
-    expect(['agent', process.execPath, './agent', ''].map((command) => acpAgentSchema.safeParse({ command }).success)).toEqual([true, true, false, false]);
+    expect(['agent', process.execPath, './agent', ''].map((command) => acpAgentSchema.safeParse({ command }).success)).toEqual([
+      true,
+      true,
+      false,
+      false,
+    ]);
   });
 });
 
@@ -220,11 +233,14 @@ describe.skipIf(windows)("the checkout's environment", () => {
     const child = withEnvironment(scripted());
     const { text } = await child.run('!env VIRTUAL_ENV\n!env PATH\n!env GIT_CEILING_DIRECTORIES');
     const cwd = await child.copy.checkout();
-    for (const part of [`VIRTUAL_ENV=${cwd}/.venv`, `PATH=${cwd}/.venv/bin:`, `DIRECTORIES=${join(cwd, '..')}`]) expect(text).toContain(part);
+    for (const part of [`VIRTUAL_ENV=${cwd}/.venv`, `PATH=${cwd}/.venv/bin:`, `DIRECTORIES=${join(cwd, '..')}`])
+      expect(text).toContain(part);
   });
 
   test('cannot supply the agent', async () => {
-    expect(await withEnvironment(new AcpChild({ command: 'only-here' })).run('Task')).toEqual(failure('agent_unavailable', 'not found'));
+    expect(await withEnvironment(new AcpChild({ command: 'only-here' })).run('Task')).toEqual(
+      failure('agent_unavailable', 'not found'),
+    );
   });
 });
 
