@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import type { Buffers } from '../workspace/types.ts';
+import type { Buffers } from '../workspace/buffers.ts';
 import { openDocument, pathIn } from './folders.ts';
 
 const DIFF_MS = 200;

@@ -3,14 +3,8 @@ import { join } from 'node:path';
 import { finished } from 'node:stream/promises';
 import { MAX_FILE_BYTES, megabytes } from '../workspace/limits.ts';
 import { setLongTimeout } from '../base/pace.ts';
-import {
-  WorkspaceError,
-  type CommandContext,
-  type CommandRequest,
-  type CommandResult,
-  type Permission,
-  type PrivateCopy,
-} from '../workspace/types.ts';
+import { WorkspaceError, type PrivateCopy } from '../workspace/types.ts';
+import type { CommandContext, CommandRequest, CommandResult, Permission } from './types.ts';
 import { MANIFEST } from './provision/dependencies.ts';
 import { offerSecrets } from './provision/include.ts';
 import { Output } from './process/output.ts';

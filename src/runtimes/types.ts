@@ -1,5 +1,6 @@
 import type { Fault, FaultReason, Message, Replay, ToolCall, Usage } from '../models/types.ts';
-import type { CommandRequest, CommandResult, Permission, PrivateCopy } from '../workspace/types.ts';
+import type { PrivateCopy } from '../workspace/types.ts';
+import type { CommandRequest, CommandResult, Permission } from '../execution/types.ts';
 
 /** What a runtime writes to the child's log. */
 export type RuntimeEvent =

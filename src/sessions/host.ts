@@ -1,6 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import type { Models } from '../models/types.ts';
-import type { Buffers } from '../workspace/types.ts';
+import type { Buffers } from '../workspace/buffers.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Child } from './storage/child.ts';
 import type { Logged } from './storage/events.ts';

@@ -1,22 +1,5 @@
 /** Paths in this layer are relative to the folder and use forward slashes on every system. */
 
-/** A buffer with unsaved edits, frozen at the moment it was listed. */
-export interface UnsavedBuffer {
-  path: string;
-  version: number;
-  /** An untitled buffer has no file: `path` is a stand-in name, and apply never creates it on disk. A copy has it only if it is selected. */
-  untitled: boolean;
-  /** The bytes that saving the buffer would write. */
-  bytes(): Promise<Uint8Array>;
-}
-
-/** The editor's side of the user's files. */
-export interface Buffers {
-  unsaved(folder: string): UnsavedBuffer[];
-  /** One undoable edit that leaves the buffers unsaved. False, changing nothing, if any is past its `version`. */
-  replace(folder: string, edits: { path: string; version: number; bytes: Uint8Array }[]): Promise<boolean>;
-}
-
 export interface Change {
   path: string;
   kind: 'added' | 'modified' | 'deleted' | 'renamed';
@@ -105,38 +88,4 @@ export interface PrivateCopy {
   /** Frees memory, processes and the checkout. Changes stay, and the copy can be used again. */
   release(): Promise<void>;
   destroy(): Promise<void>;
-}
-
-export interface CommandRequest {
-  command: string;
-  timeoutSeconds: number;
-  /** More than the sandbox gives: the network (files stay sandboxed), or no sandbox at all. */
-  access?: 'network' | 'unsandboxed';
-  /** For a check. Edits to dependencies are in no diff, so they are dropped first, unless the diff itself asks for other packages. */
-  pristine?: boolean;
-}
-
-/** Something that only the user can allow. */
-export interface Permission {
-  kind: 'network' | 'unsandboxed' | 'secrets' | 'agent';
-  /** The command, the files or the outside agent's action. */
-  subject: string;
-  /** Why the user is asked. */
-  why: string;
-}
-
-export interface CommandContext {
-  signal: AbortSignal;
-  /** Names of variables that hold provider keys. */
-  secretVariables: string[];
-  ask(permission: Permission): Promise<boolean>;
-  onOutput(text: string): void;
-}
-
-export interface CommandResult {
-  ending: 'exited' | 'timeout' | 'denied';
-  /** Set when it exited by itself. */
-  exitCode?: number;
-  /** Both streams in order, capped, keeping the start and the end. */
-  output: string;
 }

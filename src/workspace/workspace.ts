@@ -6,7 +6,8 @@ import { directoryName } from './fs/disk.ts';
 import { Git } from './snapshot/git.ts';
 import { Matcher } from './editing/matcher.ts';
 import { Store } from './snapshot/store.ts';
-import type { Buffers, PrivateCopy } from './types.ts';
+import type { PrivateCopy } from './types.ts';
+import type { Buffers } from './buffers.ts';
 
 /** The private copies kept under one storage directory, which several windows may share. */
 export class Workspace {
@@ -52,7 +53,7 @@ export class Workspace {
   }
 
   private copy(id: string, folder: string): Copy {
-    const store = this.stores.get(folder) ?? new Store(this.git, this.storage, folder);
+    const store = this.stores.get(folder) ?? new Store(this.git, this.storage, folder, this.shared.buffers);
     this.stores.set(folder, store);
     const directory = join(this.storage, 'copies', directoryName(folder), directoryName(id));
     const copy = this.copies.get(directory) ?? new Copy(this.shared, store, directory, () => this.copies.delete(directory));

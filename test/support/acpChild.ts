@@ -3,7 +3,8 @@ import type { Message } from '../../src/models/types.ts';
 import { AcpRuntime } from '../../src/runtimes/acp/runtime.ts';
 import type { AcpAgentSettings } from '../../src/runtimes/acp/settings.ts';
 import type { Ending, Progress, RuntimeEvent, Turn } from '../../src/runtimes/types.ts';
-import type { Permission, PrivateCopy } from '../../src/workspace/types.ts';
+import type { PrivateCopy } from '../../src/workspace/types.ts';
+import type { Permission } from '../../src/execution/types.ts';
 import { Workspace } from '../../src/workspace/workspace.ts';
 import { MemoryBuffers, tempFolder, tempRepo } from './folders.ts';
 

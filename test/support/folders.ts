@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'nod
 import { devNull, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import type { Buffers, UnsavedBuffer } from '../../src/workspace/types.ts';
+import type { Buffers, UnsavedBuffer } from '../../src/workspace/buffers.ts';
 
 export type Files = Record<string, string | Uint8Array>;
 

@@ -1,7 +1,8 @@
 import { mkdir } from 'node:fs/promises';
 import { delimiter, dirname, join, relative } from 'node:path';
 import { obstacle, removeTree, statOf } from '../../workspace/fs/disk.ts';
-import type { CommandContext, PrivateCopy } from '../../workspace/types.ts';
+import type { PrivateCopy } from '../../workspace/types.ts';
+import type { CommandContext } from '../types.ts';
 import { cloneDependency } from './clone.ts';
 import { findDependencies, MANIFEST, SCRIPTS, type Dependency } from './dependencies.ts';
 import { childEnvironment } from '../process/environment.ts';

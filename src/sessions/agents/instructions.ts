@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { statOf, tolerate } from '../../workspace/fs/disk.ts';
 import { decode } from '../../workspace/fs/text.ts';
-import type { Buffers } from '../../workspace/types.ts';
+import type { Buffers } from '../../workspace/buffers.ts';
 import { quotablePath } from './projectFile.ts';
 
 const NAME = 'agents.md';

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { Message } from '../../models/types.ts';
 import type { Progress, RuntimeEvent, Turn } from '../../runtimes/types.ts';
-import type { CommandRequest, CommandResult, Permission, PrivateCopy } from '../../workspace/types.ts';
+import type { PrivateCopy } from '../../workspace/types.ts';
+import type { CommandRequest, CommandResult, Permission } from '../../execution/types.ts';
 import { overrun } from '../policy/budget.ts';
 import type { Child } from '../storage/child.ts';
 import { Clock } from './clock.ts';

@@ -7,10 +7,11 @@ import type { Bus, Host } from '../host.ts';
 import type { Live } from '../run/live.ts';
 import type { Locks } from './locks.ts';
 import type { Log } from './log.ts';
-import { decide, interruption, Stop } from '../run/outcome.ts';
+import { Stop } from '../run/outcome.ts';
 import { Refusal } from '../operations/refusal.ts';
+import { recover } from './recovery.ts';
 import { checked } from './shape.ts';
-import { advance, type ChildState, fold, openRuns, runInFlight } from './state.ts';
+import { advance, type ChildState, fold, openRuns } from './state.ts';
 
 export interface Surroundings {
   host: Host;
@@ -194,21 +195,7 @@ export class Child {
     // Another window can free the checkout without writing to the log.
     this.loaded.copy?.forget();
     this.reload();
-    await this.recover();
-  }
-
-  /** A run in flight whose window holds no lock died with that window. */
-  private async recover(): Promise<void> {
-    const run = runInFlight(this.state);
-    if (!run) return;
-    const changes = await this.copy
-      .capture()
-      .then(() => this.copy.restoreDropped())
-      .then(() => this.copy.changes())
-      .catch(() => this.state.changes);
-    const outcome = decide({ ending: interruption(), changedFiles: changes.map((change) => change.path) });
-    this.appendLater({ type: 'ended', runId: run.runId, outcome, changes, ms: 0 });
-    await this.release();
+    await recover(this);
   }
 
   private letGo(): void {

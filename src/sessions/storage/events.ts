@@ -1,5 +1,6 @@
 import type { RuntimeEvent } from '../../runtimes/types.ts';
-import type { Change, Permission } from '../../workspace/types.ts';
+import type { Change } from '../../workspace/types.ts';
+import type { Permission } from '../../execution/types.ts';
 import type { Outcome } from '../run/outcome.ts';
 
 /** The version of the stored log. A release that changes what an event means raises it and migrates older logs. */

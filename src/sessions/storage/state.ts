@@ -1,6 +1,7 @@
 import type { Usage } from '../../models/types.ts';
 import type { Spawned } from '../../runtimes/types.ts';
-import type { Change, Permission } from '../../workspace/types.ts';
+import type { Change } from '../../workspace/types.ts';
+import type { Permission } from '../../execution/types.ts';
 import { type Approval, FORMAT, type Identity, type Logged, type News, type RunKind, type Spend, type Tuning } from './events.ts';
 import type { Outcome } from '../run/outcome.ts';
 

@@ -11,8 +11,9 @@ import type { Bus, Host } from '../host.ts';
 import { Locks, PRESENCE } from './locks.ts';
 import { Log } from './log.ts';
 import { Refusal } from '../operations/refusal.ts';
+import { needsRecovery } from './recovery.ts';
 import { checked } from './shape.ts';
-import { type ChildState, fold, runInFlight } from './state.ts';
+import { type ChildState, fold } from './state.ts';
 import { TouchedFiles } from './touchedFiles.ts';
 
 const EXTENSION = '.jsonl';
@@ -96,7 +97,7 @@ export class Store {
       this.children.set(child.key, this.find(child.key) ?? child);
     const unsettled = [
       ...this.around.locks.foreignKeys(),
-      ...found.filter(({ state }) => runInFlight(state)).map(({ key }) => key),
+      ...found.filter(({ state }) => needsRecovery(state)).map(({ key }) => key),
     ];
     await Promise.all([...new Set(unsettled)].map((key) => this.sync(key)));
     for (const child of this.children.values()) this.bus.emit('loaded', child);
@@ -194,7 +195,7 @@ export class Store {
       this.bus.emit('loaded', child);
     }
     child.reload();
-    if (!elsewhere && runInFlight(child.state)) await child.use(() => this.bus.emit('loaded', child));
+    if (!elsewhere && needsRecovery(child.state)) await child.use(() => this.bus.emit('loaded', child));
     child.changed();
   }
 

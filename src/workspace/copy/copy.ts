@@ -13,7 +13,8 @@ import { filePath } from '../fs/paths.ts';
 import { refresh, restoreDropped, seenBase } from './refresh.ts';
 import { filesMatching, search } from '../editing/search.ts';
 import type { Store } from '../snapshot/store.ts';
-import { type ApplyResult, type Buffers, type Change, type PrivateCopy, type UnsavedBuffer, WorkspaceError } from '../types.ts';
+import { type ApplyResult, type Change, type PrivateCopy, WorkspaceError } from '../types.ts';
+import type { Buffers, UnsavedBuffer } from '../buffers.ts';
 import { UserFiles } from '../merge/userFiles.ts';
 import type { View } from '../snapshot/view.ts';
 

@@ -6,7 +6,8 @@ import type { Layer, Ledger, State, Step } from './ledger.ts';
 import { MAX_FILE_BYTES } from '../limits.ts';
 import { CONFLICT, type Look, mergeStep } from '../merge/merge.ts';
 import { paced } from '../../base/pace.ts';
-import type { Refreshed, UnsavedBuffer } from '../types.ts';
+import type { Refreshed } from '../types.ts';
+import type { UnsavedBuffer } from '../buffers.ts';
 import { realPath, UserFiles } from '../merge/userFiles.ts';
 import type { View } from '../snapshot/view.ts';
 

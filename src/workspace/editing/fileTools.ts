@@ -8,7 +8,8 @@ import type { Layer, Ledger } from '../copy/ledger.ts';
 import { MAX_FILE_BYTES, MAX_TEXT_BYTES, megabytes } from '../limits.ts';
 import { filePath, inside, parents } from '../fs/paths.ts';
 import { isSecret } from '../snapshot/secrets.ts';
-import { decode, encode, type Text } from '../fs/text.ts';
+import { decodeFile } from './fileText.ts';
+import { encode, type Text } from '../fs/text.ts';
 import { WorkspaceError } from '../types.ts';
 import type { View } from '../snapshot/view.ts';
 
@@ -88,7 +89,7 @@ async function openText(ledger: Ledger, given: string): Promise<{ path: string; 
   const { path, entry } = await locate(ledger, given, 'all');
   const content = await ledger.content(entry ?? (await missing(ledger, path)));
   checkSize(path, content.bytes.length);
-  const decoded = decode(content.bytes);
+  const decoded = await decodeFile(ledger, path, content.bytes);
   if (!decoded) throw new WorkspaceError(`${path} is a binary file. It can be moved or deleted, but not read or edited as text.`);
   return { path, content, decoded };
 }
@@ -114,7 +115,7 @@ export async function write(ledger: Ledger, given: string, text: string): Promis
   checkSize(path, text.length);
   if (!entry) await checkNew(ledger, ledger.files, path);
   const old = await ledger.content(entry);
-  const decoded = old && decode(old.bytes);
+  const decoded = old && (await decodeFile(ledger, path, old.bytes));
   if (!decoded?.text) return save(ledger, path, old, { encoding: 'utf8', bom: false, ...decoded, text });
   return save(ledger, path, old, { ...decoded, text: await keepEndings(decoded.text, text.replace(/^\ufeff/, '')) });
 }

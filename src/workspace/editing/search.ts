@@ -4,7 +4,8 @@ import { MAX_PATTERN_LENGTH } from '../limits.ts';
 import type { Matcher } from './matcher.ts';
 import { batches, paced } from '../../base/pace.ts';
 import { insideAsGiven } from '../fs/paths.ts';
-import { decode, encodingOf } from '../fs/text.ts';
+import { decodeFile } from './fileText.ts';
+import { encodingOf } from '../fs/text.ts';
 import { type PrivateCopy, WorkspaceError } from '../types.ts';
 
 type Query = Parameters<PrivateCopy['search']>[0];
@@ -85,7 +86,7 @@ export async function search(ledger: Ledger, matcher: Matcher, query: Query, sig
   };
   const take = async ({ path, entry, bytes }: Arrival): Promise<void> => {
     if (hits.length >= query.limit) return;
-    const text = decode(bytes ?? (await ledger.content(entry)).bytes)?.text ?? '';
+    const text = (await decodeFile(ledger, path, bytes ?? (await ledger.content(entry)).bytes))?.text ?? '';
     job.paths.push(path);
     job.texts.push(text);
     job.size += text.length;

@@ -6,7 +6,8 @@ import type { Layer, Ledger, Step } from '../copy/ledger.ts';
 import { CONFLICT, merge, mergeStep } from './merge.ts';
 import { overlapped, paced } from '../../base/pace.ts';
 import { transact, type Write } from './transaction.ts';
-import { type ApplyResult, type Buffers, WorkspaceError } from '../types.ts';
+import { type ApplyResult, WorkspaceError } from '../types.ts';
+import type { Buffers } from '../buffers.ts';
 import { UserFiles } from './userFiles.ts';
 
 const ATTEMPTS = 5;

@@ -14,6 +14,7 @@ import {
   tolerate,
   writeWhole,
 } from '../fs/disk.ts';
+import type { Buffers } from '../buffers.ts';
 import type { Git } from './git.ts';
 import { IgnoreRules } from './ignoreRules.ts';
 import { Objects } from './objects.ts';
@@ -62,9 +63,10 @@ export class Store {
   private settled: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly git: Git,
+    readonly git: Git,
     private readonly storage: string,
     readonly folder: string,
+    readonly buffers: Buffers,
   ) {
     this.directory = join(storage, 'folders', directoryName(folder));
     this.objects = new Objects(git, storage, storeEnv(this.directory));

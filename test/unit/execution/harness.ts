@@ -5,7 +5,7 @@ import { basename, delimiter, dirname, join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
 import { findProgram } from '../../../src/execution/process/process.ts';
 import { runCommand } from '../../../src/execution/run.ts';
-import type { CommandContext, CommandRequest, Permission } from '../../../src/workspace/types.ts';
+import type { CommandContext, CommandRequest, Permission } from '../../../src/execution/types.ts';
 import { Workspace } from '../../../src/workspace/workspace.ts';
 import { MemoryBuffers, tempFolder, writeFiles, type Files } from '../../support/folders.ts';
 

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import type { CommandResult } from '../../../workspace/types.ts';
+import type { CommandResult } from '../../../execution/types.ts';
 import { described, filled } from '../../../base/arguments.ts';
 import { defineTool } from './tool.ts';
 

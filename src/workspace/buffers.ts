@@ -1,0 +1,16 @@
+/** A buffer with unsaved edits, frozen at the moment it was listed. */
+export interface UnsavedBuffer {
+  path: string;
+  version: number;
+  /** An untitled buffer has no file: `path` is a stand-in name, and apply never creates it on disk. A copy has it only if it is selected. */
+  untitled: boolean;
+  /** The bytes that saving the buffer would write. */
+  bytes(): Promise<Uint8Array>;
+}
+
+/** The editor's side of the user's files. */
+export interface Buffers {
+  unsaved(folder: string): UnsavedBuffer[];
+  /** One undoable edit that leaves the buffers unsaved. False, changing nothing, if any is past its `version`. */
+  replace(folder: string, edits: { path: string; version: number; bytes: Uint8Array }[]): Promise<boolean>;
+}
