@@ -1,5 +1,6 @@
 import * as vscode from 'vscode';
 import type { Buffers } from '../workspace/buffers.ts';
+import { editorEncoding } from './documents/encoding.ts';
 import { openDocument, pathIn } from './folders.ts';
 
 const DIFF_MS = 200;
@@ -18,6 +19,8 @@ export const editorBuffers: Buffers = {
         bytes: async () => (encoding === 'utf8' ? Buffer.from(text) : vscode.workspace.encode(text, { encoding })),
       };
     }),
+
+  encoding: editorEncoding,
 
   async replace(folder, edits) {
     const change = new vscode.WorkspaceEdit();

@@ -3,7 +3,7 @@ import type { Dirent } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { writeWhole } from '../workspace/fs/disk.ts';
 import { inside } from '../workspace/fs/paths.ts';
-import { decode } from '../workspace/fs/text.ts';
+import { decode } from '../workspace/fs/encoding.ts';
 
 /** True for the folder itself too. */
 export function contains(folder: string, path: string): boolean {

@@ -55,6 +55,8 @@ export class MemoryBuffers implements Buffers {
     { folder: string; path: string; version: number; untitled: boolean; content: Buffer }
   >();
   private clock = 0;
+  /** The editor's encoding for each path that is not in UTF-8. */
+  readonly encodings = new Map<string, string>();
 
   /** Sets a buffer's whole content, as typing would. */
   type(
@@ -78,6 +80,10 @@ export class MemoryBuffers implements Buffers {
     return [...this.open.values()]
       .filter((buffer) => buffer.folder === folder)
       .map(({ path, version, untitled, content }) => ({ path, version, untitled, bytes: () => Promise.resolve(content) }));
+  }
+
+  encoding(_folder: string, path: string): Promise<string> {
+    return Promise.resolve(this.encodings.get(path) ?? 'utf8');
   }
 
   replace(folder: string, edits: { path: string; version: number; bytes: Uint8Array }[]): Promise<boolean> {

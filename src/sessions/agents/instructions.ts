@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { statOf, tolerate } from '../../workspace/fs/disk.ts';
-import { decode } from '../../workspace/fs/text.ts';
+import { decodeAsking } from '../../workspace/fs/encoding.ts';
 import type { Buffers } from '../../workspace/buffers.ts';
 import { quotablePath } from './projectFile.ts';
 
@@ -23,9 +23,9 @@ export async function projectInstructions(folder: string, buffers: Buffers, path
     if ((bytes?.length ?? found.size) > MAX_BYTES) {
       sections.push(`The project's instructions are too long to quote. Read ${found.path} first.`);
     } else {
-      const text = decode(bytes ? Buffer.from(bytes) : readFileSync(found.real))
-        ?.text.replaceAll('\r\n', '\n')
-        .trim();
+      const content = bytes ? Buffer.from(bytes) : readFileSync(found.real);
+      const decoded = await decodeAsking(content, () => buffers.encoding(folder, found.path, () => Promise.resolve(content)));
+      const text = decoded?.text.replaceAll('\r\n', '\n').trim();
       if (text) sections.push(`The project's instructions, from ${found.path}:\n${text}`);
     }
   }

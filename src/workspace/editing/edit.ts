@@ -3,6 +3,7 @@ import { MAX_SHOWN_LINE } from '../limits.ts';
 import { paced } from '../../base/pace.ts';
 import { shown, splitLines } from '../fs/text.ts';
 import { WorkspaceError } from '../types.ts';
+import { applySplice, type Splice } from './splice.ts';
 
 const MAX_LISTED_MATCHES = 10;
 const MAX_COMPARED_LINES = 20_000;
@@ -72,10 +73,15 @@ async function nearest(text: string, wanted: string): Promise<string> {
   return `Copy the text exactly, with its indentation. The nearest text is:\n${quote.join('\n')}`;
 }
 
-/** Each edit works on the result of those before it, and must match exactly once. LF and CRLF match each other. */
-export async function applyEdits(path: string, original: string, edits: { oldText: string; newText: string }[]): Promise<string> {
+/** Finds where the edits go. Each works on the result of those before it, and must match exactly once. LF and CRLF match each other. */
+export async function splicesFor(
+  path: string,
+  original: string,
+  edits: { oldText: string; newText: string }[],
+): Promise<Splice[]> {
   if (edits.length === 0) throw new WorkspaceError(`No edits were given for ${path}. Give at least one oldText and newText.`);
   let text = original;
+  const splices: Splice[] = [];
   await paced(edits.entries(), async ([index, { oldText, newText }]) => {
     const refuse = (problem: string): WorkspaceError =>
       new WorkspaceError(`Nothing was changed: oldText${edits.length > 1 ? ` of edit ${index + 1}` : ''} ${problem}`);
@@ -90,7 +96,9 @@ export async function applyEdits(path: string, original: string, edits: { oldTex
       );
     }
     const [start, end] = [rawOffset(text, at), rawOffset(text, at + wanted.length)];
-    text = text.slice(0, start) + (await keepEndings(text.slice(start, end), newText, endingAt(text, end))) + text.slice(end);
+    const splice = { start, end, text: await keepEndings(text.slice(start, end), newText, endingAt(text, end)) };
+    splices.push(splice);
+    text = applySplice(text, splice);
   });
-  return text;
+  return splices;
 }

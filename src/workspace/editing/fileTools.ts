@@ -1,15 +1,14 @@
 import { isAbsolute, join, posix } from 'node:path';
 import { type Content, type Entry, LINK, modeOf, PLAIN } from '../snapshot/content.ts';
-import { unifiedDiff } from '../merge/diff.ts';
 import { obstacle, statOf } from '../fs/disk.ts';
-import { applyEdits, keepEndings } from './edit.ts';
+import { keepEndings, splicesFor } from './edit.ts';
 import { isGeneratedName } from '../snapshot/ignoreRules.ts';
 import type { Layer, Ledger } from '../copy/ledger.ts';
 import { MAX_FILE_BYTES, MAX_TEXT_BYTES, megabytes } from '../limits.ts';
 import { filePath, inside, parents } from '../fs/paths.ts';
 import { isSecret } from '../snapshot/secrets.ts';
-import { decodeFile } from './fileText.ts';
-import { encode, type Text } from '../fs/text.ts';
+import { decodeFile, diffFile, encodeFile } from './fileText.ts';
+import type { Text } from '../fs/encoding.ts';
 import { WorkspaceError } from '../types.ts';
 import type { View } from '../snapshot/view.ts';
 
@@ -94,11 +93,10 @@ async function openText(ledger: Ledger, given: string): Promise<{ path: string; 
   return { path, content, decoded };
 }
 
-async function save(ledger: Ledger, path: string, old: Content | undefined, text: Text): Promise<string> {
-  const bytes = encode(text);
+async function save(ledger: Ledger, path: string, old: Content | undefined, bytes: Buffer): Promise<string> {
   checkSize(path, bytes.length);
   await ledger.commit(ledger.base, ledger.files.with([[path, await ledger.keep({ mode: old?.mode ?? PLAIN, bytes })]]));
-  return unifiedDiff(path, old?.bytes, bytes);
+  return diffFile(ledger, path, old?.bytes, bytes);
 }
 
 export async function read(ledger: Ledger, path: string): Promise<string> {
@@ -107,7 +105,7 @@ export async function read(ledger: Ledger, path: string): Promise<string> {
 
 export async function edit(ledger: Ledger, given: string, edits: { oldText: string; newText: string }[]): Promise<string> {
   const { path, content, decoded } = await openText(ledger, given);
-  return save(ledger, path, content, { ...decoded, text: await applyEdits(path, decoded.text, edits) });
+  return save(ledger, path, content, await encodeFile(ledger, path, decoded, await splicesFor(path, decoded.text, edits)));
 }
 
 export async function write(ledger: Ledger, given: string, text: string): Promise<string> {
@@ -116,8 +114,13 @@ export async function write(ledger: Ledger, given: string, text: string): Promis
   if (!entry) await checkNew(ledger, ledger.files, path);
   const old = await ledger.content(entry);
   const decoded = old && (await decodeFile(ledger, path, old.bytes));
-  if (!decoded?.text) return save(ledger, path, old, { encoding: 'utf8', bom: false, ...decoded, text });
-  return save(ledger, path, old, { ...decoded, text: await keepEndings(decoded.text, text.replace(/^\ufeff/, '')) });
+  const next = decoded?.text ? await keepEndings(decoded.text, text.replace(/^\ufeff/, '')) : text;
+  return save(
+    ledger,
+    path,
+    old,
+    await encodeFile(ledger, path, decoded, [{ start: 0, end: decoded?.text.length ?? 0, text: next }]),
+  );
 }
 
 export async function remove(ledger: Ledger, given: string): Promise<void> {

@@ -5,7 +5,7 @@ import type { Matcher } from './matcher.ts';
 import { batches, paced } from '../../base/pace.ts';
 import { insideAsGiven } from '../fs/paths.ts';
 import { decodeFile } from './fileText.ts';
-import { encodingOf } from '../fs/text.ts';
+import { isText } from '../fs/encoding.ts';
 import { type PrivateCopy, WorkspaceError } from '../types.ts';
 
 type Query = Parameters<PrivateCopy['search']>[0];
@@ -120,7 +120,7 @@ function readAhead(ledger: Ledger, files: [string, Entry][]): Promise<Arrival[]>
     files.map(async ([path, entry]): Promise<Arrival> => {
       if (ledger.files.overlay.has(path)) return { path, entry };
       const { bytes } = await ledger.content(entry);
-      if (!encodingOf(bytes)) return { path, entry, bytes: Buffer.of() };
+      if (!isText(bytes)) return { path, entry, bytes: Buffer.of() };
       room -= bytes.length;
       return { path, entry, bytes: room >= 0 ? bytes : undefined };
     }),

@@ -1,6 +1,7 @@
 import type { ArrayChange } from 'diff';
 import { MAX_DIFF_LINES, MAX_DIFF_MS, MAX_SHOWN_DIFF_LINES } from '../limits.ts';
-import { decode, shown, splitLines } from '../fs/text.ts';
+import { decode, RAW, type Text, UTF8 } from '../fs/encoding.ts';
+import { shown, splitLines } from '../fs/text.ts';
 
 /** Replaces the old lines from `start` up to `end` (0-based, exclusive) with `lines`. */
 export interface Hunk {
@@ -58,18 +59,36 @@ export async function hunks(before: string[], after: string[]): Promise<Hunk[]> 
   return found;
 }
 
+type Decoder = (bytes: Buffer) => Promise<Text | undefined> | Text | undefined;
+
+/** Finding which lines differ needs no encoding. */
+const decodeRaw: Decoder = (bytes) => {
+  const decoded = decode(bytes, RAW);
+  return decoded?.codec === UTF8 ? { ...decoded, text: RAW.decode(decoded.bytes) } : decoded;
+};
+
 /** The old lines and the hunks, or undefined unless both sides are text. A missing side counts as empty. */
-export async function compare(before?: Buffer, after?: Buffer): Promise<{ lines: string[]; hunks: Hunk[] } | undefined> {
-  const [old, next] = [before, after].map((bytes) => (bytes ? decode(bytes)?.text : ''));
+export async function compare(
+  before?: Buffer,
+  after?: Buffer,
+  decoder = decodeRaw,
+): Promise<{ lines: string[]; hunks: Hunk[] } | undefined> {
+  const [old, next] = await Promise.all([before, after].map(async (bytes) => (bytes ? (await decoder(bytes))?.text : '')));
   if (old === undefined || next === undefined) return undefined;
   const lines = splitLines(old);
   return { lines, hunks: await hunks(lines, splitLines(next)) };
 }
 
 /** For reading only: long lines and long diffs are cut, and line endings are not shown. */
-export async function unifiedDiff(path: string, before?: Buffer, after?: Buffer, from = path): Promise<string> {
+export async function unifiedDiff(
+  path: string,
+  before?: Buffer,
+  after?: Buffer,
+  from = path,
+  decoder: Decoder = decode,
+): Promise<string> {
   const rows = [`--- ${before ? `a/${from}` : '/dev/null'}`, `+++ ${after ? `b/${path}` : '/dev/null'}`];
-  const compared = await compare(before, after);
+  const compared = await compare(before, after, decoder);
   if (!compared) return `${rows.join('\n')}\nBinary files differ\n`;
   const { lines } = compared;
   const groups: Hunk[][] = [];

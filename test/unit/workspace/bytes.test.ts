@@ -2,9 +2,9 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { PLAIN } from '../../../src/workspace/snapshot/content.ts';
 import { unifiedDiff } from '../../../src/workspace/merge/diff.ts';
-import { applyEdits, keepEndings } from '../../../src/workspace/editing/edit.ts';
+import { keepEndings, splicesFor } from '../../../src/workspace/editing/edit.ts';
+import { applySplice } from '../../../src/workspace/editing/splice.ts';
 import { CONFLICT, merge } from '../../../src/workspace/merge/merge.ts';
-import { decode, encode } from '../../../src/workspace/fs/text.ts';
 import { tempFolder, writeFiles } from '../../support/folders.ts';
 import { contentsOf, setup, swap } from './setup.ts';
 
@@ -29,20 +29,12 @@ async function merged(base: string | Buffer, ours: string | Buffer, theirs: stri
   return result === CONFLICT ? result : result?.bytes.toString();
 }
 
-describe('bytes', () => {
-  test('whatever decodes encodes back to the same bytes', async () => {
-    const marks = fc.constantFrom([], [0xff, 0xfe], [0xfe, 0xff], [0xef, 0xbb, 0xbf]);
-    await fc.assert(
-      fc.property(marks, fc.uint8Array({ min: 1, maxLength: 60, size: 'max' }), (mark, rest) => {
-        const bytes = Buffer.from([...mark, ...rest]);
-        expect(encode(decode(bytes)!)).toEqual(bytes);
-      }),
-      { seed, numRuns: 1000 },
-    );
-  });
+const applyEdits = async (path: string, text: string, edits: ReturnType<typeof swap>) =>
+  (await splicesFor(path, text, edits)).reduce(applySplice, text);
 
+describe('bytes', () => {
   test('an edit changes only the bytes it names, through edit, review, merge and undo', async () => {
-    const { folder, spawn } = setup(tempFolder());
+    const { folder, buffers, spawn } = setup(tempFolder());
     const shape = fc.record({
       encoder: fc.constantFrom(...Object.values(ENCODERS)),
       endings: fc.array(ending, { minLength: 3, maxLength: 6 }),
@@ -53,6 +45,7 @@ describe('bytes', () => {
     const cases = (await fc.sample(shape, { seed, numRuns: 80 })).map(({ encoder, endings, last, at, whole }, index) => {
       const text = `${endings.map((end, line) => `“é€ ${line}${end}`).join('')}end${last}`;
       const edited = text.replace(`é€ ${at + 1}`, 'ñ€');
+      if (encoder === ENCODERS.cp1252) buffers.encodings.set(`${index}.txt`, 'windows1252');
       return { path: `${index}.txt`, encoder, text, edited, at, whole };
     });
     const files = (pick: (item: (typeof cases)[number]) => string) =>
@@ -102,13 +95,12 @@ describe('bytes', () => {
 
   test('a failed edit says why and changes nothing', async () => {
     const source = 'function total(items) {\n  return sum(items);\n}\nx\nx\n';
-    const copy = setup(tempFolder({ 'a.js': source, 'old.txt': ENCODERS.cp1252('é'), 'a.bin': new Uint8Array([0, 1]) })).spawn();
+    const copy = setup(tempFolder({ 'a.js': source, 'a.bin': new Uint8Array([0, 1]) })).spawn();
     await expect(copy.edit('a.js', [...swap('total', 'all'), ...swap('\treturn sum(item);', '')])).rejects.toThrow(
       /edit 2[^]*2: {3}return sum/,
     );
     await expect(copy.edit('a.js', swap('x\n', ''))).rejects.toThrow('lines 4, 5');
     await expect(copy.edit('a.js', swap('', 'y'))).rejects.toThrow('is empty');
-    await expect(copy.edit('old.txt', swap('é', '日'))).rejects.toThrow('Windows-1252');
     await expect(copy.edit('a.bin', swap('a', 'b'))).rejects.toThrow('binary');
     expect(await copy.changes()).toEqual([]);
   });
