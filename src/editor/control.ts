@@ -1,15 +1,16 @@
 import * as vscode from 'vscode';
 import type { Child } from '../sessions/storage/child.ts';
-import type { Answer } from '../sessions/storage/events.ts';
 import { answer, remove, resume } from '../sessions/operations/lifecycle.ts';
 import { statusOf } from '../sessions/status.ts';
-import { visible } from '../webview/protocol.ts';
+import { sizeOf, visible } from '../webview/protocol.ts';
 import { ABILITIES } from './abilities.ts';
 import type { App } from './app.ts';
-import { accepted, confirm, counted, reporting } from './command.ts';
+import { accepted, confirm, counted, execute, reporting } from './command.ts';
 import { plain } from './text.ts';
 
-const ANSWERS: Record<string, Answer> = { 'Allow Once': 'once', 'Allow for This Child': 'always', Deny: 'no' };
+const DIALOG_CHARS = 400;
+const DIALOG_LINES = 6;
+const SHOW_ALL = 'Show All';
 
 /** A rejected message stays in the box, under the reason. */
 export async function sendMessage({ manager }: App, child: Child, given?: unknown): Promise<void> {
@@ -50,20 +51,27 @@ export async function resumeAll(app: App): Promise<void> {
   await Promise.all(children.map((child) => reporting(() => resume(app.manager, child))));
 }
 
+/** A dialog cannot scroll, so it shows only the start of a long command, and then leads to the transcript first. */
 export async function askApproval(_app: App, child: Child): Promise<void> {
   const [approval] = child.state.approvals;
   if (!approval) return;
-  const changed = approval.changedFiles.length
-    ? `It has changed: ${approval.changedFiles.join(', ')}`
-    : 'It has changed no files.';
-  const detail = `${visible(approval.subject)}\n\n${approval.why}\n\n${changed}`;
-  const choice = await vscode.window.showWarningMessage(
-    plain(`"${child.state.label}" needs approval`),
-    { modal: true, detail },
-    ...Object.keys(ANSWERS),
-  );
-  const given = choice && ANSWERS[choice];
-  if (given) await answer(child, approval.id, given);
+  const { id, question, why, subject, changedFiles, choices } = approval;
+  const whole = visible(subject);
+  const start = whole.slice(0, DIALOG_CHARS).split('\n', DIALOG_LINES).join('\n').toWellFormed();
+  const cut = start !== whole;
+  const changed = changedFiles.length
+    ? `has changed ${counted(changedFiles.length, 'file')}: ${plain(changedFiles.join(', '), 150)}`
+    : 'has changed no files.';
+  const detail = [
+    why,
+    cut ? `${start}…\n\nThat is only the start, of ${sizeOf(subject)}. Choose ${SHOW_ALL} to read the rest.` : whole,
+    `"${plain(child.state.label)}" ${changed}`,
+  ].join('\n\n');
+  const labels = choices.map(({ label }) => label);
+  const picked = await vscode.window.showWarningMessage(question, { modal: true, detail }, ...(cut ? [SHOW_ALL] : []), ...labels);
+  if (picked === SHOW_ALL) await execute('openTranscript', child.key);
+  const choice = choices.find(({ label }) => label === picked);
+  if (choice) await answer(child, id, choice.answer);
 }
 
 /** A parent goes with its children. Asks first if that would lose work. */

@@ -109,7 +109,10 @@ function tell(app: App, children: Child[]): void {
   const headline = `"${state.label}" — ${text}`;
   const outcome = lastOutcome(state);
   if (phase === 'approval') {
-    offer(level, `${headline}: ${state.approvals[0]?.subject}`, { 'Answer…': () => execute('answer', key), ...open });
+    offer(level, `${headline}. ${state.approvals[0]?.question} ${state.approvals[0]?.subject}`, {
+      'Answer…': () => execute('answer', key),
+      ...open,
+    });
   } else if (phase === 'ready') {
     const overlap = overlapsOf(child, store)[0];
     const warning = overlap ? ` "${overlap.other.state.label}" also changes ${overlap.paths[0]}.` : '';

@@ -6,7 +6,7 @@ import { setLongTimeout } from '../base/pace.ts';
 import { WorkspaceError, type PrivateCopy } from '../workspace/types.ts';
 import type { CommandContext, CommandRequest, CommandResult, Permission } from './types.ts';
 import { MANIFEST } from './provision/dependencies.ts';
-import { offerSecrets } from './provision/include.ts';
+import { offerMissed } from './provision/include.ts';
 import { Output } from './process/output.ts';
 import { exitOf, findProgram, startTree, type Tree } from './process/process.ts';
 import { locate } from './provision/project.ts';
@@ -47,7 +47,7 @@ async function run(copy: PrivateCopy, request: CommandRequest, context: CommandC
   await mkdir(copy.scratch, { recursive: true });
   const found = await findSandbox(copy.scratch);
   const permission = permissionFor(request, found);
-  const allowed = !permission || (await context.ask(permission));
+  const allowed = !permission || (await context.ask(permission)).length > 0;
   context.signal.throwIfAborted();
   if (!allowed) return { ending: 'denied', output: '' };
 
@@ -61,26 +61,19 @@ async function run(copy: PrivateCopy, request: CommandRequest, context: CommandC
   const env = request.pristine ? { ...layout.env, CI: '1' } : layout.env;
 
   const oversize: string[] = [];
-  const attempt = async (): Promise<CommandResult> => {
-    const prefix = await sandbox?.wrap({
-      rules: await fileRules(project, layout),
-      cwd: layout.cwd,
-      temp,
-      scratch,
-      network: !!permission,
-    });
-    context.signal.throwIfAborted();
-    const tree = start(request.command, prefix ?? [], project.checkout, env);
-    const result = await watch(tree, request.timeoutSeconds, context).finally(async () =>
-      oversize.push(...(await copy.capture())),
-    );
-    context.signal.throwIfAborted();
-    return result;
-  };
-  let result = await attempt();
-  const cause = 'A command failed without these tracked files, which have the names of secrets. With them it runs again.';
-  if (result.exitCode && layout.withheld.length > 0 && (await offerSecrets(project, layout.withheld, cause, context)))
-    result = await attempt();
+  const prefix = await sandbox?.wrap({
+    rules: await fileRules(project, layout),
+    cwd: layout.cwd,
+    temp,
+    scratch,
+    network: !!permission,
+  });
+  context.signal.throwIfAborted();
+  const tree = start(request.command, prefix ?? [], project.checkout, env);
+  const result = await watch(tree, request.timeoutSeconds, context).finally(async () => oversize.push(...(await copy.capture())));
+  context.signal.throwIfAborted();
+  const brought = result.exitCode ? await offerMissed(project, layout.withheld, result.output, context) : [];
+  if (brought.length > 0) result.brought = brought;
   return oversize.length > 0 ? { ...result, output: `${result.output.trimEnd()}\n${notKept(oversize)}\n`.trimStart() } : result;
 }
 
@@ -90,12 +83,10 @@ function notKept(paths: string[]): string {
   return `[Past the limit of ${megabytes(MAX_FILE_BYTES)} for a file, so the user will not get this change: ${names}. Make it smaller, or tell the user.]`;
 }
 
-function permissionFor({ command: subject, access }: CommandRequest, sandbox: Sandbox | Unavailable): Permission | undefined {
-  const risk = 'It can read and change all that you can.';
-  if ('why' in sandbox)
-    return { kind: 'unsandboxed', subject, why: `The command would run without a sandbox. ${risk} ${sandbox.why}` };
-  if (access === 'unsandboxed') return { kind: access, subject, why: `The child asks to run this outside the sandbox. ${risk}` };
-  return access && { kind: access, subject, why: 'The child asks for the network. Files stay sandboxed.' };
+function permissionFor({ command, access }: CommandRequest, sandbox: Sandbox | Unavailable): Permission | undefined {
+  const subjects = [command];
+  if ('why' in sandbox) return { kind: 'unsandboxed', subjects, why: sandbox.why, noSandbox: true };
+  return access && { kind: access, subjects };
 }
 
 /** Variables that say where to find code may name folders that the child can write to, so they are set only inside the sandbox. */

@@ -10,17 +10,20 @@ export interface CommandRequest {
 /** Something that only the user can allow. */
 export interface Permission {
   kind: 'network' | 'unsandboxed' | 'secrets' | 'agent';
-  /** The command, the files or the outside agent's action. */
-  subject: string;
-  /** Why the user is asked. */
-  why: string;
+  /** The command, the outside agent's action, or each of the files. */
+  subjects: string[];
+  /** What the user should know about this request in particular. */
+  why?: string;
+  /** No sandbox works here, so every command needs a yes. */
+  noSandbox?: true;
 }
 
 export interface CommandContext {
   signal: AbortSignal;
   /** Names of variables that hold provider keys. */
   secretVariables: string[];
-  ask(permission: Permission): Promise<boolean>;
+  /** Resolves to the subjects that the user allows. */
+  ask(permission: Permission): Promise<string[]>;
   onOutput(text: string): void;
 }
 
@@ -30,4 +33,6 @@ export interface CommandResult {
   exitCode?: number;
   /** Both streams in order, capped, keeping the start and the end. */
   output: string;
+  /** Secret files that it failed without, and that are in the checkout now. */
+  brought?: string[];
 }

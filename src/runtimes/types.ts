@@ -58,8 +58,8 @@ export interface Turn {
   remainingMs(): number;
   /** Moves waiting `steer` messages into the history. True if there were any. */
   takeSteering(): boolean;
-  /** Waits for the user, holding neither a run slot nor the clock. */
-  ask(permission: Permission): Promise<boolean>;
+  /** Resolves to the subjects that the user allows. The wait holds neither a run slot nor the clock. */
+  ask(permission: Permission): Promise<string[]>;
   /** Runs a command in the copy, under the sandbox and the approvals. */
   command(request: CommandRequest): Promise<CommandResult>;
 }

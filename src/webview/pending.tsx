@@ -1,24 +1,44 @@
 import type { VNode } from 'preact';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { Counts, Fold, Icon, plural, PostButton } from './controls.tsx';
 import { post } from './host.ts';
-import { type Header, visible } from './protocol.ts';
+import { type Header, sizeOf, visible } from './protocol.ts';
 
-const ANSWERS = [
-  ['once', 'Allow Once'],
-  ['always', 'Allow for This Child'],
-  ['no', 'Deny'],
-] as const;
 const FILES_SHOWN_OPEN = 5;
 
-function Approval({ id, subject, why, changedFiles }: Header['approvals'][number]): VNode {
+/** A long command scrolls by itself, so that the question and the buttons stay in view. A note says when there is more to see. */
+function Subject({ text }: { text: string }): VNode {
+  const box = useRef<HTMLDivElement>(null);
+  const [clipped, setClipped] = useState(false);
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(() => setClipped(!!box.current && box.current.scrollHeight > box.current.clientHeight));
+    if (box.current) observer.observe(box.current);
+    return () => observer.disconnect();
+  }, []);
+  return (
+    <>
+      <div ref={box} class="quoted" tabIndex={0} role="region" aria-label="What you would allow">
+        {visible(text)}
+      </div>
+      {clipped && (
+        <p class="note warning">
+          <Icon name="warning" />
+          Scroll to read it all: {sizeOf(text)}
+        </p>
+      )}
+    </>
+  );
+}
+
+function Approval({ id, question, why, subject, changedFiles, choices }: Header['approvals'][number]): VNode {
   return (
     <section class="card warning" aria-label="Approval request">
       <h2>
         <Icon name="shield" />
-        Allow this?
+        {question}
       </h2>
-      <div class="quoted">{visible(subject)}</div>
       <p>{why}</p>
+      <Subject text={subject} />
       {changedFiles.length > 0 && (
         <Fold
           id={`approval ${id}`}
@@ -33,8 +53,8 @@ function Approval({ id, subject, why, changedFiles }: Header['approvals'][number
         </Fold>
       )}
       <div class="buttons">
-        {ANSWERS.map(([answer, label]) => (
-          <PostButton label={label} message={{ type: 'answer', id, answer }} primary={answer === 'once'} />
+        {choices.map(({ answer, label }, index) => (
+          <PostButton label={label} message={{ type: 'answer', id, answer }} primary={index === 0} />
         ))}
       </div>
     </section>

@@ -28,6 +28,8 @@ export type Action =
   | 'resolveConflict'
   | 'redo';
 
+export type Answer = 'once' | 'child' | 'everyCommand' | 'folder' | 'deny';
+
 export interface Button {
   action: Action;
   label: string;
@@ -44,7 +46,14 @@ export interface Header {
   facts: string[];
   /** The last run's terminal error: the provider's words, and what to do next. */
   error?: { title: string; text: string; advice: string; buttons: Button[] };
-  approvals: { id: string; subject: string; why: string; changedFiles: string[] }[];
+  approvals: {
+    id: string;
+    question: string;
+    why: string;
+    subject: string;
+    changedFiles: string[];
+    choices: { answer: Answer; label: string }[];
+  }[];
   /** Unapplied changes. `note` marks a file outside the task, a changed test, an overlap or a conflict. */
   changes: { path: string; added: number; removed: number; note?: string }[];
   buttons: Button[];
@@ -74,12 +83,18 @@ export type FromPage =
   /** A follow-up, or a `/subagents <verb>` line. */
   | { type: 'send'; text: string }
   | { type: 'action'; action: Action }
-  | { type: 'answer'; id: string; answer: 'once' | 'always' | 'no' }
+  | { type: 'answer'; id: string; answer: Answer }
   | { type: 'open'; path: string; line?: number }
   | { type: 'diff'; path: string }
   | { type: 'copy'; text: string }
   /** An http(s) link that the user clicked. */
   | { type: 'link'; url: string };
+
+/** How long a command is, for where it does not fit in view. */
+export function sizeOf(command: string): string {
+  const lines = command.split('\n').length;
+  return `${lines > 1 ? `${lines} lines, ` : ''}${command.length} characters`;
+}
 
 /** Spells out invisible and text-reordering characters, so that the command which is read is the one that runs. */
 export function visible(command: string): string {

@@ -57,7 +57,10 @@ export class AcpChild {
       checkBudget: () => signal.throwIfAborted(),
       remainingMs: () => Infinity,
       takeSteering: () => false,
-      ask: async (permission) => this.asked.push(permission) > 0,
+      ask: async (permission) => {
+        this.asked.push(permission);
+        return permission.subjects;
+      },
       command: () => Promise.reject(new Error('An outside agent runs its own commands.')),
       ...overrides,
     });

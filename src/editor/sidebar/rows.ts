@@ -1,5 +1,6 @@
 import * as vscode from 'vscode';
 import { spendOf } from '../../sessions/policy/budget.ts';
+import { useTags } from '../../sessions/policy/consent.ts';
 import type { Child } from '../../sessions/storage/child.ts';
 import { overlapsOf } from '../../sessions/operations/review.ts';
 import { lastOutcome } from '../../sessions/storage/state.ts';
@@ -41,7 +42,9 @@ export function childRow(child: Child, store: Store): vscode.TreeItem {
   const { icon, tone } = LOOKS[phase];
   const status = !child.active && overlapsOf(child, store).length ? `${text}, overlaps` : text;
   const name = state.group ? state.model : state.label;
-  const description = plain([status, ...(state.group ? comparedFacts(child) : rowFacts(child, store))].join(' · '));
+  const description = plain(
+    [status, ...useTags(state.uses), ...(state.group ? comparedFacts(child) : rowFacts(child, store))].join(' · '),
+  );
   const colour = COLOURS[tone];
   return Object.assign(new vscode.TreeItem(plain(name, LABEL_CHARS), store.childrenOf(child).length ? Expanded : None), {
     id: child.key,
@@ -77,7 +80,7 @@ export function tooltipOf(child: Child, store: Store): string {
   return [
     child.state.label,
     statusOf(child).text,
-    factsOf(child, store).join(' · '),
+    [...useTags(child.state.uses), ...factsOf(child, store)].join(' · '),
     outcome && `\n${outcome.text.slice(0, 600)}`,
     ...overlapsOf(child, store)
       .slice(0, 5)

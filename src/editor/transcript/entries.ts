@@ -1,7 +1,9 @@
 import type { ToolCall } from '../../models/types.ts';
 import type { Logged } from '../../sessions/storage/events.ts';
 import { REASONS } from '../../sessions/run/reasons.ts';
-import type { Entry } from '../../webview/protocol.ts';
+import { describeAnswer, describeUse } from '../../sessions/policy/consent.ts';
+import { type Entry, visible } from '../../webview/protocol.ts';
+import { plain } from '../text.ts';
 
 type Draft = Entry extends infer One ? (One extends Entry ? Omit<One, 'id'> : never) : never;
 type Of<Type extends Logged['type']> = Extract<Logged, { type: Type }>;
@@ -85,7 +87,7 @@ export class Entries {
         this.end(event);
         break;
       default:
-        this.note(noticeOf(event), event.type === 'notice' ? 'warning' : 'info');
+        this.note(noticeOf(event), event.type === 'notice' || event.type === 'allowed' ? 'warning' : 'info');
     }
   }
 
@@ -135,7 +137,9 @@ function noticeOf(event: Logged): string | undefined {
     case 'tuned':
       return event.tuning.budget ? 'The budget was changed.' : `Changed to ${event.tuning.model ?? event.tuning.queueMode}.`;
     case 'answered':
-      return { once: 'You allowed it once.', always: 'You allowed it for this child.', no: 'You denied it.' }[event.answer];
+      return describeAnswer(event.answer);
+    case 'allowed':
+      return `${describeUse(event)}: ${plain(visible(event.subjects.join(', ')), 200)}`;
     case 'reviewed':
       return event.files.length
         ? `${REVIEWS[event.action]} ${event.files.slice(0, 20).join(', ')}${event.files.length > 20 ? '…' : '.'}`

@@ -1,4 +1,5 @@
 import type { Child } from '../../sessions/storage/child.ts';
+import { useTags } from '../../sessions/policy/consent.ts';
 import type { Reason } from '../../sessions/run/outcome.ts';
 import { REASONS } from '../../sessions/run/reasons.ts';
 import { markedChanges } from '../../sessions/operations/review.ts';
@@ -66,7 +67,7 @@ export function headerOf(child: Child, store: Store): Header {
     label: state.label,
     status,
     ...LOOKS[phase],
-    facts: [...ticking, ...factsOf(child, store)],
+    facts: [...ticking, ...useTags(state.uses), ...factsOf(child, store)],
     error: failed
       ? { ...REASONS[outcome.reason], text: outcome.text, buttons: remediesOf(outcome.reason, child, store) }
       : undefined,

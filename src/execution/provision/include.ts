@@ -1,6 +1,6 @@
 import { constants } from 'node:fs';
 import { appendFile, copyFile, mkdir, realpath } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { BROUGHT } from '../../workspace/copy/checkout.ts';
 import { obstacle, statOf, tolerate } from '../../workspace/fs/disk.ts';
 import { overlapped } from '../../base/pace.ts';
@@ -19,26 +19,30 @@ const VARIABLES = /(\.env(rc|[.-][^/]*)?|\.dev\.vars)$/i;
 
 /** Brings in what the copy lacks and commands need. Resolves to the tracked secret files that are still withheld. */
 export async function includeFiles(copy: PrivateCopy, project: Project, context: Context): Promise<string[]> {
-  const missing = (names: string[]): string[] => names.filter((name) => !statOf(join(project.checkout, name)));
-  const named = missing(await includeNamed(copy, project, context.signal));
-  const tracked = missing(await includeTracked(copy, project));
-  if (named.length === 0) return tracked;
-  // One answer holds for all of a child's secrets, so the question names them all.
-  await offerSecrets(
-    project,
-    [...new Set([...named, ...tracked])],
-    '.worktreeinclude names these secret files, or git tracks them.',
-    context,
-  );
-  return [];
+  const named = missing(project, await includeNamed(copy, project, context.signal));
+  await offerSecrets(project, named, '.worktreeinclude names them.', context);
+  return missing(project, await includeTracked(copy, project));
 }
 
-/** Brings the files in if the user allows it. */
-export async function offerSecrets(project: Project, names: string[], cause: string, context: Context): Promise<boolean> {
-  const why = `${cause} A command could print them, and the model would see that.`;
-  const allowed = await context.ask({ kind: 'secrets', subject: names.join(', '), why });
-  if (allowed) await bring(project, names);
-  return allowed;
+/** Offers the withheld files that a failed command's output names, by path or else by name alone. Resolves to those that are there now. */
+export function offerMissed(project: Project, withheld: string[], output: string, context: Context): Promise<string[]> {
+  const text = output.replace(/\\+/g, '/');
+  const mentioned = (name: string): boolean =>
+    new RegExp(`(?<![\\w.-])${name.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')}(?![\\w-]|\\.\\w)`).test(text);
+  const byPath = withheld.filter(mentioned);
+  const names = byPath.length > 0 ? byPath : withheld.filter((name) => mentioned(basename(name)));
+  return offerSecrets(project, missing(project, names), 'Git tracks them, and a command that failed named them.', context);
+}
+
+async function offerSecrets(project: Project, names: string[], why: string, context: Context): Promise<string[]> {
+  if (names.length === 0) return [];
+  const allowed = await context.ask({ kind: 'secrets', subjects: names, why });
+  await bring(project, allowed);
+  return allowed.filter((name) => statOf(join(project.checkout, name)));
+}
+
+function missing({ checkout }: Project, names: string[]): string[] {
+  return names.filter((name) => !statOf(join(checkout, name)));
 }
 
 /** Brings in tracked settings that hold no credential, and resolves to the other tracked secrets but for `.env` files. */

@@ -85,8 +85,7 @@ export class Conversation {
       const call = recorder.track(toolCall);
       const subject = redact(subjectOf(call, checkout));
       const allow = pick(options, 'allow_once');
-      const why = `The agent "${this.#name}" asks for this. It runs outside the Subagents sandbox.`;
-      const ask = (): Promise<boolean> => turn.ask({ kind: 'agent', subject, why });
+      const ask = async (): Promise<boolean> => (await turn.ask({ kind: 'agent', subjects: [subject] })).length > 0;
       let allowed = false;
       if (!mayUse(call, turn.tools)) recorder.notice(`Refused, since this child's tools do not allow it: ${subject}`);
       else if (allow.outcome === 'cancelled')

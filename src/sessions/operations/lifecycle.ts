@@ -1,7 +1,8 @@
 import { parse } from '../../base/arguments.ts';
 import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
-import type { Answer, Tuning } from '../storage/events.ts';
+import type { Tuning } from '../storage/events.ts';
+import type { Answer } from '../policy/consent.ts';
 import { resolveModel } from '../policy/modelPolicy.ts';
 import { newsOf, unheard } from '../leads/news.ts';
 import { Stop } from '../run/outcome.ts';
@@ -107,7 +108,12 @@ export async function tune({ host }: Core, child: Child, tuning: Partial<Tuning>
 /** An answer to a request that is no longer open does nothing. */
 export function answer(child: Child, id: string, given: Answer): Promise<void> {
   return child.use(() => {
-    if (child.state.approvals.some((approval) => approval.id === id)) child.append({ type: 'answered', id, answer: given });
+    const approval = child.state.approvals.find((each) => each.id === id);
+    if (!approval) return;
+    const offered = approval.choices.map((choice) => choice.answer);
+    if (!offered.includes(given))
+      throw new Refusal('not_allowed', `This request does not offer "${given}". Answer with one of: ${offered.join(', ')}.`);
+    child.append({ type: 'answered', id, answer: given });
   });
 }
 

@@ -1,4 +1,5 @@
 import { spendOf } from '../policy/budget.ts';
+import { describeUse } from '../policy/consent.ts';
 import type { Child } from '../storage/child.ts';
 import type { Logged } from '../storage/events.ts';
 import { fenced, inline } from '../../base/markdown.ts';
@@ -100,9 +101,11 @@ function eventSection(event: Logged): (string | undefined)[] {
     case 'checked':
       return [`## Check${event.baseline ? ' on the starting files' : ''}: ${inline(event.command)}`, fenced(event.output)];
     case 'asked':
-      return ['## Approval requested', fenced(event.approval.subject)];
+      return ['## Approval requested', event.approval.question, fenced(event.approval.subject)];
     case 'answered':
       return [`Answer: ${event.answer}.`];
+    case 'allowed':
+      return [`${describeUse(event)}:`, fenced(event.subjects.join(', '))];
     case 'ended':
       return [event.partial && fenced(event.partial), ...outcomeSection(event.outcome)];
     case 'reviewed':

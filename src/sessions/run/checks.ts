@@ -1,3 +1,4 @@
+import type { CommandResult } from '../../execution/types.ts';
 import { commandReport } from '../../runtimes/native/tools/command.ts';
 import { canChangeFiles } from '../../runtimes/toolGroups.ts';
 import type { Ending } from '../../runtimes/types.ts';
@@ -52,7 +53,15 @@ async function runChecks(turn: ActiveTurn, commands: string[]): Promise<Verdict>
 async function runCheck(turn: ActiveTurn, command: string, baseline?: PrivateCopy): Promise<Verdict> {
   turn.live.touch({ kind: 'check' });
   turn.child.changed();
-  const result = await turn.command({ command, timeoutSeconds: TIMEOUT_SECONDS, pristine: true }, baseline);
+  const attempt = (): Promise<CommandResult> =>
+    turn.command({ command, timeoutSeconds: TIMEOUT_SECONDS, pristine: true }, baseline);
+  let result = await attempt();
+  // A failure for lack of a secret file says nothing about the child's work.
+  const brought = new Set<string>();
+  while (result.brought?.some((name) => !brought.has(name))) {
+    for (const name of result.brought) brought.add(name);
+    result = await attempt();
+  }
   const verdict = { command, passed: result.exitCode === 0, output: commandReport(result) };
   turn.record({ type: 'checked', ...verdict, baseline: baseline && true });
   return { ...verdict, denied: result.ending === 'denied' };

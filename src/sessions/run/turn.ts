@@ -4,10 +4,11 @@ import type { Progress, RuntimeEvent, Turn } from '../../runtimes/types.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import type { CommandRequest, CommandResult, Permission } from '../../execution/types.ts';
 import { overrun } from '../policy/budget.ts';
+import { type Answer, questionFor, standingAnswer } from '../policy/consent.ts';
 import type { Child } from '../storage/child.ts';
 import { Clock } from './clock.ts';
 import type { Core } from '../core.ts';
-import type { Answer, ChildEvent } from '../storage/events.ts';
+import type { ChildEvent } from '../storage/events.ts';
 import { Live } from './live.ts';
 import { Stop } from './outcome.ts';
 import type { Release } from './slots.ts';
@@ -112,22 +113,23 @@ export class ActiveTurn implements Turn {
     return waiting.length > 0;
   }
 
-  async ask(permission: Permission): Promise<boolean> {
-    const decided = this.child.state.decided[permission.kind];
-    if (decided !== undefined) return decided;
-    const id = randomUUID();
-    const changedFiles = (await this.copy.changes()).map((change) => change.path);
-    this.signal.throwIfAborted();
-    let answer: Answer | undefined;
-    const listen = (_child: Child, event: ChildEvent): void => {
-      if (event.type === 'answered' && event.id === id) answer = event.answer;
-    };
-    this.record({ type: 'asked', approval: { ...permission, id, changedFiles } });
-    this.core.bus.on('event', listen);
-    await this.aside(until(this.core.bus, 'event', () => answer !== undefined, this.signal)).finally(() =>
-      this.core.bus.off('event', listen),
+  /** Asks about the subjects that no standing answer covers, and logs each use of a yes. */
+  async ask(permission: Permission): Promise<string[]> {
+    const { kind } = permission;
+    const { standing } = this.child.state;
+    const groups = Map.groupBy(permission.subjects, (subject) => standingAnswer(standing, permission, subject));
+    const answers = await Promise.all(
+      [...groups].map(async ([known, subjects]) => ({
+        subjects,
+        answer: known ?? (await this.askUser({ ...permission, subjects })),
+      })),
     );
-    return answer === 'once' || answer === 'always';
+    this.signal.throwIfAborted();
+    return answers.flatMap(({ subjects, answer }) => {
+      if (answer === 'deny') return [];
+      this.record({ type: 'allowed', kind, subjects, answer });
+      return subjects;
+    });
   }
 
   async command(request: CommandRequest, copy = this.copy): Promise<CommandResult> {
@@ -169,6 +171,22 @@ export class ActiveTurn implements Turn {
     this.controller.abort(new Stop('internal', 'The run has ended.'));
     this.rest();
     this.live.stop();
+  }
+
+  private async askUser(permission: Permission): Promise<Answer> {
+    const id = randomUUID();
+    const changedFiles = (await this.copy.changes()).map((change) => change.path);
+    this.signal.throwIfAborted();
+    let answer: Answer | undefined;
+    const listen = (_child: Child, event: ChildEvent): void => {
+      if (event.type === 'answered' && event.id === id) answer = event.answer;
+    };
+    this.record({ type: 'asked', approval: { ...questionFor(permission), id, changedFiles } });
+    this.core.bus.on('event', listen);
+    await this.aside(until(this.core.bus, 'event', () => answer !== undefined, this.signal)).finally(() =>
+      this.core.bus.off('event', listen),
+    );
+    return answer ?? 'deny';
   }
 
   private rest(): void {

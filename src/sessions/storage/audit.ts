@@ -71,6 +71,9 @@ export class Audit {
       case 'answered':
         this.record('approval', state, { answer: event.answer });
         break;
+      case 'allowed':
+        this.record('consent_used', state, { kind: event.kind, answer: event.answer });
+        break;
       case 'reviewed': {
         const name = { applied: 'apply', merged: 'apply', conflict: 'apply', discarded: 'discard', undone: 'undo_apply' }[
           event.action

@@ -1,14 +1,13 @@
 import type { RuntimeEvent } from '../../runtimes/types.ts';
 import type { Change } from '../../workspace/types.ts';
-import type { Permission } from '../../execution/types.ts';
+import type { Answer, Kind, Question, Yes } from '../policy/consent.ts';
 import type { Outcome } from '../run/outcome.ts';
 
 /** The version of the stored log. A release that changes what an event means raises it and migrates older logs. */
-export const FORMAT = 1;
+export const FORMAT = 2;
 
 export type QueueMode = 'followup' | 'interrupt' | 'steer';
 export type ToolProfile = 'readonly' | 'edit' | 'full';
-export type Answer = 'once' | 'always' | 'no';
 
 export interface Budget {
   maxTurns: number;
@@ -65,7 +64,7 @@ export interface Identity {
   fingerprint?: string;
 }
 
-export interface Approval extends Permission {
+export interface Approval extends Question {
   id: string;
   changedFiles: string[];
 }
@@ -90,6 +89,8 @@ export type ChildEvent =
   | { type: 'joined'; runId: string }
   | { type: 'asked'; approval: Approval }
   | { type: 'answered'; id: string; answer: Answer }
+  /** One use of a yes, whether it was just given or was standing. */
+  | { type: 'allowed'; kind: Kind; subjects: string[]; answer: Yes }
   | { type: 'checked'; command: string; passed: boolean; output: string; baseline?: true }
   /** `partial` is what was still streaming. */
   | { type: 'ended'; runId: string; outcome: Outcome; changes: Change[]; ms: number; partial?: string }

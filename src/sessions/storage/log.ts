@@ -1,5 +1,6 @@
 import { closeSync, existsSync, openSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import type { Logged } from './events.ts';
+import { migrate } from './migrate.ts';
 
 /** One child's JSON Lines file. Writes are synchronous, so an event is with the system before anyone hears of it. */
 export class Log {
@@ -30,7 +31,7 @@ export class Log {
       .split('\n')
       .flatMap((line) => {
         try {
-          return line ? [JSON.parse(line) as Logged] : [];
+          return line ? [migrate(JSON.parse(line) as Logged)] : [];
         } catch {
           return [];
         }

@@ -1,7 +1,7 @@
 import type { Usage } from '../../models/types.ts';
 import type { Spawned } from '../../runtimes/types.ts';
 import type { Change } from '../../workspace/types.ts';
-import type { Permission } from '../../execution/types.ts';
+import { keptByChild, type Kind, type Standing } from '../policy/consent.ts';
 import { type Approval, FORMAT, type Identity, type Logged, type News, type RunKind, type Spend, type Tuning } from './events.ts';
 import type { Outcome } from '../run/outcome.ts';
 
@@ -34,7 +34,9 @@ export interface ChildState extends Identity, Tuning {
   undoable?: string[];
   approvals: Approval[];
   /** Answers that hold for the rest of this child. */
-  decided: Partial<Record<Permission['kind'], boolean>>;
+  standing: Standing[];
+  /** How often it has used a yes of each kind. */
+  uses: Partial<Record<Kind, number>>;
   /** A lead's accepted spawns in its current turn. */
   spawned: Spawned[];
   /** The ids of the news that a lead has heard. */
@@ -58,7 +60,8 @@ export function fold(events: Logged[]): ChildState {
     changes: [],
     landed: false,
     approvals: [],
-    decided: {},
+    standing: [],
+    uses: {},
     spawned: [],
     reported: [],
     inherited: [],
@@ -95,11 +98,14 @@ export function advance(state: ChildState, event: Logged): void {
       state.approvals.push(event.approval);
       break;
     case 'answered': {
-      const kind = state.approvals.find(({ id }) => id === event.id)?.kind;
-      if (kind && (event.answer === 'always' || kind === 'secrets')) state.decided[kind] = event.answer !== 'no';
-      state.approvals = state.approvals.filter(({ id }) => id !== event.id);
+      const approval = state.approvals.find(({ id }) => id === event.id);
+      if (approval) state.standing.push(...keptByChild(approval, event.answer));
+      state.approvals = state.approvals.filter((each) => each !== approval);
       break;
     }
+    case 'allowed':
+      state.uses[event.kind] = (state.uses[event.kind] ?? 0) + 1;
+      break;
     case 'ended':
       end(state, event);
       break;

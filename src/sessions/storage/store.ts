@@ -22,7 +22,7 @@ const EXTENSION = '.jsonl';
 type Index = Record<string, { size: number; state: ChildState } | undefined>;
 
 /** Raise it whenever `ChildState` or its fold changes, so that states cached by an older release are folded again. */
-const INDEX_VERSION = 1;
+const INDEX_VERSION = 2;
 
 /** What the file holds before the index itself. The digest makes any damage show. */
 function headOf(json: string | Buffer): string {

@@ -173,10 +173,10 @@ describe.skipIf(windows)('.worktreeinclude', () => {
 
   test('exposes secrets only after a yes, and keeps them out of the diff', async () => {
     const { copy, asked, output } = child(project('.env\na.json'));
-    expect(await output('cat local/a.json .env', { ask: () => Promise.resolve(false) })).toMatch(/^a\n.*No such file/);
+    expect(await output('cat local/a.json .env', { ask: () => Promise.resolve([]) })).toMatch(/^a\n.*No such file/);
     expect(await output('cat .env')).toBe('KEY=decoy\n');
     expect(await output('cat .env')).toBe('KEY=decoy\n');
-    expect(asked).toMatchObject([{ kind: 'secrets', subject: '.env' }]);
+    expect(asked).toMatchObject([{ kind: 'secrets', subjects: ['.env'] }]);
     rmSync(join(copy.folder, '.env'));
     await copy.capture();
     expect(await copy.changes()).toEqual([]);
@@ -198,20 +198,33 @@ describe.skipIf(windows)("tracked files with a secret's name", () => {
     '.env': 'KEY=decoy\n',
   };
 
-  test('are there unasked if they are harmless settings, and otherwise offered after a failure', async () => {
+  test('are there unasked if they are harmless settings, and otherwise offered when a failure names them', async () => {
     const { copy, asked, run, output } = child(tempRepo(files));
     writeFiles(copy.folder, { 'untracked.pem': 'decoy' });
     expect([await output('find . -type f'), asked]).toEqual(['./.npmrc\n', []]);
-    expect(await run('cat test/cert.pem', { ask: () => Promise.resolve(false) })).toMatchObject({ exitCode: 1 });
-    expect(await run('cat test/cert.pem')).toMatchObject({ exitCode: 0, output: 'fixture\n' });
-    expect(await run('cat .env || cat untracked.pem')).toMatchObject({ exitCode: 1 });
-    expect(asked).toMatchObject([{ kind: 'secrets', subject: 'pkg/.npmrc, test/cert.pem' }]);
+    expect(await run('cat test/cert.pem', { ask: async () => [] })).not.toHaveProperty('brought');
+    for (const unrelated of [
+      'grep absent .npmrc',
+      'cat .env untracked.pem',
+      'cat my-cert.pem cert.pem.txt',
+      'echo cert.pem; true',
+    ])
+      await run(unrelated);
+    expect(asked).toEqual([]);
+    expect(await run('echo ran >> runs; cd test; cat cert.pem')).toMatchObject({ exitCode: 1, brought: ['test/cert.pem'] });
+    expect(await output('cat runs test/cert.pem; rm runs; find . -name .npmrc')).toBe('ran\nfixture\n./.npmrc\n');
+    expect(asked).toMatchObject([{ kind: 'secrets', subjects: ['test/cert.pem'] }]);
     expect(await copy.changes()).toEqual([]);
   });
 
-  test('are named in the question about .worktreeinclude, whose answer also holds for them', async () => {
-    const { asked, run } = child(tempRepo({ ...files, '.worktreeinclude': '.env' }));
-    await run('false');
-    expect(asked).toMatchObject([{ subject: '.env, pkg/.npmrc, test/cert.pem' }]);
+  test('are told apart by their paths, also as Windows prints them', async () => {
+    const { asked, run } = child(tempRepo({ ...files, 'other/cert.pem': 'decoy' }));
+    await run(String.raw`echo 'No file C:\\work\\test\\cert.pem.'; false`);
+    expect(asked).toMatchObject([{ subjects: ['test/cert.pem'] }]);
+  });
+
+  test('do not come in with a yes to those that .worktreeinclude names', async () => {
+    const { asked, output } = child(tempRepo({ ...files, '.worktreeinclude': '.env' }));
+    expect([await output('find . -name "*.pem"'), asked]).toMatchObject(['', [{ subjects: ['.env'] }]]);
   });
 });

@@ -66,7 +66,10 @@ export function child(
   const context: CommandContext = {
     signal: new AbortController().signal,
     secretVariables: [],
-    ask: (permission) => Promise.resolve(asked.push(permission) > 0),
+    ask: async (permission) => {
+      asked.push(permission);
+      return permission.subjects;
+    },
     onOutput: () => undefined,
   };
   const run = (

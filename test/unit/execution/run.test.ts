@@ -72,10 +72,10 @@ describe.skipIf(windows).each(['sandbox', 'unsandboxed'] as const)('%s', (mode) 
     const { storage } = child(folder, { mode });
     const request = { command: brood, timeoutSeconds: 60, access: mode === 'unsandboxed' ? mode : undefined };
     const contents = `
-      import { runCommand } from './src/workspace/commands/run.ts';
+      import { runCommand } from './src/execution/run.ts';
       import { Workspace } from './src/workspace/workspace.ts';
       const copy = new Workspace(${JSON.stringify(storage)}, { unsaved: () => [] }).create('host', ${JSON.stringify(folder)});
-      const context = { signal: new AbortController().signal, secretVariables: [], ask: async () => true, onOutput() {} };
+      const context = { signal: new AbortController().signal, secretVariables: [], ask: async ({ subjects }) => subjects, onOutput() {} };
       runCommand(copy, ${JSON.stringify(request)}, context);`;
     const outfile = join(place, 'host.cjs');
     await build({ stdin: { contents, resolveDir: process.cwd() }, outfile, bundle: true, platform: 'node', target: 'node22' });
@@ -89,7 +89,7 @@ describe.skipIf(windows).each(['sandbox', 'unsandboxed'] as const)('%s', (mode) 
 
 test('the wait for an answer is outside the timeout', async () => {
   const { run } = child(tempRepo(), { mode: 'unsandboxed' });
-  expect(await run('echo ran', { timeoutSeconds: 2, ask: () => setTimeout(2100, true) })).toMatchObject({
+  expect(await run('echo ran', { timeoutSeconds: 2, ask: ({ subjects }) => setTimeout(2100, subjects) })).toMatchObject({
     ending: 'exited',
     exitCode: 0,
   });
@@ -100,7 +100,7 @@ test('a cancel while the user is asked runs nothing', async () => {
   const cancel = new AbortController();
   const ask = () => {
     cancel.abort(new Error('Cancelled.'));
-    return Promise.resolve(true);
+    return Promise.resolve(['echo > made']);
   };
   await expect(run('echo > made', { signal: cancel.signal, ask })).rejects.toThrow('Cancelled.');
   expect(await copy.changes()).toEqual([]);

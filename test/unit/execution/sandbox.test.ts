@@ -149,11 +149,11 @@ describe.runIf(linux)('without a working sandbox', () => {
   test('asks, saying why and how to get one, and runs nothing on a no', async () => {
     const { copy, asked, run } = child(tempRepo());
     refuseOption('--unshare-all', 'bwrap: No permissions to create new namespace');
-    expect(await run('touch made', { ask: () => Promise.resolve(false) })).toEqual({ ending: 'denied', output: '' });
+    expect(await run('touch made', { ask: () => Promise.resolve([]) })).toEqual({ ending: 'denied', output: '' });
     expect(await copy.changes()).toEqual([]);
     expect(await run('touch made', { access: 'network' })).toMatchObject({ ending: 'exited', exitCode: 0 });
     expect(await copy.changes()).toMatchObject([{ path: 'made' }]);
-    expect(asked).toMatchObject([{ kind: 'unsandboxed', subject: 'touch made' }]);
+    expect(asked).toMatchObject([{ kind: 'unsandboxed', subjects: ['touch made'], noSandbox: true }]);
     expect(asked[0]?.why).toMatch(/No permissions to create new namespace.*allow unprivileged user namespaces/);
   });
 
@@ -162,7 +162,12 @@ describe.runIf(linux)('without a working sandbox', () => {
     await copy.list();
     stubEnv({ PATH: tempFolder() });
     let why = '';
-    await run('true', { ask: (permission) => Promise.resolve(!(why = permission.why)) });
+    await run('true', {
+      ask: async (permission) => {
+        why = permission.why ?? '';
+        return [];
+      },
+    });
     expect(why).toContain('apt install bubblewrap');
   });
 });

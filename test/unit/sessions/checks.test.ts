@@ -32,7 +32,7 @@ const holds = (word: string) => `node holds.js ${word}`;
 const change = (from: string, to: string) => calls(edit(from, to), finish('All tests pass.'));
 
 /** Commands are allowed, which matters only where no sandbox works. */
-const start = async (...args: Parameters<typeof setup>) => answering(await setup(args[0], { files, ...args[1] }), 'always');
+const start = async (...args: Parameters<typeof setup>) => answering(await setup(args[0], { files, ...args[1] }), 'child');
 
 describe('a check', () => {
   test('that passes on the result is evidence', async () => {
@@ -82,7 +82,7 @@ describe('a check', () => {
       symlinkSync(execSync('command -v git', { encoding: 'utf8' }).trim(), join(bin, 'git'));
       vi.stubEnv('PATH', bin);
       onTestFinished(() => void vi.unstubAllEnvs());
-      const w = answering(await setup(() => change('one', 'two'), { files }), 'no');
+      const w = answering(await setup(() => change('one', 'two'), { files }), 'deny');
       const { outcome } = await w.run('Task', { check: holds('two') });
       expect([outcome, w.requests.length]).toMatchObject([
         { reason: 'check_failed', text: expect.stringContaining('did not allow') },

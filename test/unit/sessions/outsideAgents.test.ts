@@ -8,7 +8,7 @@ const ACP = { runtime: 'acp' };
 
 test('a relay that spawns one outside child and says nothing succeeds, and the edit is checked and applied', async () => {
   const task = delegate('!write a.txt two\n!say Edited.', { ...ACP, check: 'node -v' });
-  const w = answering(await setup(inOrder(calls(task), SILENCE), { settings }), 'always');
+  const w = answering(await setup(inOrder(calls(task), SILENCE), { settings }), 'once');
   expect((await w.run('Lead', LEAD)).outcome).toMatchObject({ status: 'ok', reason: 'handoff' });
   await w.quiet();
   const [, child, ...more] = await w.api.list();

@@ -91,7 +91,7 @@ describe('damage', () => {
     ['a first line of the wrong shape', () => '{"type":"created","format":1,"child":{}}\n', 'damaged'],
     ['an outcome of the wrong shape', (log) => log.replace('"reason":"answered"', '"reason":42'), 'damaged'],
     ['changes of the wrong shape', (log) => log.replace('"changes":[]', '"changes":null'), 'damaged'],
-    ['a newer format', (log) => log.replace('"format":1', '"format":99'), 'update the extension'],
+    ['a newer format', (log) => log.replace(/"format":\d+/, '"format":99'), 'update the extension'],
   ])('a child with %s is reported, kept on disk, and harms no other', async ([, damage, words]) => {
     const w = await setup(() => DONE);
     const [bad, good] = [await w.run('Bad'), await w.run('Good')];
@@ -176,7 +176,7 @@ test('a log of format 1, with every kind of event, opens whole', async () => {
     queueMode: 'steer',
     turns: 2,
     landed: true,
-    decided: { network: true },
+    standing: [{ kind: 'network', subject: 'npm install', answer: 'child' }],
     approvals: [],
     spend: { tokens: 450, costUsd: 0.75, estimated: true, unpriced: true },
     changes: [{ path: 'b.txt', kind: 'renamed', from: 'a.txt' }],

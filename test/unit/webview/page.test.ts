@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { questionFor } from '../../../src/sessions/policy/consent.ts';
 import type { Entry } from '../../../src/webview/protocol.ts';
 import { header, open, reply, serve, streaming } from './page.ts';
 
@@ -15,7 +16,9 @@ describe('the frame', () => {
       advice: 'Try another model.',
       buttons: [{ action: 'retry' as const, label: 'Retry' }],
     },
-    approvals: [{ id: 'a1', subject: 'npm test \u202e# x', why: 'Needs the network.', changedFiles: ['package.json'] }],
+    approvals: [
+      { ...questionFor({ kind: 'network', subjects: ['npm test \u202e# x'] }), id: 'a1', changedFiles: ['package.json'] },
+    ],
     changes: [{ path: `src/${'deep/'.repeat(30)}cart.ts`, added: 3, removed: 1, note: 'Outside the task' }],
   };
 
@@ -23,7 +26,7 @@ describe('the frame', () => {
     const { page, taken } = await open({ header: busy });
     expect(await page.getByRole('alert').innerText()).toMatch(/429 <quota> used up\s+Try another model/);
     expect(await page.getByLabel('Approval request').innerText()).toContain('npm test \\u{202e}# x');
-    for (const name of ['Cancel', 'Retry', 'Allow Once', 'Allow for This Child', 'package.json', 'cart.ts']) {
+    for (const name of ['Cancel', 'Retry', 'Allow Once', 'Allow This Command for This Child', 'package.json', 'cart.ts']) {
       await page.getByRole('button', { name }).press('Enter');
     }
     await page.getByRole('button', { name: 'Deny' }).dblclick();
@@ -31,10 +34,10 @@ describe('the frame', () => {
       { type: 'action', action: 'cancel' },
       { type: 'action', action: 'retry' },
       { type: 'answer', id: 'a1', answer: 'once' },
-      { type: 'answer', id: 'a1', answer: 'always' },
+      { type: 'answer', id: 'a1', answer: 'child' },
       { type: 'diff', path: 'package.json' },
       { type: 'diff', path: busy.changes[0]!.path },
-      { type: 'answer', id: 'a1', answer: 'no' },
+      { type: 'answer', id: 'a1', answer: 'deny' },
     ]);
   });
 

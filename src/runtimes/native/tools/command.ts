@@ -25,11 +25,12 @@ export const runCommand = defineTool({
   },
 });
 
-export function commandReport({ ending, exitCode, output }: CommandResult): string {
+export function commandReport({ ending, exitCode, output, brought }: CommandResult): string {
   const last = {
     exited: `Exit code ${exitCode}.`,
     timeout: 'Timed out and was stopped.',
     denied: 'Not run: the user did not allow it.',
   }[ending];
-  return `${output.trimEnd()}\n[${last}]`.trimStart();
+  const news = brought ? ` These files were missing and are there now: ${brought.join(', ')}. Run it again if you need to.` : '';
+  return `${output.trimEnd()}\n[${last}${news}]`.trimStart();
 }

@@ -189,8 +189,8 @@ describe('permissions', () => {
   test('a command is put to the user, for this once', async () => {
     const child = scripted();
     await child.run('!run npm test\n!say Ran.');
-    expect(child.asked).toMatchObject([{ kind: 'agent', subject: 'npm test' }]);
-    expect(await child.run('!run npm publish', { ask: async () => false })).toEqual(failure('blocked', 'npm publish'));
+    expect(child.asked).toMatchObject([{ kind: 'agent', subjects: ['npm test'] }]);
+    expect(await child.run('!run npm publish', { ask: async () => [] })).toEqual(failure('blocked', 'npm publish'));
     expect(results(child)).toEqual(['allow_once', 'reject_once']);
   });
 
@@ -198,7 +198,7 @@ describe('permissions', () => {
     const child = scripted();
     const outside = tempFolder();
     symlinkSync(outside, join(await child.copy.checkout(), 'link'), 'junction');
-    await child.run('!write ../x.txt x\n!write link/x.txt x\n!write .mcp.json x', { ask: async () => false });
+    await child.run('!write ../x.txt x\n!write link/x.txt x\n!write .mcp.json x', { ask: async () => [] });
     expect(results(child)).toEqual(['reject_once', 'reject_once', 'reject_once']);
     expect(existsSync(join(outside, 'x.txt'))).toBe(false);
   });

@@ -1,0 +1,119 @@
+import type { Permission } from '../../execution/types.ts';
+
+/** `everyCommand` is the wider yes for a system without a sandbox. */
+export type Answer = 'once' | 'child' | 'everyCommand' | 'folder' | 'deny';
+export type Yes = Exclude<Answer, 'deny'>;
+export type Kind = Permission['kind'];
+
+/** A request as the user sees it. Every place that asks shows these words and these choices. */
+export interface Question extends Permission {
+  question: string;
+  why: string;
+  /** All of `subjects`, as one text. */
+  subject: string;
+  choices: { answer: Answer; label: string }[];
+}
+
+/** An answer that outlasts its request. */
+export interface Standing {
+  kind: Kind;
+  subject: string;
+  answer: Answer;
+}
+
+interface Wording {
+  question: string;
+  warning: string;
+  /** The labels of the answers that it offers, besides a denial. */
+  offers: Partial<Record<Yes, string>>;
+  /** For the transcript, and for the row. */
+  used: string;
+  tag: string;
+}
+
+const CHANGEABLE = 'The child can change what the command runs, such as a script that it calls.';
+const FOR_COMMANDS = { once: 'Allow Once', child: 'Allow This Command for This Child' };
+
+const KINDS: Record<Kind, Wording> = {
+  unsandboxed: {
+    question: 'Run this command outside the sandbox?',
+    warning: `It can read and change all that you can. ${CHANGEABLE}`,
+    offers: FOR_COMMANDS,
+    used: 'Ran outside the sandbox',
+    tag: 'unsandboxed',
+  },
+  network: {
+    question: 'Let this command use the network?',
+    warning: `Files stay sandboxed. ${CHANGEABLE}`,
+    offers: FOR_COMMANDS,
+    used: 'Ran with the network',
+    tag: 'network',
+  },
+  agent: {
+    question: 'Let the outside agent do this?',
+    warning: 'It acts with your rights, outside the Subagents sandbox, and can change what a command runs.',
+    offers: { once: 'Allow Once', child: 'Allow This Action for This Child' },
+    used: 'The outside agent went ahead',
+    tag: 'agent action',
+  },
+  // Files stay in the checkout once they are there, so there is no yes for just once.
+  secrets: {
+    question: "Let this child's commands read these secret files?",
+    warning: 'A command could print them, and the model would see that.',
+    offers: { child: 'Allow for This Child' },
+    used: 'Secret files were copied in',
+    tag: 'secret files',
+  },
+};
+
+const SCOPES: Record<Yes, string> = {
+  once: 'once',
+  child: 'for this child',
+  everyCommand: 'for every command of this child',
+  folder: 'for this folder',
+};
+
+export function questionFor(permission: Permission): Question {
+  const { question, warning, offers } = KINDS[permission.kind];
+  const wider = permission.noSandbox && { everyCommand: 'Allow Every Command for This Child' };
+  const labels = Object.entries({ ...offers, ...wider, deny: 'Deny' }) as [Answer, string][];
+  return {
+    ...permission,
+    question,
+    why: [warning, permission.why].filter(Boolean).join(' '),
+    subject: permission.subjects.join(', '),
+    choices: labels.map(([answer, label]) => ({ answer, label })),
+  };
+}
+
+/**
+ * What a child keeps of an answer. A denial of secret files is kept, since every command would ask for them again.
+ * A yes for the folder is kept by the folder alone, so that forgetting it there ends it.
+ */
+export function keptByChild({ kind, subjects }: Permission, answer: Answer): Standing[] {
+  const lasts = answer !== 'folder' && (kind === 'secrets' || answer === 'child' || answer === 'everyCommand');
+  return lasts ? subjects.map((subject) => ({ kind, subject, answer })) : [];
+}
+
+/** A standing answer covers exactly the kind and subject that its question named. The wider yes holds only while there is no sandbox. */
+export function standingAnswer(standing: Standing[], { kind, noSandbox }: Permission, subject: string): Answer | undefined {
+  return standing.find(
+    (each) => each.kind === kind && (each.answer === 'everyCommand' ? noSandbox === true : each.subject === subject),
+  )?.answer;
+}
+
+export function describeAnswer(answer: Answer): string {
+  return answer === 'deny' ? 'You denied it.' : `You allowed it ${SCOPES[answer]}.`;
+}
+
+export function describeUse({ kind, answer }: { kind: Kind; answer: Yes }): string {
+  return `${KINDS[kind].used} (allowed ${SCOPES[answer]})`;
+}
+
+/** A short word for each kind of yes that a child has used, the gravest first. */
+export function useTags(uses: Partial<Record<Kind, number>>): string[] {
+  return (Object.keys(KINDS) as Kind[]).flatMap((kind) => {
+    const count = uses[kind] ?? 0;
+    return count ? [KINDS[kind].tag + (count > 1 ? ` ×${count}` : '')] : [];
+  });
+}
