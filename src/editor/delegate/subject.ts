@@ -21,8 +21,12 @@ export interface Subject {
 }
 
 export function selectionSubject(document: vscode.TextDocument, selection: vscode.Range): Subject {
-  const folder = workingFolder(folderOf(document.uri));
-  const path = pathIn(folder, document.uri);
+  const cell = vscode.workspace.notebookDocuments
+    .flatMap((notebook) => notebook.getCells())
+    .find((one) => one.document === document);
+  const { uri } = cell?.notebook ?? document;
+  const folder = workingFolder(folderOf(uri));
+  const path = pathIn(folder, uri);
   const first = selection.start.line;
   const last = selection.end.line - Number(selection.end.character === 0 && selection.end.line > first);
   const lines = new vscode.Range(first, 0, last, document.lineAt(last).text.length);
@@ -32,7 +36,8 @@ export function selectionSubject(document: vscode.TextDocument, selection: vscod
     code.trim() !== '' && `${title}:\n${fenced(code, document.languageId)}`;
 
   const span = first === last ? `${first + 1}` : `${first + 1}-${last + 1}`;
-  const name = `${posix.basename(document.uri.path)}:${span}`;
+  const place = cell ? `, cell ${cell.index + 1}` : '';
+  const name = `${posix.basename(uri.path)}${place}:${span}`;
   const selected = text(first, last + 1);
   const before = text(first - AROUND_LINES, first)
     .slice(-AROUND_CHARS)
@@ -47,7 +52,7 @@ export function selectionSubject(document: vscode.TextDocument, selection: vscod
   const marked = rows.length > MARKED_LINES ? [...rows.slice(0, 2), '[…]', ...rows.slice(-2)].join('\n') : rows.join('\n');
   const context = [
     path
-      ? `File: ${path}, ${first === last ? 'line' : 'lines'} ${span} selected.`
+      ? `File: ${path}${place}, ${first === last ? 'line' : 'lines'} ${span} selected.`
       : `From ${name}, which is outside the project and cannot be edited.`,
     ...(selected.length > QUOTED_CHARS
       ? ['The selected lines are too long to quote, so read them.']
@@ -58,11 +63,9 @@ export function selectionSubject(document: vscode.TextDocument, selection: vscod
   ]
     .filter(Boolean)
     .join('\n\n');
-  return {
-    folder,
-    name,
-    attachment: path ? { context, selected: [path], origin: { path, startLine: first + 1, endLine: last + 1 } } : { context },
-  };
+  // A cell's line numbers are not those of the notebook's file.
+  const range = cell ? { startLine: 1, endLine: 1 } : { startLine: first + 1, endLine: last + 1 };
+  return { folder, name, attachment: path ? { context, selected: [path], origin: { path, ...range } } : { context } };
 }
 
 export function filesSubject(uris: vscode.Uri[]): Subject {

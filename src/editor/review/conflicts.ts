@@ -4,8 +4,9 @@ import type { Child } from '../../sessions/storage/child.ts';
 import { discardChanges } from '../../sessions/operations/review.ts';
 import { type Hunk, hunks } from '../../workspace/merge/diff.ts';
 import type { App } from '../app.ts';
-import { editsTo } from '../buffers.ts';
+import { editorBuffers } from '../buffers.ts';
 import { accepted, confirm, counted, execute, offer } from '../command.ts';
+import { editsTo } from '../documents/textEdits.ts';
 import { uriOf } from '../folders.ts';
 import { type Address, draftFile, readDraft, sideIn, sideUri, writeDraft } from './files.ts';
 
@@ -94,9 +95,13 @@ export async function finishMerge(app: App, address: Address): Promise<void> {
   const edit = new vscode.WorkspaceEdit();
   edit.set(document.uri, await editsTo(document, text));
   if (!(await current())) return;
-  if (document.version !== version || !(await vscode.workspace.applyEdit(edit)))
-    throw new Error(`${path} could not be edited. Merge again.`);
-  if (!isDirty && !isUntitled) await document.save();
+  // A file that is unsaved in a notebook or custom editor must not be saved from its text document.
+  const elsewhere = !isDirty && !isUntitled && editorBuffers.unsaved(child.state.folder).find((buffer) => buffer.path === path);
+  const edited = elsewhere
+    ? await editorBuffers.replace(child.state.folder, [{ path, version: elsewhere.version, bytes: Buffer.from(text) }])
+    : document.version === version && (await vscode.workspace.applyEdit(edit));
+  if (!edited) throw new Error(`${path} could not be edited. Merge again.`);
+  if (!isDirty && !isUntitled && !elsewhere) await document.save();
   const others = conflictsOf(child).filter((other) => other !== path);
   await discardChanges(manager, child, [path], true);
 
