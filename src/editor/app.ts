@@ -1,4 +1,3 @@
-import { hash } from 'node:crypto';
 import { join } from 'node:path';
 import * as vscode from 'vscode';
 import type { ModelRegistry } from '../models/registry.ts';
@@ -6,7 +5,7 @@ import { Manager } from '../sessions/manager.ts';
 import type { Settings } from '../sessions/settings.ts';
 import { Workspace } from '../workspace/workspace.ts';
 import { editorBuffers } from './buffers.ts';
-import { workingFolder } from './folders.ts';
+import { openFolders, workingFolder } from './folders.ts';
 import { createModels } from './providers/index.ts';
 import { SettingsCache } from './settings.ts';
 
@@ -23,17 +22,18 @@ export function createApp(context: vscode.ExtensionContext): App {
   const settings = (folder?: string): Settings => cache.read(folder);
   const models = createModels(context, settings);
   const storage = context.globalStorageUri.fsPath;
-  const storeDir = join(storage, 'stores', storeName(context));
   const manager = new Manager({
-    storeDir,
+    storeDir: storage,
     auditFile: join(storage, 'audit.jsonl'),
     models,
-    workspace: new Workspace(storeDir, editorBuffers, gitPath),
+    workspace: (directory) => new Workspace(directory, editorBuffers, gitPath),
     buffers: editorBuffers,
     settings,
+    folders: () => openFolders().map(({ uri }) => uri.fsPath),
     folder: workingFolder,
   });
   context.subscriptions.push(
+    vscode.workspace.onDidChangeWorkspaceFolders(() => manager.store.followFolders()),
     vscode.workspace.onDidChangeConfiguration((event) => {
       if (!event.affectsConfiguration('subagents')) return;
       cache.clear();
@@ -41,18 +41,6 @@ export function createApp(context: vscode.ExtensionContext): App {
     }),
   );
   return { context, manager, models, settings };
-}
-
-/**
- * Not the workspace's own storage: a second window on a folder is given a different one, and would not find the children.
- * A multi-root workspace remembers its store, so that reordering its folders strands no work.
- */
-function storeName({ workspaceState }: vscode.ExtensionContext): string {
-  const first = vscode.workspace.workspaceFolders?.[0]?.uri.fsPath;
-  const remembered = workspaceState.get<string>('store');
-  const name = remembered ?? hash('sha1', first ?? '').slice(0, 12);
-  if (first && !remembered && vscode.workspace.workspaceFile) void workspaceState.update('store', name);
-  return name;
 }
 
 function gitPath(): string {

@@ -2,9 +2,13 @@ import { isAbsolute, join, posix, relative, sep } from 'node:path';
 import * as vscode from 'vscode';
 import { Refusal } from '../sessions/operations/refusal.ts';
 
+export function openFolders(): vscode.WorkspaceFolder[] {
+  return (vscode.workspace.workspaceFolders ?? []).filter(({ uri }) => uri.scheme === 'file');
+}
+
 /** The open folder with this path or name, else the active editor's, else the first. */
 export function workingFolder(requested?: string): string {
-  const folders = (vscode.workspace.workspaceFolders ?? []).filter(({ uri }) => uri.scheme === 'file');
+  const folders = openFolders();
   const [first] = folders;
   if (!first) throw new Refusal('no_folder', 'No folder is open, and a child works on a copy of one. Open a folder first.');
   if (!vscode.workspace.isTrusted) {

@@ -8,11 +8,15 @@ import type { Settings } from './settings.ts';
 
 /** What the sessions layer needs from the editor around it. */
 export interface Host {
+  /** Holds the store of every folder. */
   readonly storeDir: string;
   readonly auditFile: string;
   readonly models: Models;
-  readonly workspace: Workspace;
   readonly buffers: Buffers;
+  /** The private copies in one folder's store. */
+  workspace(directory: string): Workspace;
+  /** The open folders. Tell the manager when they change. */
+  folders(): string[];
   settings(folder?: string): Settings;
   /** The open folder with this path or name, else the one in use. Throws a `Refusal` if children cannot work there. */
   folder(requested?: string): string;
@@ -21,6 +25,8 @@ export interface Host {
 export type Bus = EventEmitter<{
   /** An event was written and folded. */
   event: [child: Child, event: Logged];
+  /** An event that another window wrote was read and folded. */
+  followed: [child: Child, event: Logged];
   /** Anything that a reader shows has changed, stored or not. */
   change: [child: Child];
   /** The child was read from disk, after a start or because another window wrote it. */

@@ -1,9 +1,9 @@
 import { EventEmitter } from 'node:events';
-import { messageOf } from '../base/arguments.ts';
 import { Audit } from './storage/audit.ts';
 import type { Core } from './core.ts';
 import { Eviction } from './storage/eviction.ts';
 import type { Bus, Host } from './host.ts';
+import { finishDeletion } from './operations/lifecycle.ts';
 import { Operations } from './operations/operations.ts';
 import { Scheduler } from './run/scheduler.ts';
 import { Slots } from './run/slots.ts';
@@ -25,14 +25,12 @@ export class Manager implements Core {
   constructor(readonly host: Host) {
     this.bus.setMaxListeners(0);
     this.audit = new Audit(host.auditFile, this.bus);
-    this.store = new Store(host, this.bus);
+    this.store = new Store(host, this.bus, (...deletion) => finishDeletion(this, ...deletion));
     this.slots = new Slots(() => host.settings().maxConcurrentRuns);
     this.scheduler = new Scheduler(host, this.store, async (...run) => (await import('./run/run.ts')).carryOut(this, ...run));
     this.eviction = new Eviction(host, this.bus, this.scheduler, this.audit);
     wakeLeads(this);
-    this.ready = this.store.load().catch((error: unknown) => {
-      this.bus.emit('problem', `Could not open the stored children: ${messageOf(error)}`);
-    });
+    this.ready = this.store.followFolders();
   }
 
   settingsChanged(): void {
@@ -45,6 +43,5 @@ export class Manager implements Core {
     await this.scheduler.close();
     await this.eviction.dispose();
     await this.store.close();
-    await this.host.workspace.dispose();
   }
 }

@@ -1,5 +1,6 @@
 import { join, resolve } from 'node:path';
 import PQueue from 'p-queue';
+import { adoptSnapshots, tookSnapshots } from './snapshot/adopt.ts';
 import { collect } from './snapshot/collect.ts';
 import { Copy, type Shared } from './copy/copy.ts';
 import { directoryName } from './fs/disk.ts';
@@ -9,7 +10,10 @@ import { Store } from './snapshot/store.ts';
 import type { PrivateCopy } from './types.ts';
 import type { Buffers } from './buffers.ts';
 
-/** The private copies kept under one storage directory, which several windows may share. */
+/** Open folders may lie inside one another, so they take turns too. */
+const applies = new PQueue({ concurrency: 1 });
+
+/** One folder's snapshots and private copies, kept in a directory that several windows may share. */
 export class Workspace {
   private readonly storage: string;
   private readonly git: Git;
@@ -23,7 +27,7 @@ export class Workspace {
   constructor(storeDir: string, buffers: Buffers, gitPath: () => string = () => 'git') {
     this.storage = resolve(storeDir);
     this.git = new Git(gitPath);
-    this.shared = { buffers, matcher: new Matcher(), applies: new PQueue({ concurrency: 1 }) };
+    this.shared = { buffers, matcher: new Matcher(), applies };
   }
 
   /** A copy of what the user sees now. `selected` files are in it even if they are ignored, secret or untitled. */
@@ -36,6 +40,20 @@ export class Workspace {
   /** A copy that this process or an earlier one created. Nothing is read until it is used. */
   open(id: string, folder: string): PrivateCopy {
     return this.copy(id, folder);
+  }
+
+  directoryOf(id: string): string {
+    return join(this.storage, 'copies', directoryName(id));
+  }
+
+  /** Takes in the snapshots of an older store. */
+  adoptSnapshots(from: string, folder: string): Promise<void> {
+    return adoptSnapshots(from, this.snapshotsOf(folder));
+  }
+
+  /** Whether an older store's snapshots were taken of this very folder, under whatever name. */
+  tookSnapshots(from: string, folder: string): Promise<boolean> {
+    return tookSnapshots(this.git, from, folder);
   }
 
   /** Ends the helper processes, which restart on demand, and collects old snapshots when that is due. */
@@ -52,10 +70,15 @@ export class Workspace {
     await Promise.all([this.resting, this.shared.matcher.rest(), ...[...this.stores.values()].map((store) => store.dispose())]);
   }
 
-  private copy(id: string, folder: string): Copy {
+  private snapshotsOf(folder: string): Store {
     const store = this.stores.get(folder) ?? new Store(this.git, this.storage, folder, this.shared.buffers);
     this.stores.set(folder, store);
-    const directory = join(this.storage, 'copies', directoryName(folder), directoryName(id));
+    return store;
+  }
+
+  private copy(id: string, folder: string): Copy {
+    const store = this.snapshotsOf(folder);
+    const directory = this.directoryOf(id);
     const copy = this.copies.get(directory) ?? new Copy(this.shared, store, directory, () => this.copies.delete(directory));
     this.copies.set(directory, copy);
     return copy;

@@ -41,8 +41,8 @@ export async function leftovers(w: Window) {
     'sockets of dead hosts': [...sockets].filter(
       (socket) => existsSync(socket) && !live?.endsWith(Buffer.from(socket).toString('base64url')),
     ),
-    checkouts: stored('copies/*/*/{w,scratch,b}'),
-    'copies without a child': stored('copies/*/*').slice(children),
+    checkouts: stored('copies/*/{w,scratch,b}'),
+    'copies without a child': stored('copies/*').slice(children),
     'logs without a child': stored('children/*').slice(children),
   };
   return Object.entries(found)

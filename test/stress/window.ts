@@ -53,6 +53,6 @@ export async function openWindow(settings) {
   }
 
   await api('list');
-  const [store] = globSync(path.join(editor.userData, 'User/globalStorage/subagents.subagents/stores/*'));
+  const [store] = globSync(path.join(editor.userData, 'User/globalStorage/subagents.subagents/folders/*'));
   return { editor, store, call, mark, restart, api: persist };
 }

@@ -139,8 +139,13 @@ export class Window {
     return jsonLines(this.manager.host.auditFile);
   }
 
+  /** The store of the window's folder. */
+  get storeDir() {
+    return this.manager.store.directoryOf(this.place.folder);
+  }
+
   logFile({ childSessionKey }: { childSessionKey: string }) {
-    return join(this.place.storeDir, 'children', `${childSessionKey}.jsonl`);
+    return join(this.storeDir, 'children', `${childSessionKey}.jsonl`);
   }
 
   disk(path: string) {

@@ -27,7 +27,7 @@ function registerTool({ manager }: App, name: OperationName): vscode.Disposable 
       const controller = new AbortController();
       const listener = token.onCancellationRequested(() => controller.abort());
       const { text } = await manager.ready
-        .then(async () => callAsAgent(manager, await chatParent(manager), name, input, controller.signal))
+        .then(async () => callAsAgent(manager, await chatParent(manager, name === 'spawn'), name, input, controller.signal))
         .catch((error: unknown) => ({ text: JSON.stringify(rejection(error)) }));
       listener.dispose();
       return new vscode.LanguageModelToolResult([new vscode.LanguageModelTextPart(text)]);

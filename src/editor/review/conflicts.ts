@@ -30,14 +30,14 @@ export async function redo({ manager }: App, child: Child): Promise<void> {
 }
 
 /** Opens a conflicting file in the editor's merge view, on a draft. `finishMerge` takes over when its tab closes. */
-export async function mergeByHand({ manager }: App, child: Child): Promise<void> {
+export async function mergeByHand(_app: App, child: Child): Promise<void> {
   const paths = conflictsOf(child);
   if (!paths.length) throw new Error(`"${child.state.label}" has no conflict to merge. Apply it first.`);
   for (const path of paths) {
     const sides = await sidesOf(child, path);
     if (!sides) continue;
     const { version } = sides;
-    const draft = draftFile(manager, { key: child.key, version });
+    const draft = draftFile(child, version);
     if (!(await readDraft(draft))) await writeDraft(draft, UNMERGED);
     await vscode.commands.executeCommand('_open.mergeEditor', {
       base: sideUri(child, 'base', path, version),
@@ -68,7 +68,7 @@ export async function finishMerge(app: App, address: Address): Promise<void> {
   const { key, path } = address;
   const wanted = applying.has(address.version);
   const child = manager.store.find(key);
-  const bytes = await readDraft(draftFile(manager, address));
+  const bytes = child && (await readDraft(draftFile(child, address.version)));
   if (!child?.state.changes.some((change) => change.path === path) || !bytes || UNMERGED.equals(bytes)) return;
   const text = new TextDecoder().decode(bytes);
   const current = async (): Promise<Sides | undefined> => {

@@ -1,4 +1,4 @@
-import { mkdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import * as vscode from 'vscode';
 import type { Child } from '../../sessions/storage/child.ts';
@@ -42,8 +42,8 @@ export function reread(uris: vscode.Uri[]): void {
 }
 
 /** Drafts are on disk, so that a half-finished merge outlives its tab and a reload. */
-export function draftFile({ host }: Manager, { key, version }: Pick<Address, 'key' | 'version'>): string {
-  return join(host.storeDir, 'merges', key, version);
+export function draftFile({ home, key }: Child, version: string): string {
+  return join(home.draftsOf(key), version);
 }
 
 export async function writeDraft(file: string, bytes: Uint8Array): Promise<void> {
@@ -55,10 +55,6 @@ export async function readDraft(file: string): Promise<Uint8Array | undefined> {
   return readFile(file).catch(tolerate('ENOENT'));
 }
 
-export function dropDrafts(manager: Manager, key: string): Promise<void> {
-  return rm(draftFile(manager, { key, version: '' }), { recursive: true, force: true });
-}
-
 /** Serves the sides of a child's files as bytes, so that the editor decodes them as it does the user's own. */
 export function registerFiles(manager: Manager): vscode.Disposable {
   async function find(uri: vscode.Uri): Promise<{ bytes: Uint8Array; draft?: string }> {
@@ -66,7 +62,7 @@ export function registerFiles(manager: Manager): vscode.Disposable {
     const address = parseSide(uri);
     const child = manager.store.find(address?.key);
     if (!address || !child || !/^\w+$/.test(address.version)) throw vscode.FileSystemError.FileNotFound(uri);
-    const draft = draftFile(manager, address);
+    const draft = draftFile(child, address.version);
     const bytes = await (address.side === 'result' ? readDraft(draft) : child.copy.bytes(address.side, address.path));
     if (!bytes) throw vscode.FileSystemError.FileNotFound(uri);
     return address.side === 'result' ? { bytes, draft } : { bytes };

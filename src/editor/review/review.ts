@@ -9,7 +9,7 @@ import { uriOf } from '../folders.ts';
 import { plain } from '../text.ts';
 import { clearComments, enableComments, mark, sendComment } from './comments.ts';
 import { finishMerge } from './conflicts.ts';
-import { dropDrafts, registerFiles, reread, sideIn, sideUri } from './files.ts';
+import { registerFiles, reread, sideIn, sideUri } from './files.ts';
 
 const MARKS = 50;
 /** Ends a review's title, unseen. The stable API gives only a multi-file diff's label, to which the editor adds words of its own. */
@@ -162,7 +162,6 @@ async function update(app: App, child: Child): Promise<void> {
     const left = review.children.filter(({ state, deleted }) => !deleted && state.changes.length);
     if (reopen && left.length) await openReview(app, left, review.name);
   }
-  if (child.deleted) await dropDrafts(app.manager, child.key);
 }
 
 function forget(title: string): void {

@@ -16,8 +16,8 @@ export function unheard(parent: Child, news: News[]): News[] {
   return parent.state.role === 'lead' ? news.filter(({ id }) => !heard.has(id)) : [];
 }
 
-export function newsOf(child: Child): News[] {
-  const about = { childSessionKey: child.key, label: child.state.label };
+export function newsOf(child: Pick<Child, 'state' | 'live'>): News[] {
+  const about = { childSessionKey: child.state.key, label: child.state.label };
   const news = child.state.runs.flatMap(({ runId, outcome }) =>
     outcome ? [{ id: runId, text: JSON.stringify({ runId, ...about, outcome: brief(outcome) }) }] : [],
   );

@@ -1,5 +1,6 @@
-import { parse } from '../../base/arguments.ts';
+import { messageOf, parse } from '../../base/arguments.ts';
 import type { Child } from '../storage/child.ts';
+import type { FolderStore } from '../folders/folderStore.ts';
 import type { Core } from '../core.ts';
 import type { Tuning } from '../storage/events.ts';
 import type { Answer } from '../policy/consent.ts';
@@ -9,7 +10,7 @@ import { Stop } from '../run/outcome.ts';
 import { Refusal } from './refusal.ts';
 import type { Submission } from '../run/scheduler.ts';
 import { budget } from './schemas.ts';
-import { lastOutcome, openRuns } from '../storage/state.ts';
+import { type ChildState, lastOutcome, openRuns } from '../storage/state.ts';
 
 /** Resolves to the new run's id. */
 export function send({ scheduler }: Core, child: Child, message: Omit<Submission, 'kind'>): Promise<string> {
@@ -80,20 +81,49 @@ export async function remove(core: Core, child: Child, spareChanges: boolean): P
       await scheduler.exclusive(child, async () => {
         await guard();
         const parent = store.find(child.state.parentKey);
-        const erase = async (): Promise<void> => {
-          await store.remove(child);
-          if (parent && !parent.deleted)
-            parent.appendLater({ type: 'inherited', spend: child.state.spend, news: unheard(parent, newsOf(child)) });
+        const bury = (): void => {
+          child.home.bury(child);
+          if (parent) inherit(parent, child.state);
         };
-        await (parent ? parent.use(erase) : erase());
+        await child.runtime?.release();
+        if (parent) await parent.use(bury);
+        else bury();
+        child.home.forget(child);
         audit.record('delete', child.state);
+        await finishDeletion(core, child.home, child.key, child.state);
       });
     } finally {
       child.deleting--;
     }
   });
-  for (const own of store.childrenOf(child))
-    if (!own.deleting && !own.deleted && !own.state.changes.length) await remove(core, own, true);
+}
+
+/** A parent keeps what a deleted child spent and had not reported, once. The caller holds the parent. */
+function inherit(parent: Child, state: ChildState): void {
+  if (parent.state.heirTo.includes(state.key)) return;
+  parent.appendLater({ type: 'inherited', from: state.key, spend: state.spend, news: unheard(parent, newsOf({ state })) });
+}
+
+/** All of a deletion that follows the burial of the log. Each step can be repeated, and the next start does so if one fails. */
+export async function finishDeletion(core: Core, home: FolderStore, key: string, state?: ChildState): Promise<void> {
+  const { store, bus } = core;
+  try {
+    await home.erase(key);
+    const parent = store.find(state?.parentKey);
+    if (state && parent && (parent.unsaved || !parent.state.heirTo.includes(key))) {
+      await parent.use(() => {
+        inherit(parent, state);
+        parent.flush();
+      });
+      bus.emit('news', parent);
+    }
+    for (const own of state?.role === 'child' ? [] : store.all().filter((child) => child.state.parentKey === key))
+      if (!own.deleting && !own.deleted && !own.state.changes.length) await remove(core, own, true);
+    await home.removeTombstone(key);
+  } catch (error) {
+    if (!(error instanceof Refusal))
+      bus.emit('problem', `Some files of the deleted ${key} are left: ${messageOf(error)}. The next start removes them.`);
+  }
 }
 
 export async function tune({ host }: Core, child: Child, tuning: Partial<Tuning>): Promise<void> {

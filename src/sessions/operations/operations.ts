@@ -2,7 +2,7 @@ import { ArgumentError, messageOf, parse } from '../../base/arguments.ts';
 import { setLongTimeout } from '../../base/pace.ts';
 import type { ApplyResult } from '../../workspace/types.ts';
 import type { Attachment } from '../policy/admission.ts';
-import type { Child } from '../storage/child.ts';
+import { answersTo, type Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
 import { cancel, remove, send } from './lifecycle.ts';
 import { type Outcome, Stop } from '../run/outcome.ts';
@@ -103,9 +103,8 @@ export class Operations {
 
   async children(): Promise<Child[]> {
     await this.core.ready;
-    return this.parent
-      ? this.core.store.childrenOf(this.parent)
-      : this.core.store.all().filter(({ state }) => state.role !== 'chat');
+    const { parent } = this;
+    return this.core.store.all().filter(({ state }) => (parent ? answersTo(state, parent) : state.role !== 'chat'));
   }
 
   async list(): Promise<Listed[]> {
@@ -151,7 +150,7 @@ export class Operations {
 
   private own(key: string): Child {
     const child = this.core.store.get(key);
-    if (this.parent && child.state.parentKey !== this.parent.key)
+    if (this.parent && !answersTo(child.state, this.parent))
       throw new Refusal('not_allowed', `${key} is not one of your children.`);
     return child;
   }

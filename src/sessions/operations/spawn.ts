@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { type Attachment, design, newTraceId } from '../policy/admission.ts';
 import { overrun } from '../policy/budget.ts';
-import type { Child } from '../storage/child.ts';
+import { answersTo, type Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
 import { Refusal } from './refusal.ts';
 import type { SpawnRequest } from './schemas.ts';
@@ -17,7 +17,7 @@ export async function spawn(core: Core, request: SpawnRequest, attachment: Attac
   const twin = (): Child | undefined => {
     const found = (request.idempotencyKey || resumed ? store.all() : []).find(
       ({ state }) =>
-        state.parentKey === parent?.key &&
+        (parent ? answersTo(state, parent) : !state.parentKey) &&
         ((request.idempotencyKey && state.idempotencyKey === request.idempotencyKey) ||
           (resumed && state.fingerprint === fingerprint)),
     );
@@ -30,8 +30,9 @@ export async function spawn(core: Core, request: SpawnRequest, attachment: Attac
 
   const earlier = twin();
   if (earlier) return earlier;
-  const folder = host.folder(parent?.state.role === 'lead' ? parent.state.folder : request.folder);
+  const folder = host.folder(parent?.state.folder ?? request.folder);
   scheduler.admit(folder);
+  await store.open(folder);
   const { identity, instructions } = await design(host, folder, request, attachment, parent);
 
   // Nothing waits from here to the first run's acceptance, so concurrent spawns see each other.
@@ -52,12 +53,16 @@ export async function spawn(core: Core, request: SpawnRequest, attachment: Attac
   return child;
 }
 
-/** The one parent that all of the editor's chats share. */
-export async function chatParent({ host, store, ready }: Core): Promise<Child> {
+/** The parent that the editor's chats share in the folder in use. Unless it is to spawn, any folder's will do. */
+export async function chatParent({ host, store, ready }: Core, spawning = true): Promise<Child> {
   await ready;
-  const known = store.all().find(({ state }) => state.role === 'chat');
-  if (known) return known;
+  const chats = (): Child[] => store.all().filter(({ state }) => state.role === 'chat');
+  const [any] = spawning ? [] : chats();
+  if (any) return any;
   const folder = host.folder();
+  const home = await store.open(folder);
+  const known = chats().find((child) => child.home === home);
+  if (known) return known;
   const { defaultModel: model, budget } = host.settings(folder);
   const chat = store.create(
     {

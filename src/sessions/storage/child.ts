@@ -3,9 +3,8 @@ import type { Runtime } from '../../runtimes/types.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import type { ChildEvent, Logged } from './events.ts';
 import { History } from './history.ts';
-import type { Bus, Host } from '../host.ts';
 import type { Live } from '../run/live.ts';
-import type { Locks } from './locks.ts';
+import type { FolderStore } from '../folders/folderStore.ts';
 import type { Log } from './log.ts';
 import { Stop } from '../run/outcome.ts';
 import { Refusal } from '../operations/refusal.ts';
@@ -13,11 +12,17 @@ import { recover } from './recovery.ts';
 import { checked } from './shape.ts';
 import { advance, type ChildState, fold, openRuns } from './state.ts';
 
-export interface Surroundings {
-  host: Host;
-  bus: Bus;
-  locks: Locks;
+/** Whether this is the key of a parent that stands for the editor's chats. */
+export function isChatKey(key: string | undefined): boolean {
+  return key?.startsWith('chat-') === true;
 }
+
+/** A lead reaches its own children. The editor's chat has a parent in each folder, and each reaches the children of all. */
+export function answersTo({ parentKey }: ChildState, parent: Child): boolean {
+  return parentKey === parent.key || (isChatKey(parentKey) && isChatKey(parent.key));
+}
+
+const TAKEN = 'Another window has taken over this child. Go on with it there.';
 
 /** A child's log, its folds and its resources. Only the window that holds the child may append. */
 export class Child {
@@ -34,6 +39,10 @@ export class Child {
   runtime?: Runtime;
 
   private holds = 0;
+  /** Another window wrote to the child while this one held it. Nothing more is written until it is taken anew. */
+  private lost = false;
+  /** The state has followed another window's writes, some of which that window may have taken back. */
+  private provisional = false;
   private backlog: Logged[] = [];
   private claim?: Promise<void>;
   private loaded: { history?: History; copy?: PrivateCopy } = {};
@@ -41,23 +50,25 @@ export class Child {
   constructor(
     public state: ChildState,
     readonly log: Log,
-    private readonly around: Surroundings,
-  ) {}
+    readonly home: FolderStore,
+  ) {
+    state.folder = home.folder;
+  }
 
   /** A new child, which this window holds until its first `use` ends. */
-  static create(first: ChildEvent[], log: Log, around: Surroundings, selected: string[]): Child {
+  static create(first: ChildEvent[], log: Log, home: FolderStore, selected: string[]): Child {
     const events = first.map((event) => ({ ...event, at: Date.now() }));
-    const child = new Child(fold(events), log, around);
+    const child = new Child(fold(events), log, home);
     const { key, folder, role } = child.state;
     // The lock is what makes another window look, so the log has to be there by then.
     log.append(events);
-    around.locks.create(key);
+    home.locks.create(key);
     child.claim = Promise.resolve();
     child.loaded = {
       history: new History(events),
-      copy: role === 'chat' ? undefined : around.host.workspace.create(key, folder, selected),
+      copy: role === 'chat' ? undefined : home.workspace.create(key, folder, selected),
     };
-    for (const event of events) around.bus.emit('event', child, event);
+    for (const event of events) home.bus.emit('event', child, event);
     child.changed();
     return child;
   }
@@ -71,6 +82,11 @@ export class Child {
     return this.scheduled && openRuns(this.state).length > 0;
   }
 
+  /** It has a run that is running or about to, in this window or another. */
+  get working(): boolean {
+    return (this.scheduled || this.elsewhere) && openRuns(this.state).length > 0;
+  }
+
   get held(): boolean {
     return this.holds > 0;
   }
@@ -81,7 +97,7 @@ export class Child {
 
   get copy(): PrivateCopy {
     if (!this.loaded.copy) {
-      this.loaded.copy = this.around.host.workspace.open(this.key, this.state.folder);
+      this.loaded.copy = this.home.workspace.open(this.key, this.state.folder);
       this.loaded.copy.forget();
     }
     return this.loaded.copy;
@@ -112,34 +128,53 @@ export class Child {
     try {
       this.write(logged);
     } catch {
+      if (this.lost) return;
       this.backlog.push(logged);
     }
     this.accept(logged);
   }
 
-  /** Whether the state is ahead of the log. */
+  /** Writes what the disk would not take earlier, or throws. */
+  flush(): void {
+    if (this.backlog.length) this.write();
+  }
+
+  /** Whether the state may be ahead of the log. */
   get unsaved(): boolean {
-    return this.backlog.length > 0;
+    return this.backlog.length > 0 || this.provisional;
   }
 
   events(): Logged[] {
-    return [...this.log.read().events, ...this.backlog];
+    return [...this.log.read(), ...this.backlog];
   }
 
   changed(): void {
-    this.around.bus.emit('change', this);
+    this.home.changed(this);
   }
 
   /** Catches up with what another window wrote. */
   reload(): void {
-    if (!this.log.isStale()) return;
-    const { events, size } = this.log.read();
-    this.state = checked(fold(events), this.key);
-    this.log.size = size;
+    if (!this.provisional && !this.log.isStale()) return;
+    this.log.reread((events) => (this.state = { ...checked(fold(events), this.key), folder: this.home.folder }));
+    this.provisional = false;
     this.backlog = [];
     this.abandon();
-    this.around.bus.emit('loaded', this);
-    this.around.bus.emit('news', this);
+    this.home.bus.emit('loaded', this);
+    this.home.bus.emit('news', this);
+  }
+
+  /** Catches up with a window that is still writing, by reading only what is new. */
+  follow(): void {
+    if (!this.log.isStale()) return;
+    const events = this.backlog.length ? undefined : this.log.tail();
+    if (!events) this.reload();
+    this.provisional = true;
+    this.abandon();
+    for (const event of events ?? []) {
+      advance(this.state, event);
+      this.home.bus.emit('followed', this, event);
+      if (event.type === 'ended') this.home.bus.emit('news', this);
+    }
   }
 
   /** Frees memory, processes and the checkout. The caller holds the child. */
@@ -169,25 +204,28 @@ export class Child {
     return Boolean(this.loaded.history ?? this.loaded.copy ?? this.runtime);
   }
 
-  private write(event: Logged): void {
+  private write(...events: Logged[]): void {
     try {
-      this.log.append([...this.backlog, event]);
+      this.lost ||= this.log.isStale() || !this.home.locks.keeps(this.key);
+      if (!this.lost) this.log.append([...this.backlog, ...events]);
     } catch (error) {
       throw new Stop('storage', `Could not save the child's history: ${messageOf(error)}`);
     }
+    if (this.lost) throw new Stop('storage', TAKEN);
     this.backlog = [];
   }
 
   private accept(event: Logged): void {
     advance(this.state, event);
     this.loaded.history?.advance(event);
-    this.around.bus.emit('event', this, event);
+    this.home.bus.emit('event', this, event);
     this.changed();
-    if (event.type === 'ended') this.around.bus.emit('news', this);
+    if (event.type === 'ended') this.home.bus.emit('news', this);
   }
 
   private async take(): Promise<void> {
-    this.elsewhere = !(await this.around.locks.take(this.key));
+    this.home.confirmFolder();
+    this.elsewhere = !(await this.home.locks.take(this.key));
     if (this.elsewhere)
       throw new Refusal('other_window', 'Another window is working with this child. Use that window, or wait until it is done.');
     this.deleted ||= !this.log.exists();
@@ -201,8 +239,11 @@ export class Child {
   private letGo(): void {
     this.claim = undefined;
     this.log.close();
-    this.around.locks.release(this.key);
-    this.around.bus.emit('idle', this);
+    this.home.locks.release(this.key);
+    this.elsewhere ||= this.lost;
+    this.lost = false;
+    this.home.released(this);
+    this.home.bus.emit('idle', this);
     this.changed();
   }
 }

@@ -98,7 +98,7 @@ export type ChildEvent =
   /** `changes` is what is left unapplied afterwards. */
   | { type: 'reviewed'; action: 'applied' | 'merged' | 'conflict' | 'discarded' | 'undone'; files: string[]; changes: Change[] }
   /** A child was deleted. Its parent keeps what it spent and what it had not reported. */
-  | { type: 'inherited'; spend: Spend; news: News[] }
+  | { type: 'inherited'; from?: string; spend: Spend; news: News[] }
   /** The user has looked at the last outcome. */
   | { type: 'seen' };
 

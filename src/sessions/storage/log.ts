@@ -1,4 +1,14 @@
-import { closeSync, existsSync, openSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  fstatSync,
+  openSync,
+  readFileSync,
+  readSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import type { Logged } from './events.ts';
 import { migrate } from './migrate.ts';
 
@@ -7,6 +17,8 @@ export class Log {
   private fd?: number;
   /** The file may end in half a line, which the next write must not extend. */
   private torn = true;
+  /** The start of a line that another window may still be writing. */
+  private unfinished: Buffer = Buffer.of();
 
   /** `size` is how much of the file the child's state reflects. */
   constructor(
@@ -23,20 +35,33 @@ export class Log {
     return statSync(this.file, { throwIfNoEntry: false })?.size !== this.size;
   }
 
-  /** A line that was torn by a crash is passed over. */
-  read(): { events: Logged[]; size: number } {
+  /** The events that the child's state reflects. */
+  read(): Logged[] {
+    return eventsIn(readFileSync(this.file).subarray(0, this.size)).events;
+  }
+
+  /** Hands all that the file now holds to `fold`, and counts it as reflected unless that throws. */
+  reread<T>(fold: (events: Logged[], size: number) => T): T {
     const bytes = readFileSync(this.file);
-    const events = bytes
-      .toString()
-      .split('\n')
-      .flatMap((line) => {
-        try {
-          return line ? [migrate(JSON.parse(line) as Logged)] : [];
-        } catch {
-          return [];
-        }
-      });
-    return { events, size: bytes.length };
+    const { events, rest } = eventsIn(bytes);
+    const folded = fold(events, bytes.length);
+    [this.size, this.unfinished] = [bytes.length, rest];
+    return folded;
+  }
+
+  /** The events that were added since the last read. Undefined if the file has not grown. */
+  tail(): Logged[] | undefined {
+    const fd = openSync(this.file, 'r');
+    try {
+      const added = Buffer.alloc(Math.max(fstatSync(fd).size - this.size, 0));
+      const length = readSync(fd, added, 0, added.length, this.size);
+      if (!length) return undefined;
+      const { events, rest } = eventsIn(Buffer.concat([this.unfinished, added.subarray(0, length)]));
+      [this.size, this.unfinished] = [this.size + length, rest];
+      return events;
+    } finally {
+      closeSync(fd);
+    }
   }
 
   append(events: Logged[]): void {
@@ -50,6 +75,7 @@ export class Log {
       throw error;
     }
     this.torn = false;
+    if (this.unfinished.length) this.unfinished = Buffer.of();
     this.size += Buffer.byteLength(text);
   }
 
@@ -57,5 +83,20 @@ export class Log {
     if (this.fd !== undefined) closeSync(this.fd);
     this.fd = undefined;
     this.torn = true;
+  }
+}
+
+/** A line that was torn by a crash is passed over. If it is the last, it is the `rest`. */
+function eventsIn(bytes: Buffer): { events: Logged[]; rest: Buffer } {
+  const lines = bytes.toString().split('\n').map(eventOn);
+  const rest = Buffer.from(lines.at(-1) === undefined ? bytes.subarray(bytes.lastIndexOf('\n') + 1) : []);
+  return { events: lines.filter((event) => event !== undefined), rest };
+}
+
+function eventOn(line: string): Logged | undefined {
+  try {
+    return line ? migrate(JSON.parse(line) as Logged) : undefined;
+  } catch {
+    return undefined;
   }
 }

@@ -43,6 +43,8 @@ export interface ChildState extends Identity, Tuning {
   reported: string[];
   /** News from a lead's deleted children. */
   inherited: News[];
+  /** The keys of its deleted children. */
+  heirTo: string[];
   /** A dormant lead is not woken by news. */
   dormant: boolean;
 }
@@ -65,6 +67,7 @@ export function fold(events: Logged[]): ChildState {
     spawned: [],
     reported: [],
     inherited: [],
+    heirTo: [],
     dormant: false,
   };
   for (const event of events) advance(state, event);
@@ -122,6 +125,7 @@ export function advance(state: ChildState, event: Logged): void {
     case 'inherited':
       state.spend = addSpend(state.spend, event.spend);
       state.inherited.push(...event.news);
+      if (event.from) state.heirTo.push(event.from);
       break;
     case 'seen':
       if (state.last) state.last.seen = true;

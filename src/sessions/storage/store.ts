@@ -1,78 +1,57 @@
-import { hash, randomBytes } from 'node:crypto';
-import { existsSync, rmSync } from 'node:fs';
-import { mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { randomBytes } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import PQueue from 'p-queue';
 import { messageOf } from '../../base/arguments.ts';
-import { paced } from '../../base/pace.ts';
-import { Child, type Surroundings } from './child.ts';
-import { type ChildEvent, FORMAT, type Identity, type Tuning } from './events.ts';
+import { FolderStore, type Hooks } from '../folders/folderStore.ts';
+import { glance } from '../folders/identity.ts';
+import { storeOf } from '../folders/storeOf.ts';
 import type { Bus, Host } from '../host.ts';
-import { Locks, PRESENCE } from './locks.ts';
-import { Log } from './log.ts';
 import { Refusal } from '../operations/refusal.ts';
-import { needsRecovery } from './recovery.ts';
-import { checked } from './shape.ts';
-import { type ChildState, fold } from './state.ts';
+import type { Child } from './child.ts';
+import { type ChildEvent, FORMAT, type Identity, type Tuning } from './events.ts';
 import { TouchedFiles } from './touchedFiles.ts';
-
-const EXTENSION = '.jsonl';
-
-/** Folded states, each good only while its log has that size. Losing the file costs time and nothing else. */
-type Index = Record<string, { size: number; state: ChildState } | undefined>;
-
-/** Raise it whenever `ChildState` or its fold changes, so that states cached by an older release are folded again. */
-const INDEX_VERSION = 2;
-
-/** What the file holds before the index itself. The digest makes any damage show. */
-function headOf(json: string | Buffer): string {
-  return `{"version":${INDEX_VERSION},"digest":"${hash('sha1', json)}","children":`;
-}
 
 export function newId(): string {
   return randomBytes(6).toString('hex');
 }
 
-/** The children on disk and in memory, kept in step with other windows on the same folder. */
+/** The children of all open folders. */
 export class Store {
   readonly touched: TouchedFiles;
-  private readonly children = new Map<string, Child>();
-  private readonly around: Surroundings;
-  private readonly logs: string;
-  private readonly indexFile: string;
-  private indexed = true;
-  private saving = Promise.resolve();
-  private readonly syncs = new PQueue();
+  /** By directory. The store of a folder that was closed stays until its last run has ended. */
+  private readonly stores = new Map<string, FolderStore>();
+  /** The store directory of each path, which holds while the folder looks the same at a glance. */
+  private readonly located = new Map<string, { glance: string; directory: string }>();
+  private readonly changes = new PQueue({ concurrency: 1 });
+  private readonly hooks: Hooks;
+  private lingering = false;
+  private closed = false;
 
   constructor(
     private readonly host: Host,
     private readonly bus: Bus,
+    finishDeletion: Hooks['finishDeletion'],
   ) {
     this.touched = new TouchedFiles(bus, () => this.all());
-    this.logs = join(host.storeDir, 'children');
-    this.indexFile = join(host.storeDir, 'index.json');
-    this.around = {
-      host,
-      bus,
-      locks: new Locks(join(host.storeDir, 'locks'), (key) => void this.syncs.add(() => this.sync(key))),
-    };
-    bus.on('change', () => (this.indexed = false));
-    // Taking a child can be the first sign that another window deleted it.
-    bus.on('idle', (child) => {
-      if (child.deleted && this.find(child.key)) this.forget(child);
-    });
+    this.hooks = { finishDeletion, confirmFolder: (store) => this.confirmFolder(store) };
+    bus.on('idle', () => this.lingering && void this.followFolders());
   }
 
+  /** Oldest first. */
   all(): Child[] {
-    return [...this.children.values()];
+    const children = [...this.stores.values()].flatMap((store) => [...store.children.values()]);
+    return this.stores.size > 1 ? children.sort((a, b) => a.state.createdAt - b.state.createdAt) : children;
   }
 
   find(key: string | undefined): Child | undefined {
-    return key === undefined ? undefined : this.children.get(key);
+    if (key === undefined) return undefined;
+    for (const { children } of this.stores.values()) if (children.has(key)) return children.get(key);
+    return undefined;
   }
 
   get(key: string): Child {
-    const child = this.children.get(key);
+    const child = this.find(key);
     if (!child) throw new Refusal('unknown_child', `There is no child "${key}". List the children to see their keys.`);
     return child;
   }
@@ -81,147 +60,114 @@ export class Store {
     return parent.state.role === 'child' ? [] : this.all().filter((child) => child.state.parentKey === parent.key);
   }
 
-  async load(): Promise<void> {
-    await mkdir(this.logs, { recursive: true, mode: 0o700 });
-    this.around.locks.open();
-    const [names, index] = await Promise.all([readdir(this.logs), this.readIndex()]);
-    const found: Child[] = [];
-    await paced(
-      names.filter((name) => name.endsWith(EXTENSION)).map((name) => name.slice(0, -EXTENSION.length)),
-      (key) => {
-        const child = this.open(key, index[key]);
-        if (child) found.push(child);
-      },
-    );
-    for (const child of found.sort((a, b) => a.state.createdAt - b.state.createdAt))
-      this.children.set(child.key, this.find(child.key) ?? child);
-    const unsettled = [
-      ...this.around.locks.foreignKeys(),
-      ...found.filter(({ state }) => needsRecovery(state)).map(({ key }) => key),
-    ];
-    await Promise.all([...new Set(unsettled)].map((key) => this.sync(key)));
-    for (const child of this.children.values()) this.bus.emit('loaded', child);
-    this.saving = this.saveIndex();
+  /** Where all that a folder owns is kept. */
+  directoryOf(folder: string): string {
+    const known = this.located.get(folder);
+    const now = glance(folder);
+    if (known && (known.glance === now || !existsSync(folder))) return known.directory;
+    const directory = storeOf(this.host.storeDir, folder);
+    this.located.set(folder, { glance: now, directory });
+    return directory;
   }
 
-  /** The child and its first events are written together, or not at all. */
-  create(identity: Identity & Tuning, instructions: string, first: ChildEvent[], selected: string[] = []): Child {
-    const log = this.logOf(identity.key);
+  /** The store of an open folder, which may have been added or replaced a moment ago. */
+  async open(folder: string): Promise<FolderStore> {
     try {
-      const child = Child.create(
-        [{ type: 'created', format: FORMAT, child: identity, instructions }, ...first],
-        log,
-        this.around,
-        selected,
-      );
-      this.children.set(child.key, child);
-      return child;
+      const directory = this.directoryOf(folder);
+      if (!this.stores.has(directory) || this.changes.pending) await this.followFolders();
     } catch (error) {
-      log.close();
-      rmSync(log.file, { force: true });
-      this.around.locks.release(identity.key);
-      throw new Refusal('storage', `Could not save the new child: ${messageOf(error)}. Free some disk space and try again.`);
+      throw error instanceof Refusal ? error : new Refusal('storage', cannotOpen(folder, error));
     }
+    return this.storeOf(folder);
   }
 
-  /** The caller holds the child and has stopped its runs. The log goes last, so a failed removal can be repeated. */
-  async remove(child: Child): Promise<void> {
-    await child.runtime?.release();
-    await child.copy.destroy();
-    // The index quotes the child's answers.
-    await this.saving;
-    rmSync(this.indexFile, { force: true });
-    child.log.close();
-    rmSync(child.log.file, { force: true });
-    this.forget(child);
+  /** The child and its first events are written together, or not at all. The caller has opened its folder. */
+  create(identity: Identity & Tuning, instructions: string, first: ChildEvent[], selected: string[] = []): Child {
+    const created: ChildEvent = { type: 'created', format: FORMAT, child: identity, instructions };
+    return this.storeOf(identity.folder).create(identity.key, [created, ...first], selected);
+  }
+
+  /** Opens the stores of the host's folders, and closes the others. It never rejects. */
+  followFolders(): Promise<void> {
+    return this.changes.add(async () => {
+      if (this.closed) return;
+      const wanted = new Map<string, string>();
+      for (const folder of this.host.folders().toReversed())
+        await this.reporting(folder, () =>
+          existsSync(folder) || this.located.has(folder) ? wanted.set(this.directoryOf(folder), folder) : undefined,
+        );
+      const unwanted = [...this.stores.values()].filter(({ directory, folder }) => wanted.get(directory) !== folder);
+      const idle = unwanted.filter(({ children }) => !children.values().some(({ held }) => held));
+      this.lingering = false;
+      for (const store of idle) await this.reporting(store.folder, () => this.retire(store));
+      this.lingering = idle.length < unwanted.length;
+
+      // A child's parent may be in another store, so all are read before any is settled.
+      const added = [...wanted].filter(([directory]) => !this.stores.has(directory));
+      const loaded = await Promise.all(
+        added.map(([directory, folder]) => this.reporting(folder, () => this.load(directory, folder))),
+      );
+      for (const settle of loaded) await settle?.();
+    });
+  }
+
+  /** Ends the helper processes, which restart on demand. */
+  rest(): void {
+    for (const { workspace } of this.stores.values()) workspace.rest();
   }
 
   async close(): Promise<void> {
-    this.syncs.pause();
-    await Promise.all([this.syncs.onPendingZero(), this.saving]);
-    await this.saveIndex();
-    this.around.locks.close();
+    this.closed = true;
+    await this.changes.onIdle();
+    await Promise.all([...this.stores.values()].map((store) => store.close()));
   }
 
-  private forget(child: Child): void {
-    child.deleted = true;
-    child.abandon();
-    this.children.delete(child.key);
-    this.bus.emit('news', child);
-    child.changed();
+  private storeOf(folder: string): FolderStore {
+    const store = this.stores.get(this.located.get(folder)?.directory ?? '');
+    if (store) return store;
+    throw new Refusal('storage', `The children of ${folder} could not be opened. Check the disk, and that the folder is open.`);
   }
 
-  private logOf(key: string, size?: number): Log {
-    return new Log(join(this.logs, key + EXTENSION), size);
+  /** Resolves to the step that finishes the opening. */
+  private async load(directory: string, folder: string): Promise<() => Promise<unknown>> {
+    const store = new FolderStore(folder, directory, this.host.workspace(directory), this.bus, this.hooks);
+    const oldStores = join(this.host.storeDir, 'stores');
+    const migrate = async (): Promise<boolean> => (await import('../folders/migration.ts')).migrate(oldStores, store);
+    const migrated = existsSync(oldStores) && (await this.reporting(folder, migrate));
+    const unsettled = await store.load();
+    this.stores.set(directory, store);
+    return () =>
+      this.reporting(folder, async () => {
+        await store.settle(unsettled);
+        if (migrated) store.sweep();
+      });
   }
 
-  /** A damaged child is reported and left on disk. */
-  private open(key: string, cached?: Index[string]): Child | undefined {
-    const log = this.logOf(key, cached?.size);
+  private async retire(store: FolderStore): Promise<void> {
+    this.stores.delete(store.directory);
+    await store.close();
+    for (const child of [...store.children.values()]) store.forget(child);
+  }
+
+  private confirmFolder({ folder, directory }: FolderStore): void {
+    if (this.directoryOf(folder) === directory) return;
+    void this.followFolders();
+    throw new Refusal(
+      'no_folder',
+      `${folder} is no longer the folder that this child worked in. Open that one to find the child.`,
+    );
+  }
+
+  private async reporting<T>(folder: string, work: () => T | Promise<T>): Promise<T | undefined> {
     try {
-      if (cached && !log.isStale()) return new Child(cached.state, log, this.around);
-      const { events, size } = log.read();
-      log.size = size;
-      this.indexed = false;
-      return size ? new Child(checked(fold(events), key), log, this.around) : undefined;
+      return await work();
     } catch (error) {
-      if (log.exists())
-        this.bus.emit('problem', `Could not open the child stored in ${log.file}: ${messageOf(error)}. The others are unharmed.`);
+      this.bus.emit('problem', cannotOpen(folder, error));
       return undefined;
     }
   }
+}
 
-  /** Catches up with one child that another window has touched, and recovers it if that window died. */
-  private async sync(key: string): Promise<void> {
-    try {
-      const elsewhere = await this.around.locks.heldElsewhere(key);
-      if (key !== PRESENCE) await this.catchUp(key, elsewhere);
-      else if (!elsewhere) await this.adoptLeftovers();
-    } catch (error) {
-      if (!(error instanceof Refusal)) this.bus.emit('problem', `Could not recover ${key}: ${messageOf(error)}`);
-    }
-  }
-
-  private async catchUp(key: string, elsewhere: boolean): Promise<void> {
-    const child = this.find(key) ?? this.open(key);
-    if (!child || child.held) return;
-    if (!child.log.exists()) {
-      this.forget(child);
-      return;
-    }
-    child.elsewhere = elsewhere;
-    if (!this.find(key)) {
-      this.children.set(key, child);
-      this.bus.emit('loaded', child);
-    }
-    child.reload();
-    if (!elsewhere && needsRecovery(child.state)) await child.use(() => this.bus.emit('loaded', child));
-    child.changed();
-  }
-
-  /** A window that died has not freed its idle children. Using one makes it ours to evict. */
-  private async adoptLeftovers(): Promise<void> {
-    const left = this.all().filter(({ key, state }) => existsSync(this.host.workspace.open(key, state.folder).scratch));
-    await Promise.allSettled(left.map((child) => child.use(() => child.copy)));
-  }
-
-  private async readIndex(): Promise<Index> {
-    const bytes = await readFile(this.indexFile).catch(() => Buffer.of());
-    const start = headOf('').length;
-    const json = bytes.subarray(start, -1);
-    return bytes.toString('utf8', 0, start) === headOf(json) ? (JSON.parse(json.toString()) as Index) : {};
-  }
-
-  private async saveIndex(): Promise<void> {
-    if (this.indexed) return;
-    this.indexed = true;
-    const sound = this.all().filter((child) => !child.unsaved);
-    const children = JSON.stringify(
-      Object.fromEntries(sound.map(({ key, log, state }) => [key, { size: log.size, state }])) satisfies Index,
-    );
-    const draft = `${this.indexFile}.${newId()}`;
-    await writeFile(draft, `${headOf(children)}${children}}`, { mode: 0o600 })
-      .then(() => rename(draft, this.indexFile))
-      .catch(() => rmSync(draft, { force: true }));
-  }
+function cannotOpen(folder: string, error: unknown): string {
+  return `Could not open the stored children of ${folder}: ${messageOf(error)}. Nothing is lost. Put that right and reload the window.`;
 }

@@ -4,7 +4,7 @@ import { removeTree, statOf, temporaryIn, tolerate } from '../fs/disk.ts';
 import type { Git } from './git.ts';
 import { NewerFormat, readState } from '../copy/ledger.ts';
 import { COLLECT_AFTER_MS } from '../limits.ts';
-import { pin, storeEnv } from './store.ts';
+import { pin, SNAPSHOTS, storeEnv } from './store.ts';
 import { WorkspaceError } from '../types.ts';
 
 /** A folder's store without any copy stays this many collection periods, to keep the next snapshot quick. */
@@ -39,29 +39,29 @@ async function collectStore(git: Git, store: string, needed: Set<string>, cutoff
 /** Once a period, removes the snapshots that no copy of any window needs. Anything recent is kept, since it may be in use. */
 export async function collect(git: Git, storage: string, signal: AbortSignal): Promise<void> {
   const stamp = join(storage, 'collected');
-  const folders = join(storage, 'folders');
   const cutoff = Date.now() - COLLECT_AFTER_MS;
   const due = olderThan(cutoff, stamp);
   if (due || !statOf(stamp)) await writeFile(stamp, '');
   if (!due) return;
 
-  for (const name of await namesIn(folders)) {
-    const trees = new Set<string>();
-    for (const copy of await namesIn(join(storage, 'copies', name))) {
-      const state = await readState(join(storage, 'copies', name, copy)).catch(tolerateDamage);
-      for (const tree of [state?.tree, state?.checkout?.tree]) if (tree) trees.add(tree);
-    }
-    const store = join(folders, name);
-    const lastUse = join(store, 'used');
-    if (trees.size === 0 && olderThan(Date.now() - IDLE_PERIODS * COLLECT_AFTER_MS, statOf(lastUse) ? lastUse : store)) {
-      const doomed = temporaryIn(folders);
-      await rename(store, doomed);
-      await removeTree(doomed);
-    } else if (statOf(lastUse)) await collectStore(git, store, trees, cutoff, signal).catch(tolerateDamage);
+  for (const name of await namesIn(storage)) {
+    if (name.endsWith('.tmp') && olderThan(cutoff, join(storage, name))) await removeTree(join(storage, name));
   }
+  const trees = new Set<string>();
+  for (const copy of await namesIn(join(storage, 'copies'))) {
+    const state = await readState(join(storage, 'copies', copy)).catch(tolerateDamage);
+    for (const tree of [state?.tree, state?.checkout?.tree]) if (tree) trees.add(tree);
+  }
+  const store = join(storage, SNAPSHOTS);
+  const lastUse = join(store, 'used');
+  if (trees.size === 0 && olderThan(Date.now() - IDLE_PERIODS * COLLECT_AFTER_MS, statOf(lastUse) ? lastUse : store)) {
+    const doomed = temporaryIn(storage);
+    await rename(store, doomed);
+    await removeTree(doomed);
+  } else if (statOf(lastUse)) await collectStore(git, store, trees, cutoff, signal).catch(tolerateDamage);
 }
 
-/** One damaged record or store must not stop the collection of the others. A newer release's record does: what it needs is unknown. */
+/** One damaged record must not stop the collection. A newer release's record does: what it needs is unknown. */
 function tolerateDamage(error: unknown): undefined {
   if (!(error instanceof WorkspaceError) || error instanceof NewerFormat) throw error;
   return undefined;

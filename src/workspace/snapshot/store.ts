@@ -2,18 +2,7 @@ import { accessSync, constants } from 'node:fs';
 import { copyFile, link, mkdir, readdir, realpath, rm, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import {
-  directoryName,
-  fits,
-  HAS_MODES,
-  obstacle,
-  removeTree,
-  rename,
-  statOf,
-  temporaryIn,
-  tolerate,
-  writeWhole,
-} from '../fs/disk.ts';
+import { fits, HAS_MODES, obstacle, removeTree, rename, statOf, temporaryIn, tolerate, writeWhole } from '../fs/disk.ts';
 import type { Buffers } from '../buffers.ts';
 import type { Git } from './git.ts';
 import { IgnoreRules } from './ignoreRules.ts';
@@ -28,6 +17,8 @@ const START_DELAY_MS = 5;
 const CLOCK_GRAIN_MS = 2000;
 const BULK_FILES = 500;
 const FILES_PER_PACK = 10_000;
+
+export const SNAPSHOTS = 'snapshots';
 
 const SKELETON = {
   HEAD: 'ref: refs/heads/none\n',
@@ -68,7 +59,7 @@ export class Store {
     readonly folder: string,
     readonly buffers: Buffers,
   ) {
-    this.directory = join(storage, 'folders', directoryName(folder));
+    this.directory = join(storage, SNAPSHOTS);
     this.objects = new Objects(git, storage, storeEnv(this.directory));
     this.rules = new IgnoreRules(git, folder, this.directory);
   }
@@ -94,7 +85,7 @@ export class Store {
   private async take(): Promise<string> {
     const root = await realpath(this.folder).catch(tolerate('ENOENT', 'ENOTDIR'));
     if (!root) throw new WorkspaceError(`The folder ${this.folder} no longer exists. Restore it and try again.`);
-    if (!statOf(this.directory)) await this.initialise();
+    await this.prepare(true);
     const began = Date.now();
     await writeFile(join(this.directory, 'used'), '');
     const shared = join(this.directory, 'index');
@@ -159,15 +150,16 @@ export class Store {
     return major > 2 || minor >= 39;
   }
 
-  /** Built aside and renamed, so that a store is either whole or absent. */
-  private async initialise(): Promise<void> {
-    const draft = temporaryIn(join(this.storage, 'folders'));
+  /** Makes the store if there is none. It is built aside and renamed, so that it is either whole or absent. */
+  async prepare(borrow: boolean): Promise<void> {
+    if (statOf(this.directory)) return;
+    const draft = temporaryIn(this.storage);
     try {
       for (const part of ['objects/pack', 'refs/snapshots', 'info'])
         await mkdir(join(draft, part), { recursive: true, mode: 0o700 });
       for (const [name, content] of Object.entries(SKELETON)) await writeFile(join(draft, name), content);
       // Windows could not delete the user's pack while we had our link to it open.
-      if (process.platform !== 'win32') await this.borrowPacks(join(draft, 'objects', 'pack'));
+      if (borrow && process.platform !== 'win32') await this.borrowPacks(join(draft, 'objects', 'pack'));
       await rename(draft, this.directory).catch(tolerate('ENOTEMPTY', 'EEXIST', 'EPERM'));
     } finally {
       await removeTree(draft);

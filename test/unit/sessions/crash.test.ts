@@ -75,7 +75,7 @@ test('after a kill mid-run, every child is back with its changes and queued mess
   expect(await w.outcome(queued)).toMatchObject({ status: 'ok', changedFiles: ['a.txt'] });
   expect(said(w.requests.at(-1)!)).toEqual(['Busy', expect.stringContaining('Go on'), 'Queued']);
   await w.close();
-  expect([existsSync(checkout), readdirSync(join(w.place.storeDir, 'locks')), w.problems]).toEqual([false, [], []]);
+  expect([existsSync(checkout), readdirSync(join(w.storeDir, 'locks')), w.problems]).toEqual([false, [], []]);
 });
 
 test("a window sees another one's child, and takes it over when that window dies", async () => {

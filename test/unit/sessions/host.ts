@@ -10,6 +10,9 @@ export type Values = Record<string, unknown>;
 
 export interface Place {
   folder: string;
+  /** The rest of a multi-root workspace. */
+  otherFolders?: string[];
+  /** Holds the store of every folder. */
   storeDir: string;
   user: Values;
   repository: Values;
@@ -29,14 +32,15 @@ export function openManager(place: Place, buffers: Buffers): Manager {
     editor: place.editor,
     retryDelaysMs: Array.from({ length: RETRIES }, () => 1),
   });
-  const workspace = new Workspace(join(storeDir, 'workspace'), buffers);
+  const folders = () => [folder, ...(place.otherFolders ?? [])];
   return new Manager({
     storeDir,
     auditFile: join(storeDir, 'audit.jsonl'),
     models,
-    workspace,
+    workspace: (directory) => new Workspace(directory, buffers),
     buffers,
     settings,
-    folder: () => folder,
+    folders,
+    folder: (requested) => folders().find((open) => open === requested) ?? folder,
   });
 }

@@ -82,7 +82,7 @@ describe('delete', () => {
     const running = w.outcome(await w.send(child, 'private'));
     await w.requested(2);
     const words = new RegExp(`private|${child.childSessionKey}`);
-    expect(traces(w.place.storeDir, words)).toContain('index.json');
+    expect(traces(w.storeDir, words)).toContain('index.json');
     await w.api.delete(key(child));
     expect((await running).status).toBe('cancelled');
     expect(traces(w.place.storeDir, words)).toEqual([]);

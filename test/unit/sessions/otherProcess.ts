@@ -13,7 +13,7 @@ const extras: Record<string, (input: { childSessionKey: string }) => unknown> = 
   free: () => rmSync(filler),
   resume: ({ childSessionKey }) => resume(manager, manager.store.get(childSessionKey)),
   checkout: ({ childSessionKey }) => manager.store.get(childSessionKey).copy.checkout(),
-  events: ({ childSessionKey }) => manager.store.get(childSessionKey).log.read().events,
+  events: ({ childSessionKey }) => manager.store.get(childSessionKey).log.read(),
 };
 
 process.on('message', async ([name, input]: [string, { childSessionKey: string }]) => {

@@ -133,7 +133,7 @@ test('in any order of operations and faults, each run has exactly one outcome an
 
         const listed = await w.api.list();
         for (const child of listed) expectSoundLog(jsonLines(w.logFile(child)) as Logged[]);
-        expect(readdirSync(join(w.place.storeDir, 'children'))).toHaveLength(listed.length);
+        expect(readdirSync(join(w.storeDir, 'children'))).toHaveLength(listed.length);
         for (const release of await Promise.all(
           Array.from({ length: CAP }, () => w.manager.slots.acquire(AbortSignal.timeout(5000), false)),
         ))
@@ -144,7 +144,7 @@ test('in any order of operations and faults, each run has exactly one outcome an
         expect(new Set(await w.api.list())).toEqual(new Set(listed));
         await w.close();
         await expect.poll(() => timers.size, { interval: 5 }).toBe(0);
-        expect([readdirSync(join(w.place.storeDir, 'locks')), w.problems]).toEqual([[], []]);
+        expect([readdirSync(join(w.storeDir, 'locks')), w.problems]).toEqual([[], []]);
       }),
       { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 25), endOnFailure: true },
     )

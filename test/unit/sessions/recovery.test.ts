@@ -58,7 +58,7 @@ describe('a restart', () => {
     await w.run('Task');
     const before = await w.api.list();
     await w.close();
-    using read = vi.spyOn(Log.prototype, 'read');
+    using read = vi.spyOn(Log.prototype, 'reread');
     await w.opened();
     expect([await w.api.list(), read.mock.calls]).toEqual([before, []]);
   });
@@ -126,7 +126,7 @@ describe('damage', () => {
     const w = await setup(() => BAD_KEY);
     const child = await w.run('Task');
     await w.close();
-    const file = join(w.place.storeDir, 'index.json');
+    const file = join(w.storeDir, 'index.json');
     writeFileSync(file, damage(readFileSync(file, 'utf8')));
     await w.opened();
     expect([await w.outcome(child), w.problems]).toEqual([child.outcome, []]);
@@ -233,7 +233,7 @@ describe('two windows', () => {
   test.skipIf(process.platform === 'win32')('a window whose socket was cleaned away still counts as alive', async () => {
     const one = await setup(inOrder(DONE, HANG));
     await one.run('Task');
-    const [presence] = readdirSync(join(one.place.storeDir, 'locks')).filter((name) => name.startsWith('window@'));
+    const [presence] = readdirSync(join(one.storeDir, 'locks')).filter((name) => name.startsWith('window@'));
     rmSync(Buffer.from(presence!.split('@')[1]!, 'base64url').toString());
     const child = await one.spawn('Task');
     await one.requested(2);

@@ -7,7 +7,7 @@ import { isSecret } from '../../../src/workspace/snapshot/secrets.ts';
 import { git, tempFolder, tempRepo, writeFiles } from '../../support/folders.ts';
 import { contentsOf, setup } from './setup.ts';
 
-const storeIn = (storage: string) => join(storage, 'folders', readdirSync(join(storage, 'folders'))[0]);
+const storeIn = (storage: string) => join(storage, 'snapshots');
 
 function age(directory: string, days: number) {
   const then = new Date(Date.now() - days * 24 * 60 * 60 * 1000);
@@ -34,7 +34,7 @@ test("a record names its format, and a newer release's is refused and keeps its 
   await spawn().write('b', '2');
   workspace.rest();
   await workspace.dispose();
-  const [file] = globSync(join(storage, 'copies/*/*/state.json'));
+  const [file] = globSync(join(storage, 'copies/*/state.json'));
   const record = JSON.parse(readFileSync(file, 'utf8'));
   expect(record.format).toBe(1);
   writeFileSync(file, JSON.stringify({ format: 2 }));
@@ -106,7 +106,7 @@ test("collection drops old snapshots but keeps any window's, and in the end the 
   await Promise.all([later.open('other', folder).destroy(), latest.destroy()]);
   age(storage, 8);
   later.rest();
-  await vi.waitFor(() => expect(readdirSync(join(storage, 'folders'))).toEqual([]), 10_000);
+  await vi.waitFor(() => expect(readdirSync(storage).sort()).toEqual(['collected', 'copies']), 10_000);
 });
 
 test('secrets are known by name, and their templates are not', () => {

@@ -1,43 +1,44 @@
-import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, type FSWatcher, mkdirSync, readdirSync, rmSync, watch, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { connect, createServer, type Server, type Socket } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Refusal } from '../operations/refusal.ts';
+import { isProvenDead, newAddress, processOf } from './owner.ts';
 
 /** The key of a lock that each window shares from its first write until it closes. */
 export const PRESENCE = 'window';
 
+/** How often to ask again about a window that is alive but cannot be reached. */
+const RECHECK_MS = 500;
+
 /**
  * Which window may write which child. A lock is a file `<key>@<window>`, where `<window>` encodes the address of a local socket
- * on which that window listens. The system closes the socket when the window dies, so a stale lock needs no heartbeat or
- * process id. The file is empty, so that a child can still be cancelled and deleted on a full disk.
+ * on which that window listens. The system closes the socket when the window dies, which tells the others at once.
+ * The file is empty, so that a child can still be cancelled and deleted on a full disk.
  */
 export class Locks {
-  private readonly address = join(
-    process.platform === 'win32' ? '\\\\.\\pipe' : tmpdir(),
-    `subagents-${randomBytes(6).toString('hex')}`,
-  );
+  private readonly address = newAddress();
   private readonly id = Buffer.from(this.address).toString('base64url');
   private readonly sockets = new Set<Socket>();
+  /** Whether each other window is alive, until there is reason to ask again. */
   private readonly peers = new Map<string, Promise<boolean>>();
   private server?: Server;
   private watcher?: FSWatcher;
   private closed = false;
 
-  /** `onChange` names a child that another window took, released or died with. */
+  /** `onChange` names a child that another window took, released or may have died with. */
   constructor(
     private readonly dir: string,
-    private readonly onChange: (key: string) => void,
-  ) {}
+    private readonly onChange: (key: string) => void = () => undefined,
+  ) {
+    mkdirSync(dir, { recursive: true });
+  }
 
-  open(): void {
-    mkdirSync(this.dir, { recursive: true });
+  watch(): void {
     try {
       this.watcher = watch(this.dir, { persistent: false }, (_event, name) => {
-        if (name && this.isForeign(name)) this.onChange(keyOf(name));
+        if (name && this.isOthers(name)) this.onChange(keyOf(name));
       }).on('error', () => this.watcher?.close());
     } catch {
       // The system is out of watchers. The locks still hold, and another window's work shows once its child is used here.
@@ -46,10 +47,8 @@ export class Locks {
 
   /** For a key that no other window can know yet. */
   create(key: string): void {
-    if (this.closed) throw new Refusal('disabled', 'The editor is closing.');
-    // A cleaner of temporary files may have removed the socket of a window that has been open for days.
-    if (!this.server?.listening || (process.platform !== 'win32' && !existsSync(this.address))) {
-      this.server?.close();
+    if (this.closed) throw new Refusal('disabled', 'The editor is closing, or this folder is no longer open.');
+    if (!this.server?.listening) {
       this.server = createServer((socket) => this.keep(socket))
         .on('error', () => undefined)
         .listen(this.address)
@@ -65,9 +64,16 @@ export class Locks {
   async take(key: string): Promise<boolean> {
     if (await this.heldElsewhere(key)) return false;
     this.create(key);
-    if (!this.foreign(key).length) return true;
+    if (!this.isForeign(key)) return true;
     this.release(key);
     return false;
+  }
+
+  /** Whether this window still has a lock that it took. One that was only removed is put back. */
+  keeps(key: string): boolean {
+    if (existsSync(this.fileOf(key))) return true;
+    this.create(key);
+    return !this.isForeign(key);
   }
 
   release(key: string): void {
@@ -77,6 +83,15 @@ export class Locks {
   /** Clears the locks of dead windows on the way. */
   async heldElsewhere(key: string): Promise<boolean> {
     for (const name of this.foreign(key)) if (!(await this.isAlive(name))) rmSync(join(this.dir, name), { force: true });
+    return this.isForeign(key);
+  }
+
+  async heldByOldVersion(key: string): Promise<boolean> {
+    return (await this.heldElsewhere(key)) && this.foreign(key).some((name) => !processOf(addressOf(name)));
+  }
+
+  /** Whether another window has a lock on the key, be that window alive or not. */
+  isForeign(key: string): boolean {
     return this.foreign(key).length > 0;
   }
 
@@ -87,49 +102,56 @@ export class Locks {
   close(): void {
     this.closed = true;
     this.watcher?.close();
-    this.release(PRESENCE);
     this.server?.close();
-    for (const socket of this.sockets) socket.removeAllListeners('close').destroy();
+    for (const socket of this.sockets) socket.destroy();
+    // This process may live on, so nobody else could prove these locks stale.
+    if (this.server) for (const name of this.names()) if (name.endsWith(`@${this.id}`)) this.release(keyOf(name));
   }
 
   private fileOf(key: string): string {
     return join(this.dir, `${key}@${this.id}`);
   }
 
-  private isForeign(name: string): boolean {
+  private names(): string[] {
+    return existsSync(this.dir) ? readdirSync(this.dir) : [];
+  }
+
+  private isOthers(name: string): boolean {
     return name.includes('@') && !name.endsWith(`@${this.id}`);
   }
 
   private foreign(key?: string): string[] {
-    return readdirSync(this.dir).filter((name) => this.isForeign(name) && (!key || keyOf(name) === key));
+    return this.names().filter((name) => this.isOthers(name) && (!key || keyOf(name) === key));
   }
 
   private isAlive(name: string): Promise<boolean> {
-    const id = name.slice(name.indexOf('@') + 1);
-    const alive = this.peers.get(id) ?? this.follow(id);
-    this.peers.set(id, alive);
+    const address = addressOf(name);
+    const alive = this.peers.get(address) ?? this.follow(address, join(this.dir, name));
+    this.peers.set(address, alive);
     return alive;
   }
 
   /** Stays connected to a live window, to learn of its death. */
-  private async follow(id: string): Promise<boolean> {
-    const path = Buffer.from(id, 'base64url').toString();
-    if (!/subagents-\w+$/.test(path)) return false;
-    const socket = this.keep(connect({ path }));
+  private async follow(address: string, lock: string): Promise<boolean> {
+    if (!/subagents-\w+$/.test(address)) return false;
+    const askAgain = (): void => {
+      this.peers.delete(address);
+      if (!this.closed) for (const key of this.foreignKeys()) this.onChange(key);
+    };
+    const socket = this.keep(connect({ path: address }));
     const failure = await once(socket, 'connect').then(
       () => undefined,
       (error: unknown) => error as NodeJS.ErrnoException,
     );
-    if (failure) {
+    if (!failure) {
+      socket.on('close', askAgain);
+    } else if (await isProvenDead(address, failure.code, lock)) {
       // A window that was killed leaves its socket's file behind.
-      if (failure.code === 'ECONNREFUSED') await rm(path).catch(() => undefined);
-      this.peers.delete(id);
+      if (failure.code === 'ECONNREFUSED') await rm(address).catch(() => undefined);
       return false;
+    } else {
+      setTimeout(askAgain, RECHECK_MS).unref();
     }
-    socket.on('close', () => {
-      this.peers.delete(id);
-      for (const key of this.foreignKeys()) this.onChange(key);
-    });
     return true;
   }
 
@@ -145,4 +167,8 @@ export class Locks {
 
 function keyOf(name: string): string {
   return name.slice(0, name.indexOf('@'));
+}
+
+function addressOf(name: string): string {
+  return Buffer.from(name.slice(name.indexOf('@') + 1), 'base64url').toString();
 }

@@ -1,0 +1,259 @@
+import { existsSync, renameSync, rmSync } from 'node:fs';
+import { mkdir, readdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import PQueue from 'p-queue';
+import { messageOf } from '../../base/arguments.ts';
+import { paced } from '../../base/pace.ts';
+import { removeTree } from '../../workspace/fs/disk.ts';
+import type { Workspace } from '../../workspace/workspace.ts';
+import type { Bus } from '../host.ts';
+import { Refusal } from '../operations/refusal.ts';
+import { Child } from '../storage/child.ts';
+import type { ChildEvent } from '../storage/events.ts';
+import { Log } from '../storage/log.ts';
+import { needsRecovery } from '../storage/recovery.ts';
+import { checked } from '../storage/shape.ts';
+import { type ChildState, fold } from '../storage/state.ts';
+import { Locks, PRESENCE } from './locks.ts';
+import { StateIndex, type States } from './stateIndex.ts';
+
+export const LOG = '.jsonl';
+/** A log under this name is the journal of a deletion that has begun. */
+const TOMBSTONE = '.deleted';
+/** Watchers on macOS and Windows report no writes to a file that stays open, so another window's logs are polled. */
+const FOLLOW_MS = 50;
+
+export interface Hooks {
+  /** Throws if the store's folder is no longer the one at its path. */
+  confirmFolder(store: FolderStore): void;
+  /** Finishes a deletion that was cut short. It never rejects. `state` is undefined for a damaged log. */
+  finishDeletion(store: FolderStore, key: string, state?: ChildState): Promise<void>;
+}
+
+/** One folder's children on disk and in memory, kept in step with other windows that have the folder open. */
+export class FolderStore {
+  /** Oldest first. */
+  readonly children = new Map<string, Child>();
+  readonly locks: Locks;
+  private readonly logs: string;
+  private readonly index: StateIndex;
+  private readonly syncs = new PQueue({ autoStart: false });
+  /** The children that another window holds. */
+  private readonly followed = new Set<Child>();
+  /** Children that another window touched while this one held them, or was trying to. */
+  private readonly missed = new Set<string>();
+  private timer?: NodeJS.Timeout;
+  private sweeping: Promise<unknown> = Promise.resolve();
+  private closing = false;
+
+  constructor(
+    readonly folder: string,
+    readonly directory: string,
+    readonly workspace: Workspace,
+    readonly bus: Bus,
+    private readonly hooks: Hooks,
+  ) {
+    this.logs = join(directory, 'children');
+    this.index = new StateIndex(directory);
+    this.locks = new Locks(join(directory, 'locks'), (key) => this.syncSoon(key));
+  }
+
+  /** Reads the children, and resolves to the keys of those with unfinished work. */
+  async load(): Promise<string[]> {
+    await mkdir(this.logs, { recursive: true, mode: 0o700 });
+    this.locks.watch();
+    const [names, states] = await Promise.all([readdir(this.logs), this.index.read()]);
+    const found: Child[] = [];
+    await paced(keysOf(names, LOG), (key) => {
+      const child = this.open(key, states[key]);
+      if (child) found.push(child);
+    });
+    for (const child of found.sort((a, b) => a.state.createdAt - b.state.createdAt)) this.children.set(child.key, child);
+    return [...found.filter(({ state }) => needsRecovery(state)).map(({ key }) => key), ...keysOf(names, TOMBSTONE)];
+  }
+
+  /** Finishes what dead windows left undone with these children, and starts to follow the living ones. */
+  async settle(unsettled: string[]): Promise<void> {
+    const keys = new Set([...this.locks.foreignKeys(), ...unsettled]);
+    const others = keys.delete(PRESENCE);
+    await Promise.all([...keys].map((key) => this.sync(key)));
+    if (others) await this.sync(PRESENCE);
+    this.syncs.start();
+    for (const child of this.children.values()) this.bus.emit('loaded', child);
+    void this.index.save([...this.children.values()]);
+  }
+
+  /** The child and its first events are written together, or not at all. */
+  create(key: string, first: ChildEvent[], selected: string[]): Child {
+    const log = this.logOf(key);
+    try {
+      const child = Child.create(first, log, this, selected);
+      this.children.set(key, child);
+      return child;
+    } catch (error) {
+      log.close();
+      rmSync(log.file, { force: true });
+      this.locks.release(key);
+      throw new Refusal('storage', `Could not save the new child: ${messageOf(error)}. Free some disk space and try again.`);
+    }
+  }
+
+  /** The one step that decides a deletion. It needs no disk space. The caller holds the child, and then calls `forget`. */
+  bury({ key, log }: Child): void {
+    log.close();
+    try {
+      renameSync(log.file, this.tombstoneOf(key));
+    } catch (error) {
+      throw new Refusal('storage', `Could not delete the child: ${messageOf(error)}. Put that right and try again.`);
+    }
+  }
+
+  /** Removes all of a buried child but its tombstone. */
+  async erase(key: string): Promise<void> {
+    await this.workspace.open(key, this.folder).destroy();
+    await removeTree(this.draftsOf(key));
+    await this.index.remove();
+  }
+
+  removeTombstone(key: string): Promise<void> {
+    return rm(this.tombstoneOf(key), { force: true });
+  }
+
+  /** Where a child's merges by hand are kept until they are finished. */
+  draftsOf(key: string): string {
+    return join(this.directory, 'merges', key);
+  }
+
+  forget(child: Child): void {
+    child.deleted = true;
+    child.abandon();
+    this.children.delete(child.key);
+    this.followed.delete(child);
+    this.bus.emit('news', child);
+    child.changed();
+  }
+
+  /** Throws if another folder has taken the path. */
+  confirmFolder(): void {
+    if (!this.closing) this.hooks.confirmFolder(this);
+  }
+
+  changed(child: Child): void {
+    this.index.outdated = true;
+    this.bus.emit('change', child);
+  }
+
+  released(child: Child): void {
+    // Taking a child can be the first sign that another window holds it, or has deleted it.
+    if (child.deleted && this.children.has(child.key)) this.forget(child);
+    else if (this.missed.delete(child.key) || child.elsewhere) this.syncSoon(child.key);
+  }
+
+  /** Frees the checkouts that no window is using. They may name paths that have moved. */
+  sweep(): void {
+    const left = [...this.children.values()].filter(
+      ({ key, held, resident, elsewhere }) =>
+        !held && !resident && !elsewhere && existsSync(this.workspace.open(key, this.folder).scratch),
+    );
+    this.sweeping = Promise.allSettled([this.sweeping, ...left.map((child) => child.use(() => child.copy.release()))]);
+  }
+
+  /** No child may be running. */
+  async close(): Promise<void> {
+    this.closing = true;
+    this.syncs.pause();
+    clearInterval(this.timer);
+    await this.syncs.onPendingZero();
+    const children = [...this.children.values()];
+    const resident = children.filter((child) => child.resident && !child.elsewhere);
+    await Promise.allSettled([this.sweeping, ...resident.map((child) => child.use(() => child.release()))]);
+    await this.index.save(children);
+    this.locks.close();
+    await this.workspace.dispose();
+  }
+
+  private logOf(key: string, size?: number): Log {
+    return new Log(join(this.logs, key + LOG), size);
+  }
+
+  private tombstoneOf(key: string): string {
+    return join(this.logs, key + TOMBSTONE);
+  }
+
+  /** A damaged child is reported and left on disk. */
+  private open(key: string, cached?: States[string]): Child | undefined {
+    const log = this.logOf(key, cached?.size);
+    try {
+      if (cached && !log.isStale()) return new Child(cached.state, log, this);
+      this.index.outdated = true;
+      return log.reread((events, size) => (size ? new Child(checked(fold(events), key), log, this) : undefined));
+    } catch (error) {
+      if (log.exists())
+        this.bus.emit('problem', `Could not open the child stored in ${log.file}: ${messageOf(error)}. The others are unharmed.`);
+      return undefined;
+    }
+  }
+
+  private syncSoon(key: string): void {
+    void this.syncs.add(() => this.sync(key));
+  }
+
+  /** Catches up with one child that another window has touched, and recovers it if that window died. */
+  private async sync(key: string): Promise<void> {
+    try {
+      const elsewhere = await this.locks.heldElsewhere(key);
+      if (key !== PRESENCE) await this.catchUp(key);
+      else if (!elsewhere) this.sweep();
+    } catch (error) {
+      if (!(error instanceof Refusal)) this.bus.emit('problem', `Could not recover ${key}: ${messageOf(error)}`);
+    }
+  }
+
+  private async catchUp(key: string): Promise<void> {
+    const known = this.children.get(key);
+    if (known?.held) return void this.missed.add(key);
+    // A window may take or release the child while its log is read. Either way it counts as held, until that is reported.
+    const wasHeld = this.locks.isForeign(key);
+    const child = known ?? this.open(key);
+    if (!child?.log.exists()) {
+      if (known) this.forget(known);
+      if (!wasHeld && existsSync(this.tombstoneOf(key))) await this.hooks.finishDeletion(this, key, this.buriedState(key));
+      return;
+    }
+    this.children.set(key, child);
+    child.elsewhere = wasHeld;
+    if (wasHeld) child.follow();
+    else child.reload();
+    child.elsewhere ||= this.locks.isForeign(key);
+    this.follow(child);
+    if (!known) this.bus.emit('loaded', child);
+    if (!child.elsewhere && needsRecovery(child.state)) await child.use(() => this.bus.emit('loaded', child));
+    child.changed();
+  }
+
+  private buriedState(key: string): ChildState | undefined {
+    try {
+      return new Log(this.tombstoneOf(key)).reread((events) => checked(fold(events), key));
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** The timer runs only while another window holds a child. */
+  private follow(child: Child): void {
+    if (child.elsewhere) this.followed.add(child);
+    else this.followed.delete(child);
+    if (this.followed.size && !this.closing) {
+      this.timer ??= setInterval(() => {
+        for (const { key, log } of this.followed) if (log.isStale()) this.syncSoon(key);
+      }, FOLLOW_MS).unref();
+    } else {
+      clearInterval(this.timer);
+      this.timer = undefined;
+    }
+  }
+}
+
+export function keysOf(names: string[], extension: string): string[] {
+  return names.filter((name) => name.endsWith(extension)).map((name) => name.slice(0, -extension.length));
+}

@@ -1,0 +1,121 @@
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import { mkdir, open, readdir, readFile } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
+import { paced } from '../../base/pace.ts';
+import { directoryName, removeTree, rename, tolerate, writeWhole } from '../../workspace/fs/disk.ts';
+import type { Identity } from '../storage/events.ts';
+import { isChatKey } from '../storage/child.ts';
+import { type FolderStore, keysOf, LOG } from './folderStore.ts';
+import { Locks, PRESENCE } from './locks.ts';
+
+/** A log whose first line is damaged names no folder, and stays where it is. */
+type Owner = Pick<Identity, 'key' | 'parentKey'> & { folder?: string };
+
+/**
+ * Moves a folder's children out of the stores of format 1, where any store may hold any folder's. Resolves to whether any moved.
+ * Each step can be repeated, also by two windows at once, and a child's log moves last.
+ */
+export async function migrate(oldStores: string, store: FolderStore): Promise<boolean> {
+  // When each old store's list of children had last changed, so that none is searched twice.
+  const file = join(store.directory, 'migrated.json');
+  const searched = await readFile(file, 'utf8')
+    .then((json) => JSON.parse(json) as Record<string, number>)
+    .catch((): Record<string, number> => ({}));
+  const before = JSON.stringify(searched);
+  let moved = false;
+  for (const name of await namesIn(oldStores)) {
+    const old = join(oldStores, name);
+    const changed = statSync(join(old, 'children'), { throwIfNoEntry: false })?.mtimeMs;
+    if (changed === undefined || changed === searched[name]) continue;
+    const locks = new Locks(join(old, 'locks'));
+    let complete = true;
+    try {
+      for (const [folder, children] of Map.groupBy(await ownersIn(old), (child) => child.folder)) {
+        if (folder === undefined || !(await isFolderOf(store, folder, old))) continue;
+        moved = true;
+        complete = (await moveChildren(old, folder, children, store, locks)) && complete;
+      }
+      // While the old version is open, it may be about to need anything in its store.
+      if (!complete || (await locks.heldByOldVersion(PRESENCE))) continue;
+      await tidy(old);
+      searched[name] = changed;
+    } finally {
+      locks.close();
+    }
+  }
+  if (JSON.stringify(searched) !== before) await writeWhole(file, JSON.stringify(searched)).catch(() => undefined);
+  return moved;
+}
+
+async function namesIn(directory: string): Promise<string[]> {
+  return (await readdir(directory).catch(tolerate('ENOENT', 'ENOTDIR'))) ?? [];
+}
+
+async function ownersIn(old: string): Promise<Owner[]> {
+  const owners: Owner[] = [];
+  await paced(keysOf(await namesIn(join(old, 'children')), LOG), async (key) => {
+    await using log = await open(join(old, 'children', key + LOG)).catch(tolerate('ENOENT'));
+    for await (const line of log?.readLines({ autoClose: false }) ?? []) {
+      owners.push({ ...ownerOn(line), key });
+      break;
+    }
+  });
+  return owners;
+}
+
+function ownerOn(line: string): Partial<Owner> | undefined {
+  try {
+    const { folder, parentKey } = (JSON.parse(line) as { child: Owner }).child;
+    return typeof folder === 'string' ? { folder, parentKey } : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function snapshotsOf(old: string, folder: string): string {
+  return join(old, 'folders', directoryName(folder));
+}
+
+/** Format 1 knew a folder only by its path. If that is gone, the last snapshot still knows the inodes of its files. */
+async function isFolderOf(store: FolderStore, folder: string, old: string): Promise<boolean> {
+  if (existsSync(folder)) return relative(realpathSync.native(folder), realpathSync.native(store.folder)) === '';
+  return store.workspace.tookSnapshots(snapshotsOf(old, folder), store.folder);
+}
+
+/** A child that a window of the old version holds stays, and so does the rest of its lead's family. */
+async function moveChildren(old: string, folder: string, children: Owner[], store: FolderStore, locks: Locks): Promise<boolean> {
+  await store.workspace.adoptSnapshots(snapshotsOf(old, folder), store.folder);
+  const leadOf = ({ key, parentKey }: Owner): string => (parentKey && !isChatKey(parentKey) ? parentKey : key);
+  let complete = true;
+  for (const family of Map.groupBy(children, leadOf).values()) {
+    const keys = family.map(({ key }) => key);
+    for (const key of keys) locks.create(key);
+    const held = (await Promise.all(keys.map((key) => locks.heldByOldVersion(key)))).includes(true);
+    complete &&= !held;
+    for (const key of held ? [] : keys) {
+      await move(join(old, 'copies', directoryName(folder), directoryName(key)), store.workspace.directoryOf(key));
+      await move(join(old, 'merges', key), store.draftsOf(key));
+      await move(join(old, 'children', key + LOG), join(store.directory, 'children', key + LOG));
+    }
+    for (const key of keys) locks.release(key);
+  }
+  return complete;
+}
+
+/** Does nothing if another window, or an earlier try, has already moved it. */
+async function move(from: string, to: string): Promise<void> {
+  if (!existsSync(from) || existsSync(to)) return;
+  await mkdir(dirname(to), { recursive: true, mode: 0o700 });
+  await rename(from, to).catch(tolerate('ENOENT'));
+}
+
+/** Removes what no child that is left needs. */
+async function tidy(old: string): Promise<void> {
+  // The index quotes the answers of children that can now be deleted elsewhere.
+  await removeTree(join(old, 'index.json'));
+  const folders = (await ownersIn(old)).map(({ folder }) => folder);
+  if (!folders.every((folder) => folder !== undefined)) return;
+  const needed = new Set(folders.map(directoryName));
+  for (const part of ['copies', 'folders'])
+    for (const name of await namesIn(join(old, part))) if (!needed.has(name)) await removeTree(join(old, part, name));
+}
