@@ -1,0 +1,139 @@
+import { createHmac, randomBytes } from 'node:crypto';
+import { appendFileSync, readFileSync } from 'node:fs';
+import { statOf } from '../fs/disk.ts';
+import { isSecretVariable } from '../snapshot/secrets.ts';
+import { ID_LENGTH, marks, PLACEHOLDER } from './marks.ts';
+import { joined, occurrences, type Span } from './span.ts';
+
+type Rules = typeof import('./find.ts');
+
+/** How much of the text around a piece is enough to recognise a credential that reaches into the piece. */
+export const CONTEXT_CHARS = 16_000;
+const RESTORABLE_VALUES = 10_000;
+/** Each of these costs a pass over every text. */
+const RECOGNISED_VALUES = 128;
+const KEY_BYTES = 32;
+
+/** Replaces credentials with placeholders. What it learns stays in memory, and only the key of its placeholders is stored. */
+class Masker {
+  private loaded?: Rules;
+  private keyFile?: string;
+  private key?: Buffer;
+  /** Provider keys and the values of withheld variables. */
+  private readonly withheld = new Set<string>();
+  /** Values that were found under a telling name, and are masked without it too, as when a failing test prints one. */
+  private readonly recognised = new Set<string>();
+  private readonly restorable = new Map<string, string>();
+
+  /** Must have resolved before any text is masked. */
+  async load(): Promise<void> {
+    if (this.loaded) return;
+    this.loaded = await import('./find.ts');
+    for (const [name, value] of Object.entries(process.env)) if (isSecretVariable(name)) this.withhold(value);
+  }
+
+  /** With a stored key, a value has the same placeholder in every window and after a restart. */
+  keepKeyIn(file: string): void {
+    if (file !== this.keyFile) [this.keyFile, this.key] = [file, undefined];
+  }
+
+  /** Masks this value wherever it appears, unless it is too like ordinary text, as the "key" of a keyless server is. */
+  withhold(value: string | undefined): void {
+    if (value) for (const line of value.split(/\r?\n/)) this.withheld.add(line.trim());
+  }
+
+  /** `path` tells whether the text is a file of settings. */
+  mask(text: string, path?: string): string {
+    return text && this.pieces(text, path)(0, text.length);
+  }
+
+  /** Looks at the whole text, and gives masked pieces of it. A cut through a credential gives its whole placeholder. */
+  pieces(text: string, path?: string): (start: number, end: number) => string {
+    const own = this.find(text, path);
+    const values = new Set(own.map((span) => text.slice(...span)));
+    for (const value of this.distinctive(values)) keepNewest(this.recognised, value);
+    const others = [...this.withheldValues(), ...this.recognised].flatMap((value) => occurrences(text, value));
+    const spans = joined([...own, ...others]);
+    return (start, end) => {
+      let [masked, at] = ['', Math.max(start, 0)];
+      for (const span of spans) {
+        if (span[1] <= at || span[0] >= end) continue;
+        masked += text.slice(at, Math.max(at, span[0])) + this.placeholder(text.slice(...span));
+        at = span[1];
+      }
+      return masked + text.slice(at, Math.max(at, end));
+    };
+  }
+
+  /** The credentials that the text itself gives away, to this process or any later one. */
+  find(text: string, path?: string): Span[] {
+    // A placeholder stands where a credential stood, so it is blanked, lest it be taken for one.
+    const blanked = text.replace(PLACEHOLDER, (mark) => '*'.repeat(mark.length));
+    const named = joined(this.rules.findCredentials(blanked, path));
+    const values = this.distinctive(new Set(named.map((span) => text.slice(...span)))).slice(0, RECOGNISED_VALUES);
+    return joined([...named, ...values.flatMap((value) => occurrences(text, value))]);
+  }
+
+  withheldValues(): string[] {
+    return this.distinctive(this.withheld);
+  }
+
+  /** The value behind a placeholder that was shown. A withheld value is never handed out. */
+  valueOf(placeholder: string): string | undefined {
+    const value = this.restorable.get(placeholder);
+    return value && !this.withheldValues().some((withheld) => value.includes(withheld)) ? value : undefined;
+  }
+
+  /** Keyed, so that nobody can test a guess at a weak password against it. */
+  placeholder(value: string): string {
+    this.key ??= storedKey(this.keyFile);
+    const placeholder = marks.secret(createHmac('sha256', this.key).update(value).digest('hex').slice(0, ID_LENGTH));
+    this.restorable.delete(placeholder);
+    this.restorable.set(placeholder, detached(value));
+    if (this.restorable.size > RESTORABLE_VALUES) this.restorable.delete(this.restorable.keys().next().value ?? '');
+    return placeholder;
+  }
+
+  private get rules(): Rules {
+    if (!this.loaded) throw new Error('Text was masked before the rules were loaded.');
+    return this.loaded;
+  }
+
+  /** Those that would not turn up in ordinary text by chance. */
+  private distinctive(values: Set<string>): string[] {
+    const { isOtherData, isStandIn, looksGenerated } = this.rules;
+    return [...values].filter(
+      (value) =>
+        (looksGenerated(value) ? value.length >= 10 : value.length >= 16 && !/\s/.test(value)) &&
+        !isOtherData(value) &&
+        !isStandIn(value),
+    );
+  }
+}
+
+/** A slice keeps the whole text that it came from in memory, and a copy does not. */
+function detached(value: string): string {
+  return structuredClone(value);
+}
+
+function keepNewest(values: Set<string>, value: string): void {
+  values.delete(value);
+  values.add(detached(value));
+  if (values.size > RECOGNISED_VALUES) values.delete(values.values().next().value ?? '');
+}
+
+/** If the key cannot be stored, placeholders last as long as the process, and an older one is refused as unknown. */
+function storedKey(file: string | undefined): Buffer {
+  const fresh = randomBytes(KEY_BYTES);
+  if (!file) return fresh;
+  try {
+    // Two windows may both append a key, and then both read the first.
+    if ((statOf(file)?.size ?? 0) < KEY_BYTES) appendFileSync(file, fresh, { mode: 0o600 });
+    return readFileSync(file).subarray(0, KEY_BYTES);
+  } catch {
+    return fresh;
+  }
+}
+
+/** One for the process, as its variables and provider keys are. */
+export const masker = new Masker();
