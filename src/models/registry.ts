@@ -9,6 +9,7 @@ import { defaultRetryDelaysMs, Retrier } from './retry.ts';
 import { editorProvider, type ProviderSettings } from './providers/settings.ts';
 import type { CallContext, Fault, ModelRequest, Models, Reply, Resolved } from './types.ts';
 import type { Adjustment } from './wire/wire.ts';
+import { masker } from '../workspace/masking/masker.ts';
 
 /** The editor's own models, named `vscode/<id>`. */
 export interface EditorModels {
@@ -43,9 +44,9 @@ export class ModelRegistry implements Models {
     this.retrier = new Retrier(options.retryDelaysMs ?? defaultRetryDelaysMs);
   }
 
-  /** Loads the streaming code ahead of the first call. */
+  /** Loads the streaming and masking code ahead of the first call. */
   async warm(): Promise<void> {
-    await this.load();
+    await Promise.all([this.load(), masker.load()]);
   }
 
   keyVariables(): string[] {
@@ -142,6 +143,7 @@ export class ModelRegistry implements Models {
     // A locked keychain must not stop a provider that has its key in a variable, or needs none.
     const stored = await this.options.key(name).catch(() => undefined);
     const key = stored?.trim() || (settings.apiKeyEnv && process.env[settings.apiKeyEnv]?.trim()) || undefined;
+    masker.withhold(key);
     const provider = { ...settings, name, key };
     const message = missingKey(provider);
     return message ? { reason: 'missing_key', message } : provider;

@@ -1,19 +1,26 @@
-const SECRET_NAME =
-  /SECRET|PASS(WORD|WD|PHRASE)|CREDENTIAL|(API|ACCESS|AUTH|PRIVATE)_?KEY|(TOKEN|_KEY|_PWD|_PASS|_PAT|_AUTH|_DSN)S?(_|$)/i;
+import { masker } from '../../workspace/masking/masker.ts';
+import { isSecretVariable } from '../../workspace/snapshot/secrets.ts';
+
 /** Ways to reach the editor, the desktop, or an agent that signs in for the user. */
 const HANDLE_NAME =
   /^(VSCODE_|ELECTRON_|CODE_SERVER_|SSH_|GPG_AGENT|DBUS_|GIT_CONFIG_(COUNT|KEY|VALUE|PARAMETERS)|BROWSER$)|ASKPASS/i;
 const URL_WITH_PASSWORD = /:\/\/[^\s/:@]*:[^\s/@]+@/;
+/** A shorter value may be the "key" of a keyless server, such as "ollama", and part of an ordinary variable by chance. */
+const MIN_KEY_LENGTH = 16;
 
-/** Our environment without provider keys (under whatever name), other secret-looking variables and the editor's handles. */
-export function childEnvironment(secretVariables: string[]): Record<string, string> {
+/** Our environment without the editor's handles, and without the variables whose name or value is that of a credential. */
+export async function childEnvironment(secretVariables: string[]): Promise<Record<string, string>> {
+  await masker.load();
   const names = new Set(secretVariables.map((name) => name.toUpperCase()));
-  // A short value is a placeholder for a keyless server, such as "ollama", and may well be part of PATH.
-  const keys = secretVariables.map((name) => process.env[name] ?? '').filter((key) => key.length >= 16);
+  const own = secretVariables.map((name) => process.env[name] ?? '');
+  for (const key of own) masker.withhold(key);
+  const keys = [...own, ...masker.withheldValues()].filter((key) => key.length >= MIN_KEY_LENGTH);
+  const holdsCredential = (value: string): boolean =>
+    URL_WITH_PASSWORD.test(value) || keys.some((key) => value.includes(key)) || masker.find(value).length > 0;
   const environment: Record<string, string> = {};
   for (const [name, value = ''] of Object.entries(process.env)) {
-    if (names.has(name.toUpperCase()) || SECRET_NAME.test(name) || HANDLE_NAME.test(name)) continue;
-    if (URL_WITH_PASSWORD.test(value) || keys.some((key) => value.includes(key))) continue;
+    if (names.has(name.toUpperCase()) || isSecretVariable(name) || HANDLE_NAME.test(name)) continue;
+    if (name.toUpperCase() !== 'PATH' && holdsCredential(value)) continue;
     // Windows ignores case in names, and a plain object does not: one spelling keeps PATH from appearing twice.
     environment[process.platform === 'win32' ? name.toUpperCase() : name] = value;
   }

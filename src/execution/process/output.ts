@@ -1,3 +1,6 @@
+import { marks } from '../../workspace/masking/marks.ts';
+import { CONTEXT_CHARS, masker } from '../../workspace/masking/masker.ts';
+
 /** In characters. The end gets more, since that is where failures and totals are. */
 const START = 2000;
 const END = 6000;
@@ -12,35 +15,37 @@ const UNFINISHED = /(\r|\x1b(\[[0-?]{0,64}[ -/]{0,4}|\][^\x07\x1b\n]{0,2048}\x1b
 
 /** A command's text, cleaned of terminal codes and passed on as it comes. Only its start and end are kept. */
 export class Output {
-  readonly #onText: (text: string) => void;
-  #unfinished = '';
-  #start = '';
-  #end = '';
-  #length = 0;
+  private readonly onText: (text: string) => void;
+  private unfinished = '';
+  private start = '';
+  private end = '';
+  private length = 0;
 
   constructor(onText: (text: string) => void) {
-    this.#onText = onText;
+    this.onText = onText;
   }
 
   write(chunk: string): void {
-    const raw = this.#unfinished + chunk;
-    this.#unfinished = UNFINISHED.exec(raw)?.[0] ?? '';
+    const raw = this.unfinished + chunk;
+    this.unfinished = UNFINISHED.exec(raw)?.[0] ?? '';
     const text = raw
-      .slice(0, raw.length - this.#unfinished.length)
+      .slice(0, raw.length - this.unfinished.length)
       .replace(CODES, '')
       .replaceAll('\r\n', '\n');
     if (!text) return;
-    const room = START - this.#start.length;
-    this.#start += text.slice(0, room);
-    this.#end = (this.#end + text.slice(room)).slice(-END);
-    this.#length += text.length;
-    this.#onText(text);
+    const room = START + CONTEXT_CHARS - this.start.length;
+    this.start += text.slice(0, room);
+    this.end = (this.end + text.slice(room)).slice(-END - CONTEXT_CHARS);
+    this.length += text.length;
+    this.onText(text);
   }
 
+  /** Masked with more text in view than is shown, so that a cut through a credential leaves no part of it. */
   capped(): string {
-    const omitted = this.#length - START - END;
-    if (omitted <= 0) return this.#start + this.#end;
-    const gap = `\n[${omitted} characters left out. To see them, narrow the command or filter its output.]\n`;
-    return (this.#start + gap + this.#end).toWellFormed();
+    const kept = this.start + this.end;
+    const piece = masker.pieces(kept);
+    const omitted = this.length - START - END;
+    if (omitted <= 0) return piece(0, kept.length);
+    return `${piece(0, START)}\n${marks.outputGap(omitted)}\n${piece(kept.length - END, kept.length)}`.toWellFormed();
   }
 }

@@ -93,7 +93,7 @@ export async function layOut(
     rules,
     binaries,
     withheld,
-    env: environment(project, environments, mounted, context.secretVariables),
+    env: environment(project, environments, mounted, await childEnvironment(context.secretVariables)),
   };
 }
 
@@ -107,10 +107,10 @@ function environment(
   project: Project,
   environments: Dependency[],
   mounted: boolean,
-  secretVariables: string[],
+  inherited: Record<string, string>,
 ): Record<string, string> {
   const { root, folder, checkout } = project;
-  const env: Record<string, string> = { ...childEnvironment(secretVariables), PWD: folder, NO_COLOR: '1', PYTHONUNBUFFERED: '1' };
+  const env: Record<string, string> = { ...inherited, PWD: folder, NO_COLOR: '1', PYTHONUNBUFFERED: '1' };
   const serving = environments.filter(({ path }) => contains(dirname(path), folder));
   const active = serving.findLast(({ path }) => /[\\/]\.?venv$/.test(path)) ?? serving.at(-1);
   if (active) Object.assign(env, { VIRTUAL_ENV: active.path, PATH: [join(active.path, SCRIPTS), env.PATH].join(delimiter) });

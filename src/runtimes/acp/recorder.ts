@@ -6,6 +6,7 @@ import { argumentsOf, commandOf, diffOf, nameOf, outputOf, pathsOf, type Call } 
 import { isCommentary, reportedProblem } from './endings.ts';
 import type { Meter } from './meter.ts';
 import { clip, fieldsOf } from './values.ts';
+import { masker } from '../../workspace/masking/masker.ts';
 
 export interface Session {
   checkout: string;
@@ -96,7 +97,7 @@ export class Recorder {
   }
 
   notice(text: string | undefined): void {
-    if (text) this.#turn.record({ type: 'notice', text: clip(this.#session.redact(text)) });
+    if (text) this.#turn.record({ type: 'notice', text: clip(masker.mask(this.#session.redact(text))) });
   }
 
   /** Answers the calls that are still open, and logs the last words. */
@@ -119,7 +120,7 @@ export class Recorder {
     this.#open.set(call.toolCallId, step);
     this.#said = { text: '', reasoning: '' };
     this.#answer = '';
-    this.#turn.progress({ kind: 'delta', channel: 'tool', text: this.#session.redact(nameOf(call)) });
+    this.#turn.progress({ kind: 'delta', channel: 'tool', text: masker.mask(this.#session.redact(nameOf(call))) });
     return step;
   }
 
@@ -138,9 +139,13 @@ export class Recorder {
   #announce(step: Step): string {
     if (step.id) return step.id;
     const { checkout, redact } = this.#session;
-    const name = redact(nameOf(step.call));
+    const name = masker.mask(redact(nameOf(step.call)));
+    // Unlike our own model, an outside agent has seen the real files, so its arguments may hold credentials.
+    const json = JSON.stringify(argumentsOf(step.call, checkout), (_, value: unknown) =>
+      typeof value === 'string' ? masker.mask(redact(value)) : value,
+    );
     step.id = `acp_${randomUUID()}`;
-    this.#reply(step, [{ id: step.id, name, arguments: redact(JSON.stringify(argumentsOf(step.call, checkout))) }]);
+    this.#reply(step, [{ id: step.id, name, arguments: json }]);
     this.#turn.progress({ kind: 'tool', name });
     return step.id;
   }
@@ -149,14 +154,14 @@ export class Recorder {
     const { call } = step;
     const { checkout, redact } = this.#session;
     const done = call.status === 'completed';
-    const diff = done && clip(redact(diffOf(call, checkout)));
+    const diff = done && clip(masker.mask(redact(diffOf(call, checkout))));
     const output =
       step.output || outputOf(call) || (done ? 'Done.' : isOver(call) ? 'Failed.' : 'The agent never finished this call.');
     const callId = this.#announce(step);
     this.#turn.record({
       type: 'result',
       callId,
-      text: clip(redact(output)),
+      text: clip(masker.mask(redact(output))),
       ...(!done && { failed: true }),
       ...(diff && { diff }),
     });

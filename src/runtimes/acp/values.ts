@@ -1,3 +1,5 @@
+import { marks } from '../../workspace/masking/marks.ts';
+
 export function fieldsOf(value: unknown): Record<string, unknown> {
   return typeof value === 'object' && value ? (value as Record<string, unknown>) : {};
 }
@@ -11,5 +13,5 @@ export function textOf(value: unknown): string {
 export function clip(text: string, chars: number = 16_000): string {
   return text.length <= chars
     ? text
-    : `${text.slice(0, chars / 2)}\n[${text.length - chars} characters left out]\n${text.slice(-chars / 2)}`;
+    : `${text.slice(0, chars / 2)}\n${marks.gap(text.length - chars)}\n${text.slice(-chars / 2)}`;
 }

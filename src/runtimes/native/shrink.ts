@@ -1,4 +1,5 @@
 import type { Message } from '../../models/types.ts';
+import { marks } from '../../workspace/masking/marks.ts';
 
 export interface Shrink {
   keep: number;
@@ -12,7 +13,7 @@ const LEVELS: Shrink[] = [
   { keep: 0, chars: 4_000 },
   { keep: 0, chars: 1_000 },
 ];
-const NOTE = '\n[Cut to fit the context window. Ask for a smaller part if you need it.]';
+const NOTE = `\n${marks.shrunk()}`;
 
 export function shrink(messages: readonly Message[], { keep, chars }: Shrink): Message[] {
   let old = messages.filter((message) => message.role === 'tool').length - keep;

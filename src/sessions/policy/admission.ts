@@ -11,6 +11,7 @@ import type { SpawnRequest } from '../operations/schemas.ts';
 import type { Settings } from '../settings.ts';
 import { newId } from '../storage/store.ts';
 import { permitted, PROFILES, toolsFor } from './toolPolicy.ts';
+import { CONTEXT_CHARS, masker } from '../../workspace/masking/masker.ts';
 
 const LABEL_CHARS = 60;
 
@@ -65,7 +66,9 @@ export async function design(
     ),
     projectInstructions(folder, host.buffers, origin?.path),
     role === 'lead' ? offerTo(settings, folder) : '',
+    masker.load(),
   ]);
+  for (const name of host.models.keyVariables()) masker.withhold(process.env[name]);
   const usual = role === 'lead' || canChangeFiles(tools) ? (parent?.state.checks[0] ?? settings.check) : '';
   const identity = {
     key: `${role}-${newId()}`,
@@ -134,9 +137,8 @@ function chooseBudget(defaults: Budget, request: SpawnRequest, parent?: Child): 
 }
 
 function labelOf(text: string): string {
-  const line = text
-    .trimStart()
-    .slice(0, LABEL_CHARS * 4)
+  const line = masker
+    .pieces(text.trimStart().slice(0, CONTEXT_CHARS))(0, LABEL_CHARS * 4)
     .split('\n', 1)
     .join('')
     .replace(/\s+/g, ' ')

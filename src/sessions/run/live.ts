@@ -1,22 +1,30 @@
 import type { Progress } from '../../runtimes/types.ts';
 import { setLongTimeout } from '../../base/pace.ts';
 import type { Clock } from './clock.ts';
+import { CONTEXT_CHARS, masker } from '../../workspace/masking/masker.ts';
 
 const OUTPUT_TAIL = 8_000;
+const PLAIN_WORD = /^\W*(?:[A-Za-z]{1,15}\W*|\d{1,3}\W*)?$/;
 
 export type Activity =
   | { kind: 'model' | 'thinking' | 'writing' | 'check' | 'aside' }
   | { kind: 'tool'; name: string }
   | { kind: 'retry' | 'hold'; until: number };
 
+/** The end of a text that is still coming in, masked. An unfinished last word waits if it may turn out to be a credential. */
+function visible(text: string, limit = Infinity): string {
+  let end = text.length;
+  while (end > 0 && text.length - end < CONTEXT_CHARS && /[!-~]/.test(text.charAt(end - 1))) end--;
+  if (PLAIN_WORD.test(text.slice(end))) end = text.length;
+  return text && masker.pieces(text)(text.length - limit, end);
+}
+
 /** What a running child is doing, and the watchdog that notices when it goes quiet. */
 export class Live {
   activity: Activity = { kind: 'model' };
   lastAt = Date.now();
   stuck = false;
-  text = '';
-  reasoning = '';
-  output = '';
+  private streamed = { text: '', reasoning: '', output: '' };
   private watchdog?: NodeJS.Timeout;
 
   constructor(
@@ -26,15 +34,26 @@ export class Live {
     private readonly onQuiet: (how: 'stuck' | 'stalled') => void,
   ) {}
 
+  get text(): string {
+    return visible(this.streamed.text);
+  }
+
+  get reasoning(): string {
+    return visible(this.streamed.reasoning);
+  }
+
+  get output(): string {
+    return visible(this.streamed.output, OUTPUT_TAIL);
+  }
+
   show(progress: Progress): void {
     switch (progress.kind) {
       case 'delta':
-        if (progress.channel === 'text') this.text += progress.text;
-        if (progress.channel === 'reasoning') this.reasoning += progress.text;
+        if (progress.channel !== 'tool') this.streamed[progress.channel] += progress.text;
         this.touch({ kind: progress.channel === 'reasoning' ? 'thinking' : 'writing' });
         break;
       case 'output':
-        this.output = (this.output + progress.text).slice(-OUTPUT_TAIL);
+        this.streamed.output = (this.streamed.output + progress.text).slice(-OUTPUT_TAIL - CONTEXT_CHARS);
         this.touch();
         break;
       default:
@@ -44,7 +63,7 @@ export class Live {
 
   /** What was streaming is in the log now. */
   clear(): void {
-    this.text = this.reasoning = this.output = '';
+    this.streamed = { text: '', reasoning: '', output: '' };
   }
 
   touch(activity = this.activity): void {

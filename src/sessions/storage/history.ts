@@ -1,6 +1,7 @@
 import type { Message } from '../../models/types.ts';
 import { shrink } from '../../runtimes/native/shrink.ts';
 import type { ChildEvent } from './events.ts';
+import { hasPlaceholder, PLACEHOLDER_NOTE } from '../../workspace/masking/marks.ts';
 
 const UNANSWERED =
   'Interrupted before a result was recorded. The call may or may not have taken effect, so check before repeating it.';
@@ -12,6 +13,7 @@ export class History {
   /** The texts of runs that have not begun. */
   private readonly waiting = new Map<string, string>();
   private openCalls: string[] = [];
+  private knowsPlaceholders = false;
 
   constructor(events: ChildEvent[]) {
     for (const event of events) this.advance(event);
@@ -20,7 +22,7 @@ export class History {
   advance(event: ChildEvent): void {
     switch (event.type) {
       case 'created':
-        this.instructions = event.instructions;
+        this.instructions = this.explained(event.instructions);
         break;
       case 'queued': {
         const text = [event.text, event.context].filter(Boolean).join('\n\n');
@@ -48,7 +50,7 @@ export class History {
         const index = this.openCalls.indexOf(event.callId);
         if (index < 0) break;
         this.openCalls.splice(index, 1);
-        this.messages.push({ role: 'tool', callId: event.callId, text: event.text });
+        this.messages.push({ role: 'tool', callId: event.callId, text: this.explained(event.text) });
         break;
       }
       case 'shrunk':
@@ -68,7 +70,14 @@ export class History {
 
   private say(text: string | undefined): void {
     this.closeCalls();
-    if (text) this.messages.push({ role: 'user', text });
+    if (text) this.messages.push({ role: 'user', text: this.explained(text) });
+  }
+
+  /** A model is told what a placeholder is when it meets its first. */
+  private explained(text: string): string {
+    if (this.knowsPlaceholders || !hasPlaceholder(text)) return text;
+    this.knowsPlaceholders = true;
+    return text + PLACEHOLDER_NOTE;
   }
 
   private closeCalls(): void {

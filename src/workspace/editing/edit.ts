@@ -4,6 +4,7 @@ import { paced } from '../../base/pace.ts';
 import { shown, splitLines } from '../fs/text.ts';
 import { WorkspaceError } from '../types.ts';
 import { applySplice, type Splice } from './splice.ts';
+import { masker } from '../masking/masker.ts';
 
 const MAX_LISTED_MATCHES = 10;
 const MAX_COMPARED_LINES = 20_000;
@@ -89,7 +90,7 @@ export async function splicesFor(
     if (!oldText.isWellFormed()) throw refuse('holds half a character. Quote whole characters.');
     const [plain, wanted] = [withLf(text), withLf(oldText)];
     const at = plain.indexOf(wanted);
-    if (at === -1) throw refuse(`is not in ${path}. ${await nearest(plain, wanted)}`);
+    if (at === -1) throw refuse(`is not in ${path}. ${await nearest(masker.mask(plain, path), masker.mask(wanted, path))}`);
     if (wanted && plain.includes(wanted, at + 1)) {
       throw refuse(
         `matches more than once in ${path}, at lines ${matchingLines(plain, wanted)}. Add nearby text to single one out.`,

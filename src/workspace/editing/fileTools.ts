@@ -11,6 +11,9 @@ import { decodeFile, diffFile, encodeFile } from './fileText.ts';
 import type { Text } from '../fs/encoding.ts';
 import { WorkspaceError } from '../types.ts';
 import type { View } from '../snapshot/view.ts';
+import { masker } from '../masking/masker.ts';
+import { Restorer } from '../masking/restore.ts';
+import { applySplice } from './splice.ts';
 
 const MAX_LINKS = 16;
 
@@ -90,6 +93,7 @@ async function openText(ledger: Ledger, given: string): Promise<{ path: string; 
   checkSize(path, content.bytes.length);
   const decoded = await decodeFile(ledger, path, content.bytes);
   if (!decoded) throw new WorkspaceError(`${path} is a binary file. It can be moved or deleted, but not read or edited as text.`);
+  await masker.load();
   return { path, content, decoded };
 }
 
@@ -99,21 +103,33 @@ async function save(ledger: Ledger, path: string, old: Content | undefined, byte
   return diffFile(ledger, path, old?.bytes, bytes);
 }
 
-export async function read(ledger: Ledger, path: string): Promise<string> {
-  return (await openText(ledger, path)).decoded.text;
+export async function read(ledger: Ledger, given: string): Promise<string> {
+  const { path, decoded } = await openText(ledger, given);
+  return masker.mask(decoded.text, path);
 }
 
 export async function edit(ledger: Ledger, given: string, edits: { oldText: string; newText: string }[]): Promise<string> {
   const { path, content, decoded } = await openText(ledger, given);
-  return save(ledger, path, content, await encodeFile(ledger, path, decoded, await splicesFor(path, decoded.text, edits)));
+  const restorer = new Restorer(path, decoded.text);
+  const restored = edits.map(({ oldText, newText }) => ({
+    oldText: restorer.restore(oldText),
+    newText: restorer.restore(newText),
+  }));
+  const splices = await splicesFor(path, decoded.text, restored);
+  restorer.check(splices.reduce(applySplice, decoded.text));
+  return save(ledger, path, content, await encodeFile(ledger, path, decoded, splices));
 }
 
-export async function write(ledger: Ledger, given: string, text: string): Promise<string> {
+export async function write(ledger: Ledger, given: string, written: string): Promise<string> {
   const { path, entry } = await locate(ledger, given, 'all');
-  checkSize(path, text.length);
+  checkSize(path, written.length);
   if (!entry) await checkNew(ledger, ledger.files, path);
   const old = await ledger.content(entry);
   const decoded = old && (await decodeFile(ledger, path, old.bytes));
+  await masker.load();
+  const restorer = new Restorer(path, decoded?.text ?? '');
+  const text = restorer.restore(written);
+  restorer.check(text);
   const next = decoded?.text ? await keepEndings(decoded.text, text.replace(/^\ufeff/, '')) : text;
   return save(
     ledger,

@@ -1,29 +1,29 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import PQueue from 'p-queue';
-import { MAX_MATCH_MS, MAX_SHOWN_LINE } from '../limits.ts';
+import { MAX_MATCH_MS } from '../limits.ts';
 import { WorkspaceError } from '../types.ts';
 
 export interface Match {
   /** Which of the texts. */
   index: number;
   line: number;
-  /** The line, or of a long one the part around the match. */
-  text: string;
+  /** Where in the text the line starts and ends, and where the match starts. */
+  start: number;
+  end: number;
+  at: number;
 }
 
 /** Runs in the worker from its source text, so it may use nothing outside itself. */
-function matchLines(pattern: RegExp, texts: string[], limit: number, width: number): Match[] {
+function matchLines(pattern: RegExp, texts: string[], limit: number): Match[] {
   const found: Match[] = [];
   for (const [index, whole] of texts.entries()) {
-    const lines = whole.split(/\r?\n/);
-    if (lines.at(-1) === '') lines.pop();
-    for (const [number, line] of lines.entries()) {
-      const at = line.search(pattern);
-      if (at === -1) continue;
-      const start = line.length > width ? Math.max(0, at - width / 4) : 0;
-      const text = `${start > 0 ? '…' : ''}${line.slice(start, start + width).toWellFormed()}${start + width < line.length ? '…' : ''}`;
-      if (found.push({ index, line: number + 1, text }) >= limit) return found;
+    for (let start = 0, line = 1; start < whole.length; line++) {
+      const next = whole.indexOf('\n', start) + 1;
+      const end = next === 0 ? whole.length : next - (whole[next - 2] === '\r' ? 2 : 1);
+      const column = whole.slice(start, end).search(pattern);
+      if (column !== -1 && found.push({ index, line, start, end, at: start + column }) >= limit) return found;
+      start = next || whole.length;
     }
   }
   return found;
@@ -46,7 +46,7 @@ export class Matcher {
       const overdue = new AbortController();
       const timer = setTimeout(() => overdue.abort(), MAX_MATCH_MS);
       try {
-        worker.postMessage([pattern, texts, limit, MAX_SHOWN_LINE]);
+        worker.postMessage([pattern, texts, limit]);
         const [found] = (await once(worker, 'message', { signal: AbortSignal.any([overdue.signal, signal ?? []].flat()) })) as [
           Match[],
         ];

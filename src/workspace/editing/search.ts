@@ -1,18 +1,21 @@
 import { type Entry, LINK, modeOf } from '../snapshot/content.ts';
 import type { Ledger } from '../copy/ledger.ts';
 import { MAX_PATTERN_LENGTH } from '../limits.ts';
-import type { Matcher } from './matcher.ts';
+import type { Match, Matcher } from './matcher.ts';
 import { batches, paced } from '../../base/pace.ts';
 import { insideAsGiven } from '../fs/paths.ts';
 import { decodeFile } from './fileText.ts';
 import { isText } from '../fs/encoding.ts';
 import { type PrivateCopy, WorkspaceError } from '../types.ts';
+import { marks } from '../masking/marks.ts';
+import { masker } from '../masking/masker.ts';
 
 type Query = Parameters<PrivateCopy['search']>[0];
 type Hits = Awaited<ReturnType<PrivateCopy['search']>>;
 /** Without `bytes`, the file is read when its turn comes. */
 type Arrival = { path: string; entry: Entry; bytes?: Buffer };
 
+const MATCH_CHARS = 200;
 const PATHS_PER_JOB = 5000;
 const CHARACTERS_PER_JOB = 1_000_000;
 const FILES_PER_READ = 64;
@@ -72,6 +75,17 @@ export async function filesMatching(
   return found;
 }
 
+/** The line of a match, or of a long line the part around it. */
+function around({ start, end, at }: Match, piece: (start: number, end: number) => string): string {
+  const from = end - start > MATCH_CHARS ? Math.max(start, at - MATCH_CHARS / 4) : start;
+  const to = Math.min(end, from + MATCH_CHARS);
+  const [before, after] = [
+    from > start ? marks.earlierCharacters(from - start) : '',
+    to < end ? marks.moreCharacters(end - to) : '',
+  ];
+  return before + piece(from, to).toWellFormed() + after;
+}
+
 export async function search(ledger: Ledger, matcher: Matcher, query: Query, signal: AbortSignal): Promise<Hits> {
   const pattern = compile(query.pattern, toRegExp);
   const hits: Hits = [];
@@ -80,9 +94,16 @@ export async function search(ledger: Ledger, matcher: Matcher, query: Query, sig
     const { paths, texts } = job;
     job = { paths: [], texts: [], size: 0 };
     if (texts.length === 0 || hits.length >= query.limit) return;
-    for (const { index, line, text } of await matcher.match(pattern, texts, query.limit - hits.length, signal)) {
-      hits.push({ path: paths[index] ?? '', line, text });
-    }
+    const matches = await matcher.match(pattern, texts, query.limit - hits.length, signal);
+    await masker.load();
+    await paced(
+      Map.groupBy(matches, ({ index }) => index),
+      ([index, inFile]) => {
+        const path = paths[index] ?? '';
+        const piece = masker.pieces(texts[index] ?? '', path);
+        for (const match of inFile) hits.push({ path, line: match.line, text: around(match, piece) });
+      },
+    );
   };
   const take = async ({ path, entry, bytes }: Arrival): Promise<void> => {
     if (hits.length >= query.limit) return;

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { MAX_SHOWN_LINE, MAX_TEXT_BYTES } from '../limits.ts';
 import { WorkspaceError } from '../types.ts';
+import { clip } from '../masking/marks.ts';
 
 export type Encoding = 'utf8' | 'utf16le' | 'utf16be' | 'windows-1252';
 
@@ -67,6 +68,5 @@ export function splitLines(text: string): string[] {
 
 /** A line without its ending, cut to a length fit for display. */
 export function shown(line: string): string {
-  const bare = line.replace(/\r?\n$/, '');
-  return bare.length > MAX_SHOWN_LINE ? `${bare.slice(0, MAX_SHOWN_LINE).toWellFormed()}…` : bare;
+  return clip(line.replace(/\r?\n$/, ''), MAX_SHOWN_LINE);
 }

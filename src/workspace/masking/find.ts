@@ -24,7 +24,8 @@ export function findCredentials(text: string, path?: string): Span[] {
 function findInAddresses(text: string): Span[] {
   const found: Span[] = [];
   for (const { groups: { user = '', password } = {}, indices } of text.matchAll(USER_AND_PASSWORD)) {
-    const isToken = user.length >= 16 && looksGenerated(user) && !isStandIn(user) && (!password || /^(x|x-oauth-basic)$/.test(password));
+    const isToken =
+      user.length >= 16 && looksGenerated(user) && !isStandIn(user) && (!password || /^(x|x-oauth-basic)$/.test(password));
     const isPassword = password && password !== user && !isStandIn(password);
     const span = isToken ? indices?.groups?.user : isPassword && indices?.groups?.password;
     if (span) found.push(span);

@@ -1,7 +1,8 @@
 /** `$VAR`, `${var}`, `{{ var }}`, `#{var}`, `%s`, `%VAR%`, `<your key>`, `***`, `...` and the like. */
 const REFERENCE =
   /^[$%@]\(?[A-Za-z_][A-Za-z_.:]*\d?[)%@]?$|^\$[A-Z_\d]+$|\$[{(]|[#{]\{|\{[\w.[\]'"]*\}|%\(|%[sdv]\b|^<.*>$|^\[.*\]$|<%|\*\*\*|\.\.\.|…|^(.)\1*$|xxxx/i;
-const PLACE = /^(?:[a-z][a-z\d+.-]*:\/\/|arn:|\.{0,2}\/[a-z_.-]+(?:\/|$)|~[/\\]|[A-Z]:\\)|\.(?:pem|key|crt|json|ya?ml|txt|html|[jt]sx?)$/;
+const PLACE =
+  /^(?:[a-z][a-z\d+.-]*:\/\/|arn:|\.{0,2}\/[a-z_.-]+(?:\/|$)|~[/\\]|[A-Z]:\\)|\.(?:pem|key|crt|json|ya?ml|txt|html|[jt]sx?)$/;
 /** A stored hash of a password or a file. */
 const HASH = /^(?:\$(?:2[abxy]?|argon2\w{1,2}|[156y])\$|sha\d+[-:]|pbkdf2|scrypt:)/;
 const VERSION = /^[~^<>=v]*\d+\.[\dx*]+(?:\.[\dx*]+)?(?:$|[-+ ,])/;

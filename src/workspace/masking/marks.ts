@@ -41,9 +41,18 @@ export function hasPlaceholder(text: string): boolean {
   return text.search(PLACEHOLDER) !== -1;
 }
 
-/** The first `limit` characters, with a mark for the rest. */
+export function hasMark(text: string): boolean {
+  return hasPlaceholder(text) || text.search(CUT) !== -1;
+}
+
+/** The first `limit` characters, with a mark for the rest. A placeholder is kept whole. */
 export function clip(text: string, limit: number): string {
-  return text.length > limit ? text.slice(0, limit).toWellFormed() + marks.moreCharacters(text.length - limit) : text;
+  if (text.length <= limit) return text;
+  const length = secret('').length + ID_LENGTH;
+  const from = Math.max(limit - length + 1, 0);
+  const straddling = text.slice(from, limit + length - 1).search(PLACEHOLDER);
+  const end = straddling === -1 ? limit : from + straddling + length;
+  return text.slice(0, end).toWellFormed() + (end < text.length ? marks.moreCharacters(text.length - end) : '');
 }
 
 /** Refuses text for a file if it has a mark of a cut, unless the file really holds that mark. */

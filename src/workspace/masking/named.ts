@@ -41,7 +41,7 @@ function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | n
 export function findNamed(text: string, path = ''): Span[] {
   const found: Span[] = [];
   const isSettings = SETTINGS_FILE.test(path);
-  for (let match, at = 0; (match = matchAt(ASSIGNMENT, text, at)); ) {
+  for (let match, at = 0; (match = matchAt(ASSIGNMENT, text, at));) {
     at = match.index + match[0].length;
     const lead = text.slice(Math.max(0, match.index - 80), match.index);
     const value = quotedValue(text, at) ?? bareValue(text, at, lead, match, isSettings);
@@ -92,7 +92,8 @@ function bareValue(text: string, after: number, lead: string, match: RegExpExecA
 
   const span = upTo(/\\n|;\w+=|(?<![,;:.)}])[,;:.)}]+$/);
   const value = text.slice(...span);
-  if (/^\W*[\w$.?!:>-]*[([<{]|^[-+~/]\w{0,3}$|^(?:0x[\dA-Fa-f]{1,8}|\d+)$|->|::|\?\.|[,;|&=]\w*[=:(.]\D/.test(value)) return undefined;
+  if (/^\W*[\w$.?!:>-]*[([<{]|^[-+~/]\w{0,3}$|^(?:0x[\dA-Fa-f]{1,8}|\d+)$|->|::|\?\.|[,;|&=]\w*[=:(.]\D/.test(value))
+    return undefined;
   if (!/^[@$&*!:+-]*[A-Za-z_$][\w$]*(?:!?\.[A-Za-z_$#][\w$]*)*[!?]?$/.test(value))
     return endsLine || looksGenerated(value) ? span : undefined;
   // What is left has the form of a name. It is a value if no programmer would call anything that, or if no comma or semicolon follows.

@@ -30,15 +30,15 @@ export class Restorer {
   }
 
   /** Refuses a result in which a credential would no longer be recognised, since the next read would show it. */
-  check(result: string): string {
+  check(result: string): void {
     const values = new Set([...this.restored, ...this.spans.map((span) => this.original.slice(...span))]);
-    if (values.size === 0) return result;
+    if (values.size === 0) return;
     const [before, after] = [without(this.original, this.spans), without(result, masker.find(result, this.path))];
     const count = (text: string, value: string): number => occurrences(text, value).length;
     const exposed = [...values]
       .slice(0, CHECKED_VALUES)
       .find((value) => count(after, value) > count(before, value) + count(this.given, value));
-    if (!exposed) return result;
+    if (!exposed) return;
     throw new WorkspaceError(
       `Nothing was changed: ${masker.placeholder(exposed)} would no longer be recognised as a credential in ${this.path}. ` +
         'Keep it as the quoted value of a name that ends in password, secret, token or apiKey, and refer to that name.',

@@ -2,6 +2,8 @@ import type { ArrayChange } from 'diff';
 import { MAX_DIFF_LINES, MAX_DIFF_MS, MAX_SHOWN_DIFF_LINES } from '../limits.ts';
 import { decode, RAW, type Text, UTF8 } from '../fs/encoding.ts';
 import { shown, splitLines } from '../fs/text.ts';
+import { marks } from '../masking/marks.ts';
+import { masker } from '../masking/masker.ts';
 
 /** Replaces the old lines from `start` up to `end` (0-based, exclusive) with `lines`. */
 export interface Hunk {
@@ -79,7 +81,7 @@ export async function compare(
   return { lines, hunks: await hunks(lines, splitLines(next)) };
 }
 
-/** For reading only: long lines and long diffs are cut, and line endings are not shown. */
+/** For reading only: credentials are masked, long lines and long diffs are cut, and line endings are not shown. */
 export async function unifiedDiff(
   path: string,
   before?: Buffer,
@@ -88,7 +90,11 @@ export async function unifiedDiff(
   decoder: Decoder = decode,
 ): Promise<string> {
   const rows = [`--- ${before ? `a/${from}` : '/dev/null'}`, `+++ ${after ? `b/${path}` : '/dev/null'}`];
-  const compared = await compare(before, after, decoder);
+  await masker.load();
+  const compared = await compare(before, after, async (bytes) => {
+    const decoded = await decoder(bytes);
+    return decoded && { ...decoded, text: masker.mask(decoded.text, path) };
+  });
   if (!compared) return `${rows.join('\n')}\nBinary files differ\n`;
   const { lines } = compared;
   const groups: Hunk[][] = [];
@@ -119,5 +125,5 @@ export async function unifiedDiff(
     }
     show(' ', lines.slice(at, end));
   }
-  return `${rows.join('\n')}\n${omitted > 0 ? `… and ${omitted} more lines\n` : ''}`;
+  return `${rows.join('\n')}\n${omitted > 0 ? `${marks.moreLines(omitted)}\n` : ''}`;
 }

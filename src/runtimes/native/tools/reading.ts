@@ -1,24 +1,30 @@
 import * as z from 'zod/mini';
 import { described } from '../../../base/arguments.ts';
 import { defineTool } from './tool.ts';
+import { clip, marks } from '../../../workspace/masking/marks.ts';
 
 const READ_CHARS = 40_000;
 const LINE_CHARS = 2_000;
 const MATCHES = 100;
-const MATCH_CHARS = 200;
 const LISTED_FILES = 300;
 
-const line = z.optional(z.int().check(z.minimum(0)));
+const position = z.optional(z.int().check(z.minimum(0)));
 const glob = z.optional(described(z.string(), 'Omit for all files. e.g. **/*.ts'));
 
 export const readFile = defineTool({
   name: 'read_file',
   description: 'Read a text file, or a range of its lines.',
-  schema: z.object({ path: z.string(), startLine: line, endLine: line }),
-  reads: true,
-  run: async ({ path, startLine, endLine }, { copy }) => ({
-    text: excerpt(await copy.read(path), Math.max(startLine ?? 1, 1), endLine),
+  schema: z.object({
+    path: z.string(),
+    startLine: position,
+    endLine: position,
+    startColumn: described(position, 'Reads on in startLine, if that was cut.'),
   }),
+  reads: true,
+  async run({ path, startLine, endLine, startColumn }, { copy }) {
+    const [text, first] = [await copy.read(path), Math.max(startLine ?? 1, 1)];
+    return { text: excerpt(text, first, endLine, Math.max((startColumn ?? 1) - 1, 0)) };
+  },
 });
 
 export const search = defineTool({
@@ -28,10 +34,8 @@ export const search = defineTool({
   reads: true,
   async run(query, { copy, signal }) {
     const matches = await copy.search({ ...query, limit: MATCHES + 1 }, signal);
-    const lines = matches
-      .slice(0, MATCHES)
-      .map((match) => `${match.path}:${match.line}: ${clip(match.text.trim(), MATCH_CHARS)}`);
-    if (matches.length > MATCHES) lines.push('[More matches. Narrow the pattern or give a glob.]');
+    const lines = matches.slice(0, MATCHES).map((match) => `${match.path}:${match.line}: ${match.text.trim()}`);
+    if (matches.length > MATCHES) lines.push(marks.moreMatches());
     return { text: lines.join('\n') || (query.glob ? 'No matches. Leave out glob to search all files.' : 'No matches.') };
   },
 });
@@ -52,15 +56,15 @@ export const listFiles = defineTool({
   },
 });
 
-function clip(text: string, limit: number): string {
-  return text.length > limit ? `${text.slice(0, limit).toWellFormed()}[… ${text.length - limit} more characters]` : text;
-}
-
-function excerpt(text: string, first: number, last = Infinity): string {
-  if (!text) return '[The file is empty.]';
+function excerpt(text: string, first: number, last = Infinity, skipped = 0): string {
+  if (!text) return marks.emptyFile();
   const lines = text.split(/\r?\n/);
   const total = lines.at(-1) ? lines.length : lines.length - 1;
-  if (first > total || last < first) return `[No such lines: the file has ${total}.]`;
+  if (first > total || last < first) return marks.noSuchLines(total);
+  if (skipped > 0) {
+    const line = lines[first - 1] ?? '';
+    return marks.earlierCharacters(Math.min(skipped, line.length)) + clip(line.slice(skipped), READ_CHARS).toWellFormed();
+  }
   const shown: string[] = [];
   let size = 0;
   for (const whole of lines.slice(first - 1, last)) {
@@ -69,7 +73,7 @@ function excerpt(text: string, first: number, last = Infinity): string {
     shown.push(kept);
   }
   const end = Math.min(first + shown.length - 1, total);
-  return shown.join('\n') + (first > 1 || end < total ? `\n[Lines ${first}-${end} of ${total}. Use startLine for others.]` : '');
+  return shown.join('\n') + (first > 1 || end < total ? `\n${marks.lineRange(first, end, total)}` : '');
 }
 
 /** Too many files to list: folds them into their folders, as deep as fits. */
@@ -86,5 +90,5 @@ function overview(paths: string[]): string {
     if (counts.size > LISTED_FILES) break;
   }
   const lines = [...best].slice(0, LISTED_FILES).map(([name, count]) => (name.endsWith('/') ? `${name} (${count} files)` : name));
-  return `${lines.join('\n')}\n[${paths.length} files in all. Give a narrower glob to see more.]`;
+  return `${lines.join('\n')}\n${marks.moreFiles(paths.length)}`;
 }
