@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import { join } from 'node:path';
 import { Audit } from './storage/audit.ts';
 import type { Core } from './core.ts';
 import { Eviction } from './storage/eviction.ts';
@@ -9,6 +10,7 @@ import { Scheduler } from './run/scheduler.ts';
 import { Slots } from './run/slots.ts';
 import { Store } from './storage/store.ts';
 import { wakeLeads } from './leads/waking.ts';
+import { masker } from '../workspace/masking/masker.ts';
 
 /** Builds the parts of the sessions layer, starts them and stops them. */
 export class Manager implements Core {
@@ -23,6 +25,7 @@ export class Manager implements Core {
   private readonly eviction: Eviction;
 
   constructor(readonly host: Host) {
+    masker.keepKeyIn(join(host.storeDir, 'placeholders.key'));
     this.bus.setMaxListeners(0);
     this.audit = new Audit(host.auditFile, this.bus);
     this.store = new Store(host, this.bus, (...deletion) => finishDeletion(this, ...deletion));

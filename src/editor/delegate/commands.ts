@@ -62,16 +62,16 @@ export function registerDelegation(app: App): vscode.Disposable[] {
     });
   }
 
-  const folderOrSelection = (): Promise<Subject | undefined> | Subject =>
+  const folderOrSelection = (): Promise<Subject | undefined> =>
     vscode.window.activeTextEditor?.selection.isEmpty === false ? selection() : chooseFolder();
   return [
-    command('delegateSelection', () => delegate(selection(), newDraft())),
+    command('delegateSelection', async () => delegate(await selection(), newDraft())),
     command(
       'delegateFiles',
       (uri?: vscode.Uri, all?: vscode.Uri[]) => uri && delegate(filesSubject(all?.length ? all : [uri]), newDraft()),
     ),
     command('delegateProblem', async (uri: vscode.Uri, range: vscode.Range) =>
-      start(selectionSubject(await vscode.workspace.openTextDocument(uri), range), { ...newDraft(), preset: FIX }),
+      start(await selectionSubject(await vscode.workspace.openTextDocument(uri), range), { ...newDraft(), preset: FIX }),
     ),
     command('spawn', async () => delegate(await chooseFolder(), newDraft())),
     command('planAndDelegate', async () => delegate(await folderOrSelection(), newDraft('lead'))),
@@ -89,7 +89,7 @@ export function registerDelegation(app: App): vscode.Disposable[] {
   ];
 }
 
-function selection(): Subject {
+function selection(): Promise<Subject> {
   workingFolder();
   const editor = vscode.window.activeTextEditor;
   if (!editor) throw new Error('Nothing is selected. Select some code first, or use "Subagents: Spawn" for a task without any.');

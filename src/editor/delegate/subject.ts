@@ -4,6 +4,8 @@ import type { Attachment } from '../../sessions/policy/admission.ts';
 import { fenced } from '../../base/markdown.ts';
 import { counted } from '../command.ts';
 import { folderOf, pathIn, workingFolder } from '../folders.ts';
+import { clip, marks } from '../../workspace/masking/marks.ts';
+import { masker } from '../../workspace/masking/masker.ts';
 
 const AROUND_LINES = 25;
 const AROUND_CHARS = 2_000;
@@ -20,7 +22,8 @@ export interface Subject {
   attachment: Attachment;
 }
 
-export function selectionSubject(document: vscode.TextDocument, selection: vscode.Range): Subject {
+export async function selectionSubject(document: vscode.TextDocument, selection: vscode.Range): Promise<Subject> {
+  await masker.load();
   const cell = vscode.workspace.notebookDocuments
     .flatMap((notebook) => notebook.getCells())
     .find((one) => one.document === document);
@@ -30,26 +33,31 @@ export function selectionSubject(document: vscode.TextDocument, selection: vscod
   const first = selection.start.line;
   const last = selection.end.line - Number(selection.end.character === 0 && selection.end.line > first);
   const lines = new vscode.Range(first, 0, last, document.lineAt(last).text.length);
-  const text = (from: number, to: number): string =>
-    document.getText(new vscode.Range(Math.max(from, 0), 0, to, 0)).replaceAll('\r\n', '\n');
+  // The whole document is masked before it is cut, since a selection can start inside a key.
+  const piece = masker.pieces(document.getText(), path);
+  const text = (from: number, to: number): string => piece(from, to).replaceAll('\r\n', '\n').toWellFormed();
+  const offset = (line: number): number => document.offsetAt(new vscode.Position(Math.max(line, 0), 0));
+  const [start, end] = [offset(first), offset(last + 1)];
   const quote = (title: string, code: string): string | false =>
     code.trim() !== '' && `${title}:\n${fenced(code, document.languageId)}`;
 
   const span = first === last ? `${first + 1}` : `${first + 1}-${last + 1}`;
   const place = cell ? `, cell ${cell.index + 1}` : '';
   const name = `${posix.basename(uri.path)}${place}:${span}`;
-  const selected = text(first, last + 1);
-  const before = text(first - AROUND_LINES, first)
-    .slice(-AROUND_CHARS)
-    .toWellFormed();
-  const after = text(last + 1, last + 1 + AROUND_LINES)
-    .slice(0, AROUND_CHARS)
-    .toWellFormed();
-  const exact = selection.isSingleLine && !selection.isEmpty ? document.getText(selection) : selected;
+  const selected = text(start, end);
+  const before = text(Math.max(offset(first - AROUND_LINES), start - AROUND_CHARS), start);
+  const after = text(end, Math.min(offset(last + 1 + AROUND_LINES), end + AROUND_CHARS));
+  const exact =
+    selection.isSingleLine && !selection.isEmpty
+      ? text(document.offsetAt(selection.start), document.offsetAt(selection.end))
+      : selected;
   // One unbroken block: given the code before the selection apart from it, small models take the two for old and new text.
   const whole = before + selected + after;
   const rows = exact.trim().split('\n');
-  const marked = rows.length > MARKED_LINES ? [...rows.slice(0, 2), '[…]', ...rows.slice(-2)].join('\n') : rows.join('\n');
+  const marked =
+    rows.length > MARKED_LINES
+      ? [...rows.slice(0, 2), marks.moreLines(rows.length - 4), ...rows.slice(-2)].join('\n')
+      : rows.join('\n');
   const context = [
     path
       ? `File: ${path}${place}, ${first === last ? 'line' : 'lines'} ${span} selected.`
@@ -88,7 +96,7 @@ function diagnosticsIn(uri: vscode.Uri, range: vscode.Range): string | false {
     .slice(0, DIAGNOSTICS)
     .map(
       ({ range: { start }, severity, message, source }) =>
-        `- line ${start.line + 1}, ${vscode.DiagnosticSeverity[severity].toLowerCase()}${source ? ` (${source})` : ''}: ${message.slice(0, 500)}`,
+        `- line ${start.line + 1}, ${vscode.DiagnosticSeverity[severity].toLowerCase()}${source ? ` (${source})` : ''}: ${clip(masker.mask(message), 500)}`,
     );
   return lines.length > 0 && `The editor reports:\n${lines.join('\n')}`;
 }

@@ -4,6 +4,7 @@ import { REASONS } from '../../sessions/run/reasons.ts';
 import { describeAnswer, describeUse } from '../../sessions/policy/consent.ts';
 import { type Entry, visible } from '../../webview/protocol.ts';
 import { plain } from '../text.ts';
+import { hasPlaceholder } from '../../workspace/masking/marks.ts';
 
 type Draft = Entry extends infer One ? (One extends Entry ? Omit<One, 'id'> : never) : never;
 type Of<Type extends Logged['type']> = Extract<Logged, { type: Type }>;
@@ -94,7 +95,10 @@ export class Entries {
   private settle(runId: string): void {
     const entry = this.waiting.get(runId);
     this.waiting.delete(runId);
-    if (entry?.kind === 'user') this.settled.push({ ...entry, queued: false });
+    if (entry?.kind !== 'user') return;
+    this.settled.push({ ...entry, queued: false });
+    if (hasPlaceholder(entry.text + entry.context))
+      this.note('A credential in this message was masked. The child can put it into a file, but does not see it.', 'info');
   }
 
   private answer({ callId, text, failed, diff }: Pick<Of<'result'>, 'callId' | 'text' | 'failed' | 'diff'>): void {

@@ -16,8 +16,7 @@ export async function unmaskChanges(copy: PrivateCopy): Promise<string | undefin
     if (!hasMark(text)) continue;
     try {
       const restorer = new Restorer(path, await textOf('base', from));
-      const restored = restorer.restore(await copy.read(path));
-      if (restored !== text) await copy.write(path, restored);
+      if (restorer.restore(text) !== text) await copy.write(path, restorer.restore(await copy.read(path)));
     } catch (error) {
       if (!(error instanceof WorkspaceError)) throw error;
       stuck.push(path);

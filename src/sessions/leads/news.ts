@@ -2,6 +2,7 @@ import type { Child } from '../storage/child.ts';
 import type { News } from '../storage/events.ts';
 import type { Outcome } from '../run/outcome.ts';
 import type { Store } from '../storage/store.ts';
+import { marks } from '../../workspace/masking/marks.ts';
 
 const TEXT_CHARS = 8_000;
 const FILES = 100;
@@ -37,7 +38,7 @@ export function brief(outcome: Outcome): Outcome {
   const { text, changedFiles } = outcome;
   return {
     ...outcome,
-    text: text.length > TEXT_CHARS ? `${text.slice(0, TEXT_CHARS).toWellFormed()}[… subagent_summary has the rest]` : text,
+    text: text.length > TEXT_CHARS ? text.slice(0, TEXT_CHARS).toWellFormed() + marks.briefOutcome() : text,
     changedFiles:
       changedFiles.length > FILES ? [...changedFiles.slice(0, FILES), `[… ${changedFiles.length - FILES} more]`] : changedFiles,
   };

@@ -7,6 +7,7 @@ import { Refusal } from './refusal.ts';
 import type { SpawnRequest } from './schemas.ts';
 import { nextRunId, runInFlight } from '../storage/state.ts';
 import { newId } from '../storage/store.ts';
+import { masker } from '../../workspace/masking/masker.ts';
 
 /** Starts a child, or finds the one that the same request has already started. Throws a `Refusal` otherwise. */
 export async function spawn(core: Core, request: SpawnRequest, attachment: Attachment, parent?: Child): Promise<Child> {
@@ -55,7 +56,7 @@ export async function spawn(core: Core, request: SpawnRequest, attachment: Attac
 
 /** The parent that the editor's chats share in the folder in use. Unless it is to spawn, any folder's will do. */
 export async function chatParent({ host, store, ready }: Core, spawning = true): Promise<Child> {
-  await ready;
+  await Promise.all([ready, masker.load()]);
   const chats = (): Child[] => store.all().filter(({ state }) => state.role === 'chat');
   const [any] = spawning ? [] : chats();
   if (any) return any;

@@ -15,6 +15,7 @@ import type { Release } from './slots.ts';
 import { openRuns } from '../storage/state.ts';
 import { permitted } from '../policy/toolPolicy.ts';
 import { until } from '../until.ts';
+import { refuseMarks } from '../../workspace/masking/marks.ts';
 
 /** A run under way: its slot, its clock, and all that a runtime may do to the child. */
 export class ActiveTurn implements Turn {
@@ -133,6 +134,7 @@ export class ActiveTurn implements Turn {
   }
 
   async command(request: CommandRequest, copy = this.copy): Promise<CommandResult> {
+    refuseMarks(request.command);
     const { runCommand } = await import('../../execution/run.ts');
     return runCommand(copy, request, {
       signal: this.signal,

@@ -11,6 +11,8 @@ import { Refusal } from '../operations/refusal.ts';
 import { recover } from './recovery.ts';
 import { checked } from './shape.ts';
 import { advance, type ChildState, fold, openRuns } from './state.ts';
+import { masked } from './masked.ts';
+import { masker } from '../../workspace/masking/masker.ts';
 
 /** Whether this is the key of a parent that stands for the editor's chats. */
 export function isChatKey(key: string | undefined): boolean {
@@ -23,6 +25,10 @@ export function answersTo({ parentKey }: ChildState, parent: Child): boolean {
 }
 
 const TAKEN = 'Another window has taken over this child. Go on with it there.';
+
+function stamped(event: ChildEvent): Logged {
+  return { ...masked(event), at: Date.now() };
+}
 
 /** A child's log, its folds and its resources. Only the window that holds the child may append. */
 export class Child {
@@ -57,7 +63,7 @@ export class Child {
 
   /** A new child, which this window holds until its first `use` ends. */
   static create(first: ChildEvent[], log: Log, home: FolderStore, selected: string[]): Child {
-    const events = first.map((event) => ({ ...event, at: Date.now() }));
+    const events = first.map(stamped);
     const child = new Child(fold(events), log, home);
     const { key, folder, role } = child.state;
     // The lock is what makes another window look, so the log has to be there by then.
@@ -117,14 +123,14 @@ export class Child {
 
   /** Writes first, and tells readers only then. A failed write throws and changes nothing. */
   append(event: ChildEvent): void {
-    const logged = { ...event, at: Date.now() };
+    const logged = stamped(event);
     this.write(logged);
     this.accept(logged);
   }
 
   /** For what has to be told even if the disk will not take it. It is then written with the next event that fits. */
   appendLater(event: ChildEvent): void {
-    const logged = { ...event, at: Date.now() };
+    const logged = stamped(event);
     try {
       this.write(logged);
     } catch {
@@ -225,6 +231,7 @@ export class Child {
 
   private async take(): Promise<void> {
     this.home.confirmFolder();
+    await masker.load();
     this.elsewhere = !(await this.home.locks.take(this.key));
     if (this.elsewhere)
       throw new Refusal('other_window', 'Another window is working with this child. Use that window, or wait until it is done.');

@@ -2,19 +2,16 @@
 const REFERENCE =
   /^[$%@]\(?[A-Za-z_][A-Za-z_.:]*\d?[)%@]?$|^\$[A-Z_\d]+$|\$[{(]|[#{]\{|\{[\w.[\]'"]*\}|%\(|%[sdv]\b|^<.*>$|^\[.*\]$|<%|\*\*\*|\.\.\.|…|^(.)\1*$|xxxx/i;
 const PLACE =
-  /^(?:[a-z][a-z\d+.-]*:\/\/|arn:|\.{0,2}\/[a-z_.-]+(?:\/|$)|~[/\\]|[A-Z]:\\)|\.(?:pem|key|crt|json|ya?ml|txt|html|[jt]sx?)$/;
+  /^(?:[a-z][a-z\d+.-]*:\/\/|[au]rn:|\.{0,2}\/(?:Users|[a-z_.-]{2,}\d?)(?:\/|$)|~[/\\]|[A-Z]:\\)|\.(?:pem|key|crt|json|ya?ml|txt|html|[jt]sx?)$/;
 /** A stored hash of a password or a file. */
 const HASH = /^(?:\$(?:2[abxy]?|argon2\w{1,2}|[156y])\$|sha\d+[-:]|pbkdf2|scrypt:)/;
-const VERSION = /^[~^<>=v]*\d+\.[\dx*]+(?:\.[\dx*]+)?(?:$|[-+ ,])/;
+const VERSION = /^[~^<>=v]*\d+\.[\dx*]+(?:\.[\dx*]+)*(?:$|[-+ ,])/;
 /** A value made of nothing but these words, and perhaps a count, is an example or a keyword. */
-const STOCK_WORDS = new Set(
-  `a admin an and another api auth bad bar baz boolean change changeit changeme changethis correct current db default demo dev dummy
-  empty example fake false foo foobar here hidden include incorrect invalid is key local masked me my mypassword mysecret mysql new nil no
-  none not null number old omit optional origin other pass passwd password placeholder postgres pwd random redacted replace required
-  root same sample secret some string test testing the this todo token true undefined unknown user username valid value with wrong yes`.split(
-    /\s+/,
-  ),
-);
+const STOCK_WORDS = `admin and another api auth bad bar baz boolean change confirm correct current db default demo dev different dummy
+  empty example fake false foo here hidden include incorrect invalid is it key local masked me my mysql new nil none not null number old
+  omit optional origin other pass passwd password placeholder postgres pwd random redacted replace required root same sample secret some
+  string test testing the this todo token true undefined unknown user username valid value with wrong yes`;
+const STOCK = new RegExp(`^(?:${STOCK_WORDS.replace(/\s+/g, '|')}){0,8}(?:\\d|123\\d{0,3})?$`);
 
 function wordsOf(value: string): string[] {
   return value
@@ -27,7 +24,7 @@ function wordsOf(value: string): string[] {
 /** Whether a value that stands where a credential belongs only refers to one, or is an example of one. */
 export function isStandIn(value: string): boolean {
   if (value.length < 4 || REFERENCE.test(value) || /^(?:your|example)[-_ A-Z]/i.test(value)) return true;
-  return wordsOf(value.replace(/(?<=\D)(?:\d|123\d{0,3})$/, '')).every((word) => STOCK_WORDS.has(word));
+  return STOCK.test(wordsOf(value).join('')) && !/^\d+$|[^ -~]/.test(value);
 }
 
 /** Whether a value is a path, an address, a version or a hash. */

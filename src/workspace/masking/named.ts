@@ -20,7 +20,7 @@ const ASSIGNMENT = new RegExp(
     ')',
   'gi',
 );
-const QUOTED = /[bru@]?(?:\\"(?<escaped>[^"\\\r\n]{1,8192})\\"|(["'`])(?<plain>(?:\\.|(?!\1)[^\\\r\n]){1,8192})\1)/dy;
+const QUOTED = /[bru@]?(?:\\"(?<escaped>[^"\\\r\n]{1,8192})\\"|(["'`])(?<plain>(?:\\.|(?!\2)[^\\\r\n]){1,8192})\2)/dy;
 const SCHEME = /^(?:Bearer|Basic|Token) /i;
 /** A value without quotes is judged by its start, so that a line full of names takes linear time. */
 const JUDGED_CHARS = 200;
@@ -29,6 +29,8 @@ const REST = /[\w+/=.~%-]*/y;
 /** YAML's `|` and `>`, which put the value on the next line. */
 const BLOCK = /[|>]-?\r?\n[ \t]{1,80}(?=\S+\r?(?:\n|$))/y;
 const LINE_END = /[ \t]{0,80}(?:$|[\r\n#])/y;
+/** What comes before "token" in the name of one that opens nothing, such as a page's. */
+const HANDLE = /(?:next|page|pagination|continuation|request|sequence|idempotency|sync|ward|publickey)[-_]?$/i;
 /** In these files a value without quotes is never code. */
 const SETTINGS_FILE = /\.(?:ya?ml|ini|cfg|cnf|conf|properties|env|npmrc|pypirc)$/i;
 
@@ -57,6 +59,8 @@ export function findNamed(text: string, path = ''): Span[] {
 function isCredential(value: string, lead: string, { 0: name, 1: password, groups }: RegExpExecArray): boolean {
   // "bypass" and "oauth" are other words.
   if (/^(?:pass|auth)(?![a-z])/.test(name) && /[A-Za-z]$/.test(lead)) return false;
+  if (/^token/i.test(name) && HANDLE.test(lead)) return false;
+  if (groups?.comma && /[a-z]/.test(name)) return false;
   if (isStandIn(value) || isOtherData(value)) return false;
   if (looksGenerated(value)) return true;
   if (groups?.comma || /^[\\^(]|[{}]$/.test(value)) return false;
@@ -79,6 +83,7 @@ function bareValue(text: string, after: number, lead: string, match: RegExpExecA
   const at = after + (matchAt(BLOCK, text, after)?.[0].length ?? 0);
   const word = matchAt(BARE, text, at)?.[0] ?? '';
   const upTo = (stop: RegExp): Span => [at, at + (stop.exec(word)?.index ?? word.length)];
+  if (sign === ':') return undefined;
   if (tag) return upTo(/<\//);
   if (sign === '=') {
     if (/[?&][\w.-]*$/.test(lead)) return upTo(/[&#<>)\]\\]|[,.;]$/);
@@ -90,7 +95,7 @@ function bareValue(text: string, after: number, lead: string, match: RegExpExecA
   if (/^[!&*][\w-]*$/.test(word)) return undefined;
   if ((isSettings || pair) && endsLine) return upTo(/$/);
 
-  const span = upTo(/\\n|;\w+=|(?<![,;:.)}])[,;:.)}]+$/);
+  const span = upTo(/[;,]\w+=|(?<![,;:.)}])[,;:.)}]*(?:\\n|$)/);
   const value = text.slice(...span);
   if (/^\W*[\w$.?!:>-]*[([<{]|^[-+~/]\w{0,3}$|^(?:0x[\dA-Fa-f]{1,8}|\d+)$|->|::|\?\.|[,;|&=]\w*[=:(.]\D/.test(value))
     return undefined;

@@ -1,6 +1,9 @@
 import * as fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { beforeAll, expect, test } from 'vitest';
 import { Output } from '../../../src/execution/process/output.ts';
+import { masker } from '../../../src/workspace/masking/masker.ts';
+
+beforeAll(() => masker.load());
 
 test('terminal codes are stripped wherever the chunks break', async () => {
   const pieces: [string, string][] = [
