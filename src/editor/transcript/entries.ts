@@ -97,7 +97,7 @@ export class Entries {
     this.waiting.delete(runId);
     if (entry?.kind !== 'user') return;
     this.settled.push({ ...entry, queued: false });
-    if (hasPlaceholder(entry.text + entry.context))
+    if ([entry.text, entry.context ?? ''].some(hasPlaceholder))
       this.note('A credential in this message was masked. The child can put it into a file, but does not see it.', 'info');
   }
 

@@ -9,11 +9,14 @@ const UNUSED_RULES = /-(filter-comments|basicauth|database-connection-string|pri
 /** An account number is no credential, and the range given for a secret key is that of its name. */
 const UNUSED_MESSAGES = ['AWSAccountID', 'AWSSecretAccessKey'];
 
-/** Every token is one long word. The rules see only those words, which spares them nearly all of a source file. */
-const LONG_WORD = /(?<![\w+/=.:-])[\w+/=.:-]{20,}/g;
+/**
+ * Every token is one long word. The rules see only those words, which spares them nearly all of a source file.
+ * A word of megabytes comes in parts, or it would overflow a pattern's stack.
+ */
+const LONG_WORD = /[\w+/=.:-]{20,50000}/g;
 /** What secretlint has no rule for: JSON Web Tokens, Google's keys, and the `sk-` keys of many model providers. */
 const OTHER_TOKENS =
-  /(?<![\w-])(?:eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{16,}|AIza[\w-]{35}|(?:ya29\.|GOCSPX-)[\w-]{24,}|sk-(?:[a-z\d]{2,8}-){0,2}(?=[\w-]{0,40}\d)(?=[\w-]{0,40}[A-Za-z\d]{16})[\w-]{24,})/g;
+  /(?<![\w-])(?:eyJ[\w-]{10,8192}\.eyJ[\w-]{10,8192}\.[\w-]{16,8192}|AIza[\w-]{35}|(?:ya29\.|GOCSPX-)[\w-]{24,8192}|sk-(?:[a-z\d]{2,8}-){0,2}(?=[\w-]{0,40}\d)(?=[\w-]{0,40}[A-Za-z\d]{16})[\w-]{24,8192})/g;
 
 type Rule = (typeof rules)[number];
 type Context = Parameters<Rule['create']>[0];

@@ -166,7 +166,9 @@ describe('what a child can reach', () => {
     const copy = spawn();
     await expect(copy.read('huge')).rejects.toThrow('100 MB, past the limit of 32 MB');
     await expect(copy.read('big.txt')).rejects.toThrow('9 MB, past the limit of 8 MB');
-    expect((await copy.search(...find('needle')))[0].text).toMatch(/^….{100}needle.{294}…$/);
+    expect((await copy.search(...find('needle')))[0].text).toMatch(
+      /^\[\d+ earlier characters …\].{50}needle.{144}\[… \d+ more characters\]$/,
+    );
     expect((await copy.edit('min.js', swap('needle', 'pin'))).length).toBeLessThan(1000);
     await expect(copy.edit('min.js', swap('x=1', ''))).rejects.toThrow('and more');
   });
