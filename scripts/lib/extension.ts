@@ -6,7 +6,7 @@ import { scratchFolder } from './cleanup.ts';
 import { root } from './project.ts';
 import { standaloneMarkdown } from './standaloneMarkdown.ts';
 
-const MAX_PACKAGE_BYTES = 1_000_000;
+const MAX_PACKAGE_BYTES = 10_000_000;
 
 interface Manifest {
   name: string;

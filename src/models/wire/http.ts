@@ -48,8 +48,8 @@ async function httpFailure(response: IncomingMessage, url: URL): Promise<Failure
 }
 
 /**
- * POSTs `body`, or GETs without one, and resolves to a 2xx response. It uses node:http, where the editor applies its proxy settings,
- * since fetch is slower and gives up after 300 seconds of silence.
+ * POSTs `body`, or GETs without one, and resolves to a 2xx response. It uses node:http, which the editor patches to apply
+ * its proxy settings and the system's certificates. Node's fetch is slower, and gives up after 300 seconds of silence.
  */
 export async function send(provider: Provider, path: string, signal: AbortSignal, body?: string): Promise<IncomingMessage> {
   const url = urlOf(provider, path);

@@ -1,98 +1,58 @@
-import type { IncomingMessage } from 'node:http';
-import { _iterSSEMessages } from 'openai/core/streaming';
-import { chat } from './chat.ts';
-import { tooLong, type Draft } from './draft.ts';
 import { Failure, isRecord, parseJson, providerFailure } from '../errors.ts';
-import { addressOf, gistOf, send } from './http.ts';
-import { splitModel, urlOf, type Provider } from '../providers/provider.ts';
-import { responses } from './responses.ts';
+import { openStream } from '../openai/client.ts';
+import { type Provider, splitModel } from '../providers/provider.ts';
 import type { ModelRequest } from '../types.ts';
-import { adjustments, type Adjustment, type Reader } from './wire.ts';
+import { chat } from './chat.ts';
+import { type Draft, tooLong } from './draft.ts';
+import { Exchange } from './exchange.ts';
+import { responses } from './responses.ts';
+import { type Adjustment, adjustments, type Reader } from './wire.ts';
 
-const megabyte = 1024 * 1024;
-const maxEventMegabytes = 8;
-const maxStreamMegabytes = 64;
-const lingerMs = 1000;
+const isErrorEvent = (event: unknown): boolean =>
+  isRecord(event) && Boolean(event.error || event.type === 'error' || event.object === 'error');
 
-/** Lets a finished reply's last bytes arrive, so that its connection can be used again. */
-function release(response: IncomingMessage): void {
-  if (!response.resume().complete) setTimeout(() => response.destroy(), lingerMs).unref();
-}
-
-/** Explains a stream with no ending, from the bytes that made no event. */
-function unfinished(rest: string, events: number, response: IncomingMessage, url: URL): Failure {
-  const errorLine = /^error: ?(.+)/m.exec(rest)?.[1];
-  if (errorLine) return providerFailure(parseJson(errorLine) ?? errorLine);
-  const body = parseJson(rest);
-  if (events > 0 || (body === undefined && response.headers['content-type']?.includes('event-stream'))) {
-    return new Failure('stream_cut', 'The stream ended before the reply was complete.');
-  }
-  const inside = isRecord(body) && (body.error || body.code) ? providerFailure(body) : undefined;
-  if (inside && inside.reason !== 'provider_error') return inside;
-  const advice = `${addressOf(url)} did not answer with a stream. Check the provider's base URL, which often ends in /v1.`;
-  return new Failure('not_a_stream', `${advice}\nIt sent: ${inside?.message ?? (gistOf(rest) || 'nothing')}`);
-}
-
-async function readStream(response: IncomingMessage, reader: Reader, url: URL, controller: AbortController): Promise<void> {
-  let sinceEvent: Buffer[] = [];
-  let eventBytes = 0;
-  let streamBytes = 0;
-  let events = 0;
-
-  async function* body(): AsyncGenerator<Buffer> {
-    try {
-      for await (const chunk of response.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
-        if ((eventBytes += chunk.length) > maxEventMegabytes * megabyte) throw tooLong(`${maxEventMegabytes} MB for one event`);
-        if ((streamBytes += chunk.length) > maxStreamMegabytes * megabyte)
-          throw tooLong(`${maxStreamMegabytes} MB for one stream`);
-        sinceEvent.push(chunk);
-        yield chunk;
-      }
-    } catch (error) {
-      // A broken connection is judged like a closed one: by whether the ending had arrived.
-      if (error instanceof Failure) throw error;
+/** Gives the events to the reader. It resolves only for a good ending. */
+async function readEvents(events: AsyncIterable<unknown>, exchange: Exchange, reader: Reader): Promise<void> {
+  try {
+    for await (const event of events) {
+      if (!isRecord(event) || isErrorEvent(event)) throw new Error('The event is no part of a reply.');
+      const finished = reader.read(event);
+      exchange.countEvent();
+      if (finished) break;
     }
-  }
-
-  // The decoder reads only `body`, and takes any async iterable there.
-  for await (const { event: name, data } of _iterSSEMessages({ body: body() } as unknown as Response, controller)) {
-    if (data.startsWith('[DONE]')) break;
-    if (name !== 'error' && (!data.trim() || /^(ping|keep-?alive)$/.test(name ?? ''))) continue;
+  } catch (error) {
+    // Whether the SDK or the check above stopped at an event, its raw text says what went wrong.
+    const current = error instanceof Failure ? undefined : exchange.currentEvent();
+    if (!current) throw error;
+    const { data, isError } = current;
     const event = parseJson(data);
-    if (name === 'error' || (isRecord(event) && (event.error || event.type === 'error' || event.object === 'error'))) {
-      throw providerFailure(event ?? data);
-    }
-    if (!isRecord(event)) throw new Failure('stream_cut', `The stream broke off in an event that is not JSON: ${data}`);
-    events++;
-    eventBytes = 0;
-    if (sinceEvent.length > 1) sinceEvent = sinceEvent.slice(-1);
-    if (reader.read(event)) break;
+    if (isError || isErrorEvent(event)) throw providerFailure(event ?? data);
+    if (isRecord(event)) throw error;
+    if (!data.startsWith('[DONE]')) throw new Failure('stream_cut', `The stream broke off in an event that is not JSON: ${data}`);
   }
-  if (!reader.end()) throw unfinished(Buffer.concat(sinceEvent).toString(), events, response, url);
+  if (!reader.end()) throw exchange.unfinished();
 }
 
-/** Sends the request, and again for each parameter that the server refuses. `adjusted` remembers what worked. */
+/** Sends the request. If the server refuses a parameter, it sends it again with an adjustment, and adds that to `adjusted`. */
 async function open(
-  provider: Provider,
-  request: ModelRequest,
+  exchange: Exchange,
+  path: string,
+  bodyWith: (adjusted: ReadonlySet<Adjustment>) => object,
   adjusted: Set<Adjustment>,
-  signal: AbortSignal,
-): Promise<IncomingMessage> {
-  const wire = provider.api === 'chat' ? chat : responses;
-  const encode = (set: Set<Adjustment>): string =>
-    JSON.stringify(wire.body(request, splitModel(request.model).id, provider, set));
+): Promise<AsyncIterable<unknown>> {
   const trying = new Set(adjusted);
   for (;;) {
     try {
-      const response = await send(provider, wire.path, signal, encode(trying));
+      const events = await openStream(exchange, path, bodyWith(trying));
       for (const name of trying) adjusted.add(name);
-      return response;
+      return events;
     } catch (error) {
       if (!(error instanceof Failure) || error.reason !== 'bad_request') throw error;
-      const refused = encode(trying);
+      const refused = JSON.stringify(bodyWith(trying));
+      const changesBody = (name: Adjustment): boolean => JSON.stringify(bodyWith(new Set([...trying, name]))) !== refused;
       const complaint = error.message.slice(0, 2000);
       const names = Object.keys(adjustments) as Adjustment[];
-      const next = names.find((name) => adjustments[name].test(complaint) && encode(new Set([...trying, name])) !== refused);
+      const next = names.find((name) => adjustments[name].test(complaint) && changesBody(name));
       if (!next) throw error;
       trying.add(next);
     }
@@ -100,7 +60,8 @@ async function open(
 }
 
 /** On the Responses API llama.cpp calls every reply completed, even one that it cut at the output limit or the end of the context. */
-function doubtLlamaCpp({ api, maxOutputTokens = Infinity }: Provider, { headers }: IncomingMessage, draft: Draft): void {
+function doubtLlamaCpp({ api, maxOutputTokens = Infinity }: Provider, { response }: Exchange, draft: Draft): void {
+  const headers = response?.headers ?? {};
   // The second header is how LiteLLM passes on the first.
   if (api !== 'responses' || ![headers.server, headers['llm_provider-server']].includes('llama.cpp')) return;
   if ((draft.usage?.output ?? 0) >= maxOutputTokens) throw tooLong(`${maxOutputTokens} output tokens`);
@@ -116,13 +77,15 @@ export async function streamReply(
   controller: AbortController,
 ): Promise<void> {
   const wire = provider.api === 'chat' ? chat : responses;
-  const response = await open(provider, request, adjusted, controller.signal);
+  const exchange = new Exchange(provider, wire.path, controller.signal);
+  const { id } = splitModel(request.model);
+  const events = await open(exchange, wire.path, (set) => wire.body(request, id, provider, set), adjusted);
   try {
-    await readStream(response, wire.reader(draft), urlOf(provider, wire.path), controller);
-    doubtLlamaCpp(provider, response, draft);
-    release(response);
+    await readEvents(events, exchange, wire.reader(draft));
+    doubtLlamaCpp(provider, exchange, draft);
+    await exchange.release();
   } catch (error) {
-    response.destroy();
+    exchange.response?.destroy();
     throw error;
   }
 }

@@ -49,6 +49,21 @@ test.each([
   expect(new Set(calls.map(({ id }) => id).filter(Boolean)).size).toBe(2);
 });
 
+const hello = `data: ${JSON.stringify(chunk({ content: 'é\u2028event: ping\u2028' }, 'stop'))}`;
+
+test.each([
+  ['keep-alives that hold no JSON', ['event: ping\ndata: still here\n\n', 'data:\n\n', `${hello}\n\n`], { kind: 'reply' }],
+  ['a byte order mark, and no final blank line', [`\ufeff${hello}`], { kind: 'reply' }],
+  ['line ends split across chunks', [`${hello}\r`, '\n\r', '\ndata: [DONE] \r\n\r\n'], { kind: 'reply' }],
+  ['an error in plain words', [`${hello}\n\nevent: error\ndata: It broke\n\n`], { reason: 'provider_error', text: 'It broke' }],
+  ['an error with no data', [`${hello}\n\nevent: error\n\n`], { reason: 'provider_error' }],
+  ['an error with its code beside it', [{ error: 'No', code: 'insufficient_quota' }], { reason: 'quota' }],
+  ['an event that is no object', ['data: 5\n\n'], { reason: 'stream_cut', text: expect.stringContaining('not JSON: 5') }],
+])('a stream with %s', async (_, frames, expected) => {
+  const { call } = await setUp('chat', () => ({ frames }), { retryDelaysMs: [] });
+  expect(await call()).toMatchObject(expected);
+});
+
 describe.each(apis)('%s', (api) => {
   test('cut arguments are passed on unrepaired, and do not spoil the history', async () => {
     const { call, requests } = await setUp(api, () => ({ calls: [{ name: 'read', args: '{"path":"a' }] }));
