@@ -1,6 +1,6 @@
 import { setLongTimeout } from '../base/pace.ts';
 import { costOf, type Facts } from './providers/catalog.ts';
-import { Draft } from './wire/draft.ts';
+import { ReplyBuffer } from './wire/replyBuffer.ts';
 import { Failure, faultText } from './errors.ts';
 import type { Attempt } from './retry.ts';
 import type { CallContext, ModelRequest, Usage } from './types.ts';
@@ -9,8 +9,8 @@ const charsPerToken = 4;
 
 /** Where an attempt goes. */
 export interface Route {
-  /** Fills `draft`. It resolves for a good ending, throws a `Failure` for any other, and returns promptly once aborted. */
-  stream(draft: Draft, controller: AbortController): Promise<void>;
+  /** Fills `buffer`. It resolves for a good ending, throws a `Failure` for any other, and returns promptly once aborted. */
+  stream(buffer: ReplyBuffer, controller: AbortController): Promise<void>;
   proven: boolean;
   price?: Facts['price'];
   redact(text: string): string;
@@ -25,11 +25,11 @@ export function estimateInput({ system, tools, messages }: ModelRequest): number
   return Math.ceil(chars / charsPerToken);
 }
 
-function usageOf(draft: Draft, request: ModelRequest, { price }: Route): Usage {
-  const usage = draft.usage ?? {
+function usageOf(buffer: ReplyBuffer, request: ModelRequest, { price }: Route): Usage {
+  const usage = buffer.usage ?? {
     input: estimateInput(request),
     cached: 0,
-    output: Math.ceil(draft.size / charsPerToken),
+    output: Math.ceil(buffer.size / charsPerToken),
     estimated: true,
   };
   return price ? { ...usage, costUsd: costOf(usage, price) } : usage;
@@ -41,22 +41,22 @@ export async function attempt(route: Route, request: ModelRequest, context: Call
   const controller = new AbortController();
   const abort = (): void => controller.abort();
   const stall = setLongTimeout(abort, stallSeconds * 1000);
-  const draft = new Draft((channel, text) => {
+  const buffer = new ReplyBuffer((channel, text) => {
     if (controller.signal.aborted) return;
     stall.refresh();
     context.onDelta(channel, text);
   });
   signal.addEventListener('abort', abort);
   try {
-    await route.stream(draft, controller);
+    await route.stream(buffer, controller);
     signal.throwIfAborted();
-    const { text, answer = text, reasoning, calls, replay } = draft;
+    const { text, answer = text, reasoning, calls, replay } = buffer;
     for (const call of calls) call.name ||= 'unnamed';
-    const usage = usageOf(draft, request, route);
-    const reply = { kind: 'reply', text, answer, reasoning, calls, usage, proven: route.proven && !draft.unproven } as const;
+    const usage = usageOf(buffer, request, route);
+    const reply = { kind: 'reply', text, answer, reasoning, calls, usage, proven: route.proven && !buffer.unproven } as const;
     return replay ? { ...reply, replay: { model: request.model, data: replay } } : reply;
   } catch (error) {
-    const usage = draft.usage || draft.size > 0 ? usageOf(draft, request, route) : undefined;
+    const usage = buffer.usage || buffer.size > 0 ? usageOf(buffer, request, route) : undefined;
     if (usage && signal.aborted) context.onAbandoned?.(usage);
     signal.throwIfAborted();
     const known =
@@ -69,7 +69,7 @@ export async function attempt(route: Route, request: ModelRequest, context: Call
       kind: 'fault',
       reason,
       text: faultText(route.redact(message)),
-      partial: draft.text,
+      partial: buffer.text,
       retryAfterMs,
       ...(usage && { usage }),
     };

@@ -1,6 +1,6 @@
 import { attempt, estimateInput, type Route } from './attempt.ts';
 import { factsOf, type Facts } from './providers/catalog.ts';
-import type { Draft } from './wire/draft.ts';
+import type { ReplyBuffer } from './wire/replyBuffer.ts';
 import type { ModelInfo } from './providers/listing.ts';
 import { problemOf, resolveBare, unknownProvider, type Listing, type Unresolved } from './providers/names.ts';
 import { presets } from './providers/presets.ts';
@@ -8,14 +8,14 @@ import { missingKey, redact, splitModel, type Provider } from './providers/provi
 import { defaultRetryDelaysMs, Retrier } from './retry.ts';
 import { editorProvider, type ProviderSettings } from './providers/settings.ts';
 import type { CallContext, Fault, ModelRequest, Models, Reply, Resolved } from './types.ts';
-import type { Adjustment } from './wire/wire.ts';
+import type { Adjustment } from './openai/wire.ts';
 import { masker } from '../workspace/masking/masker.ts';
 
 /** The editor's own models, named `vscode/<id>`. */
 export interface EditorModels {
   list(): Promise<ModelInfo[]>;
-  /** Fills `draft`. It throws a `Failure` if the editor reports one, and returns promptly once `signal` aborts. */
-  stream(request: ModelRequest, draft: Draft, signal: AbortSignal): Promise<void>;
+  /** Fills `buffer`. It throws a `Failure` if the editor reports one, and returns promptly once `signal` aborts. */
+  stream(request: ModelRequest, buffer: ReplyBuffer, signal: AbortSignal): Promise<void>;
 }
 
 /** Each function is read at every use, so that settings apply without a reload. */
@@ -37,7 +37,7 @@ export class ModelRegistry implements Models {
   private readonly adjustments = new Map<string, Set<Adjustment>>();
   private readonly listings = new Map<string, { setup: string; at: number; listing: Promise<Listing> }>();
   private readonly warned = new Set<string>();
-  private transport?: Promise<typeof import('./wire/stream.ts')>;
+  private transport?: Promise<typeof import('./openai/stream.ts')>;
 
   constructor(options: RegistryOptions) {
     this.options = options;
@@ -128,8 +128,8 @@ export class ModelRegistry implements Models {
     return result;
   }
 
-  private load(): Promise<typeof import('./wire/stream.ts')> {
-    return (this.transport ??= import('./wire/stream.ts'));
+  private load(): Promise<typeof import('./openai/stream.ts')> {
+    return (this.transport ??= import('./openai/stream.ts'));
   }
 
   private settingsOf(name: string): ProviderSettings | undefined {
@@ -152,7 +152,7 @@ export class ModelRegistry implements Models {
   private async route(name: string, request: ModelRequest): Promise<Route | Unresolved> {
     const { editor } = this.options;
     if (editor && name === editorProvider) {
-      return { stream: (draft, { signal }) => editor.stream(request, draft, signal), proven: false, redact: (text) => text };
+      return { stream: (buffer, { signal }) => editor.stream(request, buffer, signal), proven: false, redact: (text) => text };
     }
     const provider = await this.usable(name);
     if ('reason' in provider) return provider;
@@ -161,7 +161,7 @@ export class ModelRegistry implements Models {
     const adjusted = this.adjustments.get(where) ?? new Set();
     this.adjustments.set(where, adjusted);
     return {
-      stream: (draft, controller) => streamReply(provider, request, adjusted, draft, controller),
+      stream: (buffer, controller) => streamReply(provider, request, adjusted, buffer, controller),
       proven: true,
       price: factsOf(provider, splitModel(request.model).id).price,
       redact: (text) => redact(provider, text),

@@ -1,8 +1,8 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { root } from '../../scripts/lib/project.ts';
-import { chat } from '../../src/models/wire/chat.ts';
-import { responses } from '../../src/models/wire/responses.ts';
+import { chat } from '../../src/models/openai/chat.ts';
+import { responses } from '../../src/models/openai/responses.ts';
 import type { ToolSpec } from '../../src/models/types.ts';
 import { BUSY_ID, CONTEXT_TOKENS, MODEL_ID, type Servers } from './servers.ts';
 

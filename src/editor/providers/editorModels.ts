@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import * as vscode from 'vscode';
-import type { Draft } from '../../models/wire/draft.ts';
+import type { ReplyBuffer } from '../../models/wire/replyBuffer.ts';
 import { Failure, isRecord, parseJson, reasonInWords } from '../../models/errors.ts';
 import type { EditorModels } from '../../models/registry.ts';
 import { editorProvider } from '../../models/providers/settings.ts';
 import type { FaultReason, ModelRequest } from '../../models/types.ts';
-import { sendableArguments } from '../../models/wire/wire.ts';
+import { sendableArguments } from '../../models/openai/wire.ts';
 
 /** By `LanguageModelError.code`, or by the name that Copilot gives an error. */
 const reasons = new Map<unknown, FaultReason>([
@@ -48,19 +48,19 @@ function encode({ system, messages }: ModelRequest): vscode.LanguageModelChatMes
   return encoded;
 }
 
-function readPart(part: unknown, draft: Draft): void {
+function readPart(part: unknown, buffer: ReplyBuffer): void {
   if (part instanceof vscode.LanguageModelTextPart) {
-    draft.add('text', part.value);
+    buffer.add('text', part.value);
   } else if (part instanceof vscode.LanguageModelToolCallPart) {
-    draft.addToCall(draft.startCall(part.callId), part.name, part.input);
+    buffer.addToCall(buffer.startCall(part.callId), part.name, part.input);
   } else if (isRecord(part) && part.mimeType === 'usage' && part.data instanceof Uint8Array) {
     // Copilot's undocumented usage part, in the shape of Chat Completions.
     const usage = parseJson(new TextDecoder().decode(part.data));
     if (!isRecord(usage)) return;
     const cached = isRecord(usage.prompt_tokens_details) && usage.prompt_tokens_details.cached_tokens;
-    draft.report(usage.prompt_tokens, cached, usage.completion_tokens);
+    buffer.report(usage.prompt_tokens, cached, usage.completion_tokens);
   } else {
-    draft.touch();
+    buffer.touch();
   }
 }
 
@@ -74,7 +74,7 @@ function failureOf(error: unknown): Failure {
   return new Failure(known ?? reasonInWords(words) ?? 'provider_error', known === 'auth' ? `${words}\n${consentAdvice}` : words);
 }
 
-async function ask(request: ModelRequest, draft: Draft, token: vscode.CancellationToken): Promise<void> {
+async function ask(request: ModelRequest, buffer: ReplyBuffer, token: vscode.CancellationToken): Promise<void> {
   const model = (await available()).get(request.model);
   if (!model)
     throw new Failure(
@@ -89,7 +89,7 @@ async function ask(request: ModelRequest, draft: Draft, token: vscode.Cancellati
   );
   for await (const part of response.stream) {
     if (token.isCancellationRequested) return;
-    readPart(part, draft);
+    readPart(part, buffer);
   }
 }
 
@@ -102,11 +102,11 @@ export const editorModels: EditorModels = {
     }));
   },
 
-  async stream(request, draft, signal) {
+  async stream(request, buffer, signal) {
     const source = new vscode.CancellationTokenSource();
     try {
       // A consent dialog or a provider may ignore the token, and a cancelled stream may end as if it were complete.
-      await Promise.race([once(signal, 'abort'), ask(request, draft, source.token)]);
+      await Promise.race([once(signal, 'abort'), ask(request, buffer, source.token)]);
       signal.throwIfAborted();
     } catch (error) {
       source.cancel();

@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { StringDecoder } from 'node:string_decoder';
 import { Failure, isRecord, parseJson, providerFailure } from '../errors.ts';
 import { type Provider, urlOf } from '../providers/provider.ts';
-import { tooLong } from './draft.ts';
+import { tooLong } from './replyBuffer.ts';
 import { addressOf, gistOf, send } from './http.ts';
 
 const megabyte = 1024 * 1024;
@@ -50,7 +50,7 @@ export class Exchange {
   async fetch(body: string): Promise<Response> {
     this.response = await send(this.provider, this.path, this.signal, body);
     this.chunks = this.response.iterator({ destroyOnReturn: false }) as AsyncIterator<Buffer>;
-    return new Response(new ReadableStream({ pull: (stream) => this.pull(stream) }, { highWaterMark: 0 }));
+    return new Response(new ReadableStream<Uint8Array>({ pull: (stream) => this.pull(stream) }, { highWaterMark: 0 }));
   }
 
   /** Call it for each event that the SDK yields. */

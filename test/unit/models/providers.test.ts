@@ -50,7 +50,7 @@ describe('names', () => {
   test("the editor's models resolve, and their replies are unproven", async () => {
     const editor: EditorModels = {
       list: async () => [{ model: 'vscode/m' }],
-      stream: async (_, draft) => draft.add('text', 'Hi.'),
+      stream: async (_, buffer) => buffer.add('text', 'Hi.'),
     };
     const models = registry({}, { editor });
     expect([await models.resolve('m'), await models.resolve('vscode/m')]).toEqual([{ model: 'vscode/m' }, { model: 'vscode/m' }]);

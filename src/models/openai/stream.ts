@@ -1,10 +1,10 @@
 import { Failure, isRecord, parseJson, providerFailure } from '../errors.ts';
-import { openStream } from '../openai/client.ts';
+import { openStream } from './client.ts';
 import { type Provider, splitModel } from '../providers/provider.ts';
 import type { ModelRequest } from '../types.ts';
 import { chat } from './chat.ts';
-import { type Draft, tooLong } from './draft.ts';
-import { Exchange } from './exchange.ts';
+import { type ReplyBuffer, tooLong } from '../wire/replyBuffer.ts';
+import { Exchange } from '../wire/exchange.ts';
 import { responses } from './responses.ts';
 import { type Adjustment, adjustments, type Reader } from './wire.ts';
 
@@ -60,20 +60,20 @@ async function open(
 }
 
 /** On the Responses API llama.cpp calls every reply completed, even one that it cut at the output limit or the end of the context. */
-function doubtLlamaCpp({ api, maxOutputTokens = Infinity }: Provider, { response }: Exchange, draft: Draft): void {
+function doubtLlamaCpp({ api, maxOutputTokens = Infinity }: Provider, { response }: Exchange, buffer: ReplyBuffer): void {
   const headers = response?.headers ?? {};
   // The second header is how LiteLLM passes on the first.
   if (api !== 'responses' || ![headers.server, headers['llm_provider-server']].includes('llama.cpp')) return;
-  if ((draft.usage?.output ?? 0) >= maxOutputTokens) throw tooLong(`${maxOutputTokens} output tokens`);
-  draft.unproven = true;
+  if ((buffer.usage?.output ?? 0) >= maxOutputTokens) throw tooLong(`${maxOutputTokens} output tokens`);
+  buffer.unproven = true;
 }
 
-/** One attempt over HTTP. It fills `draft`, and resolves only for a good ending. */
+/** One attempt over HTTP. It fills `buffer`, and resolves only for a good ending. */
 export async function streamReply(
   provider: Provider,
   request: ModelRequest,
   adjusted: Set<Adjustment>,
-  draft: Draft,
+  buffer: ReplyBuffer,
   controller: AbortController,
 ): Promise<void> {
   const wire = provider.api === 'chat' ? chat : responses;
@@ -81,8 +81,8 @@ export async function streamReply(
   const { id } = splitModel(request.model);
   const events = await open(exchange, wire.path, (set) => wire.body(request, id, provider, set), adjusted);
   try {
-    await readEvents(events, exchange, wire.reader(draft));
-    doubtLlamaCpp(provider, exchange, draft);
+    await readEvents(events, exchange, wire.reader(buffer));
+    doubtLlamaCpp(provider, exchange, buffer);
     await exchange.release();
   } catch (error) {
     exchange.response?.destroy();

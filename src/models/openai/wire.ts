@@ -1,4 +1,4 @@
-import type { Draft } from './draft.ts';
+import type { ReplyBuffer } from '../wire/replyBuffer.ts';
 import { isRecord, parseJson } from '../errors.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Message, ModelRequest, ToolCall } from '../types.ts';
@@ -30,7 +30,7 @@ export interface Wire {
   path: string;
   /** History comes last, so that each step's body begins with the bytes of the one before. */
   body(request: ModelRequest, id: string, provider: Provider, adjusted: ReadonlySet<Adjustment>): object;
-  reader(draft: Draft): Reader;
+  reader(buffer: ReplyBuffer): Reader;
 }
 
 export type AssistantMessage = Extract<Message, { role: 'assistant' }>;

@@ -11,7 +11,7 @@ export const tooLong = (limit: string): Failure => new Failure('length', `The re
 const count = (value: unknown): number => (typeof value === 'number' && value > 0 && value < Infinity ? value : 0);
 
 /** What one attempt has received so far. Everything that is kept goes through it, so it bounds a reply's size. */
-export class Draft {
+export class ReplyBuffer {
   text = '';
   reasoning = '';
   readonly calls: ToolCall[] = [];

@@ -1,5 +1,5 @@
 import type { ChatCompletionChunk } from 'openai/resources/chat/completions';
-import type { Draft } from './draft.ts';
+import type { ReplyBuffer } from '../wire/replyBuffer.ts';
 import { Failure, parseJson, providerFailure } from '../errors.ts';
 import { vendorAt } from '../providers/presets.ts';
 import type { FaultReason, Message, ToolCall } from '../types.ts';
@@ -83,7 +83,7 @@ function joinDetail(details: ReasoningDetail[], piece: ReasoningDetail): void {
   if (piece.signature) last.signature = piece.signature;
 }
 
-function reader(draft: Draft): Reader {
+function reader(buffer: ReplyBuffer): Reader {
   const started: { id?: string; index?: number; call: ToolCall }[] = [];
   const details: ReasoningDetail[] = [];
   const extras: ChatReplay['extras'] = {};
@@ -101,9 +101,9 @@ function reader(draft: Draft): Reader {
     // With no new id to tell them apart, a name and an opening brace after a whole call begin the next one.
     if (part?.name && /^\s*\{/.test(part.arguments ?? '') && open?.call.arguments.endsWith('}') && parseJson(open.call.arguments))
       open = undefined;
-    if (!open) started.push((open = { id, index, call: draft.startCall(id) }));
+    if (!open) started.push((open = { id, index, call: buffer.startCall(id) }));
     if (extra_content) extras[open.call.id] = extra_content;
-    draft.addToCall(open.call, part?.name, part?.arguments);
+    buffer.addToCall(open.call, part?.name, part?.arguments);
   }
 
   /** A gateway may rewrite a bad ending as `stop`, and keep the original beside it. */
@@ -123,20 +123,20 @@ function reader(draft: Draft): Reader {
         const cached = usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens;
         // Gemini counts thinking in the total alone.
         const output = Math.max(usage.completion_tokens || 0, usage.total_tokens - usage.prompt_tokens || 0);
-        draft.report(usage.prompt_tokens, cached, output, usage.cost);
+        buffer.report(usage.prompt_tokens, cached, output, usage.cost);
       }
       const choice = choices?.[0];
       if (!choice) return false;
       const delta = choice.delta ?? {};
       if (delta.reasoning_content || delta.reasoning)
         reasoningField = delta.reasoning_content ? 'reasoning_content' : 'reasoning';
-      draft.add('reasoning', delta.reasoning_content || delta.reasoning);
+      buffer.add('reasoning', delta.reasoning_content || delta.reasoning);
       for (const piece of delta.reasoning_details?.filter(Boolean) ?? []) {
-        draft.reserve(piece.text?.length || piece.summary?.length || JSON.stringify(piece).length);
+        buffer.reserve(piece.text?.length || piece.summary?.length || JSON.stringify(piece).length);
         joinDetail(details, piece);
       }
-      draft.add('text', Array.isArray(delta.content) ? delta.content.map((part) => part.text ?? '').join('') : delta.content);
-      draft.add('text', delta.refusal);
+      buffer.add('text', Array.isArray(delta.content) ? delta.content.map((part) => part.text ?? '').join('') : delta.content);
+      buffer.add('text', delta.refusal);
       refusal += delta.refusal ?? '';
       signature ??= delta.extra_content;
       for (const call of delta.tool_calls ?? (delta.function_call ? [{ function: delta.function_call }] : [])) readCall(call);
@@ -149,12 +149,12 @@ function reader(draft: Draft): Reader {
     end(): boolean {
       if (refusal) throw new Failure('refusal', refusal);
       if (failure) throw failure;
-      if (announcedCalls && draft.calls.length === 0)
+      if (announcedCalls && buffer.calls.length === 0)
         throw new Failure('stream_cut', 'The reply ended in a tool call, but no call arrived.');
-      if (signature && draft.calls[0]) extras[draft.calls[0].id] ??= signature;
+      if (signature && buffer.calls[0]) extras[buffer.calls[0].id] ??= signature;
       const fields =
-        details.length > 0 ? { reasoning_details: details } : reasoningField && { [reasoningField]: draft.reasoning };
-      if (fields || Object.keys(extras).length > 0) draft.replay = { fields: fields ?? {}, extras } satisfies ChatReplay;
+        details.length > 0 ? { reasoning_details: details } : reasoningField && { [reasoningField]: buffer.reasoning };
+      if (fields || Object.keys(extras).length > 0) buffer.replay = { fields: fields ?? {}, extras } satisfies ChatReplay;
       return finished;
     },
   };

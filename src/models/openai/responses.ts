@@ -8,7 +8,7 @@ import type {
   ResponseStreamEvent,
   ResponseUsage,
 } from 'openai/resources/responses/responses';
-import type { Draft } from './draft.ts';
+import type { ReplyBuffer } from '../wire/replyBuffer.ts';
 import { Failure, providerFailure } from '../errors.ts';
 import type { Message, ToolCall } from '../types.ts';
 import { replayFor, sendableArguments, type Adjustment, type Reader, type Wire } from './wire.ts';
@@ -73,7 +73,7 @@ function checkEnding(type: string, { status: given, error, incomplete_details }:
 const textOf = (messages: ResponseOutputMessage[]): string =>
   messages.map(({ content }) => content.map((part) => (part.type === 'output_text' ? part.text : '')).join('')).join('\n\n');
 
-function reader(draft: Draft): Reader {
+function reader(buffer: ReplyBuffer): Reader {
   const done: ResponseOutputItem[] = [];
   const streaming = new Map<number, ToolCall>();
   let refusal = '';
@@ -88,17 +88,17 @@ function reader(draft: Draft): Reader {
     if (items.some((item) => 'status' in item && item.status === 'incomplete'))
       throw new Failure('length', 'A part of the reply is incomplete.');
     if (messages.length > 0) {
-      if (draft.text) draft.text = textOf(messages) || draft.text;
-      else draft.add('text', textOf(messages));
+      if (buffer.text) buffer.text = textOf(messages) || buffer.text;
+      else buffer.add('text', textOf(messages));
       if (messages.some(({ phase }) => phase === 'commentary'))
-        draft.answer = textOf(messages.filter(({ phase }) => phase !== 'commentary'));
+        buffer.answer = textOf(messages.filter(({ phase }) => phase !== 'commentary'));
     }
     const calls = items.filter((item) => item.type === 'function_call');
-    if (calls.length >= draft.calls.length) {
-      draft.size -= draft.calls.splice(0).reduce((sum, call) => sum + call.arguments.length, 0);
-      for (const call of calls) draft.addToCall(draft.startCall(call.call_id), call.name, call.arguments);
+    if (calls.length >= buffer.calls.length) {
+      buffer.size -= buffer.calls.splice(0).reduce((sum, call) => sum + call.arguments.length, 0);
+      for (const call of calls) buffer.addToCall(buffer.startCall(call.call_id), call.name, call.arguments);
     }
-    draft.replay = replayOf(items);
+    buffer.replay = replayOf(items);
   }
 
   return {
@@ -106,30 +106,30 @@ function reader(draft: Draft): Reader {
       const event = data as unknown as ResponseStreamEvent;
       switch (event.type) {
         case 'response.output_text.delta':
-          draft.add('text', event.delta);
+          buffer.add('text', event.delta);
           break;
         case 'response.reasoning_summary_part.added':
-          if (draft.reasoning) draft.add('reasoning', '\n\n');
+          if (buffer.reasoning) buffer.add('reasoning', '\n\n');
           break;
         case 'response.reasoning_summary_text.delta':
         case 'response.reasoning_text.delta':
-          draft.add('reasoning', event.delta);
+          buffer.add('reasoning', event.delta);
           break;
         case 'response.refusal.delta':
-          draft.add('text', event.delta);
+          buffer.add('text', event.delta);
           refusal += event.delta;
           break;
         case 'response.output_item.added':
           if (event.item.type === 'function_call') {
-            const call = draft.startCall(event.item.call_id);
+            const call = buffer.startCall(event.item.call_id);
             streaming.set(event.output_index, call);
-            draft.addToCall(call, event.item.name, '');
-          } else if (event.item.type === 'message' && draft.text) draft.add('text', '\n\n');
-          else if (event.item.type === 'reasoning') draft.touch();
+            buffer.addToCall(call, event.item.name, '');
+          } else if (event.item.type === 'message' && buffer.text) buffer.add('text', '\n\n');
+          else if (event.item.type === 'reasoning') buffer.touch();
           break;
         case 'response.function_call_arguments.delta': {
           const call = streaming.get(event.output_index);
-          if (call) draft.addToCall(call, '', event.delta);
+          if (call) buffer.addToCall(call, '', event.delta);
           break;
         }
         case 'response.output_item.done':
@@ -139,7 +139,7 @@ function reader(draft: Draft): Reader {
         case 'response.incomplete':
         case 'response.failed': {
           const { usage, output }: Ending = event.response;
-          draft.report(usage?.input_tokens, usage?.input_tokens_details?.cached_tokens, usage?.output_tokens);
+          buffer.report(usage?.input_tokens, usage?.input_tokens_details?.cached_tokens, usage?.output_tokens);
           checkEnding(event.type, event.response);
           settle(Array.isArray(output) ? output : []);
           finished = true;
