@@ -7,10 +7,11 @@ import type { CallContext, ModelRequest, Usage } from './types.ts';
 
 const charsPerToken = 4;
 
-/** Where an attempt goes. */
+/** How to call one model: over HTTP, or through the editor. */
 export interface Route {
-  /** Fills `buffer`. It resolves for a good ending, throws a `Failure` for any other, and returns promptly once aborted. */
+  /** Fills `buffer`. It resolves if the reply ended normally, throws a `Failure` if not, and returns promptly once aborted. */
   stream(buffer: ReplyBuffer, controller: AbortController): Promise<void>;
+  /** Whether this API can tell a finished reply from one that was cut short. */
   proven: boolean;
   price?: Facts['price'];
   redact(text: string): string;
@@ -35,7 +36,7 @@ function usageOf(buffer: ReplyBuffer, request: ModelRequest, { price }: Route): 
   return price ? { ...usage, costUsd: costOf(usage, price) } : usage;
 }
 
-/** One try under the stall timer. It rejects only with the signal's reason. */
+/** Calls the model once, and gives up if it sends nothing for `stallSeconds`. It rejects only with the signal's reason. */
 export async function attempt(route: Route, request: ModelRequest, context: CallContext, stallSeconds: number): Promise<Attempt> {
   const { signal } = context;
   const controller = new AbortController();

@@ -30,7 +30,7 @@ export function parseJson(text: string): unknown {
   }
 }
 
-// The bare numbers are Z.AI's.
+// Error codes that name one cause. The numeric ones are Z.AI's.
 const byCode: [FaultReason, RegExp][] = [
   ['auth', /^(invalid_api_key|authentication_error|unauthenticated|100[0-4])$/],
   ['not_entitled', /^(usage_not_included|permission_error|permission_denied|(key|team)_model_access_denied|1309|1311)$/],
@@ -65,11 +65,11 @@ const byWords: [FaultReason, RegExp][] = [
   ],
   ['context_overflow', /(exceeds?|greater than|longer than) .{0,30}context (window|size|length)|context size has been exceeded/i],
   ['context_overflow', /input token count.{0,40}exceeds/i],
-  // A request that is larger than a whole minute's allowance comes as a rate limit, though only shrinking it helps.
+  // A request with more tokens than the per-minute limit is reported as a rate limit, but waiting does not help.
   ['context_overflow', /request too large/i],
 ];
 
-// These come after the words, since gateways put them on every error that they pass on.
+// Gateways put these codes on every error that they pass on, so they count only if the message names no cause.
 const byVagueCode: [FaultReason, RegExp][] = [
   ['rate_limited', /^(rate_limit_\w+|slow_down|too_many_requests|resource_exhausted|1302|1303)$/],
   ['provider_error', /^(server_is_overloaded|overloaded_error|1234|1305|1312)$/],
@@ -118,7 +118,10 @@ function wordsOf(error: Record<string, unknown>): string {
     .join('\n');
 }
 
-/** Classifies by code, then words, then status. `status` is absent for an error inside a stream. */
+/**
+ * Classifies a provider's error by its code, else its message, else its HTTP status. `status` is absent for an error inside a
+ * stream.
+ */
 export function providerFailure(body: unknown, status?: number, headers: IncomingHttpHeaders = {}): Failure {
   const error = unwrap(body);
   const words = wordsOf(error);
@@ -131,7 +134,7 @@ export function providerFailure(body: unknown, status?: number, headers: Incomin
   const wait = retryAfter(headers, details);
   const fallback =
     status ?? Number(codes.find((code) => /^[45]\d\d$/.test(code)) ?? (codes.includes('invalid_request_error') ? 400 : 500));
-  // Gemini words its daily and its per-minute caps alike, and names them only in the details.
+  // Gemini has one message for its daily and its per-minute limit. Only the details say which was hit.
   const period = /PerDay/.test(details) ? 'quota' : /PerMinute/.test(details) ? 'rate_limited' : undefined;
   let reason = match(byCode, codes) ?? period ?? reasonInWords(words) ?? match(byVagueCode, codes) ?? byStatus(fallback);
   if (status === 402 && wait !== undefined) reason = 'rate_limited';

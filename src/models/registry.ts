@@ -78,7 +78,7 @@ export class ModelRegistry implements Models {
 
   /**
    * What one provider serves, as fetched no earlier than `since` (on the clock of `performance.now()`).
-   * It never rejects: a provider that cannot say keeps its last list, beside the problem.
+   * It never rejects: if the request fails, the result has the last known list and the problem.
    */
   async list(name: string, since = performance.now() - listingLifeMs): Promise<Listing> {
     if (name === editorProvider && this.options.editor) {
@@ -168,7 +168,10 @@ export class ModelRegistry implements Models {
     };
   }
 
-  /** Ollama drops old messages, the task among them, without a word. A count too small for any real prompt is a placeholder. */
+  /**
+   * Warns if the server counted far fewer input tokens than were sent: Ollama silently drops old messages that do not fit. A
+   * count under 256 is taken for a placeholder.
+   */
   private warnOfDroppedHistory(request: ModelRequest, { usage }: Reply, context: CallContext): void {
     if (usage.estimated || usage.input < 256 || this.warned.has(request.cacheKey)) return;
     const sent = estimateInput(request);

@@ -4,13 +4,14 @@ import type { CallContext, Fault, FaultReason, Reply } from './types.ts';
 /** The pause before each retry, where the provider names none. */
 export const defaultRetryDelaysMs: readonly number[] = [250, 1000, 2000, 4000, 8000, 15_000, 20_000];
 
-/** No retry on our own schedule starts later than this after the first fault. */
+/** Retrying stops this long after the first fault, unless the provider says when to retry. */
 const patienceMs = 55_000;
+/** The most retries after faults for which the provider said when to retry. */
 const maxInvitedRetries = 20;
-/** After this, other children find out for themselves: the key or the model may differ by then. */
+/** The longest that one call's rate limit holds back other calls. They may use another key or model by then. */
 const maxHoldMs = 60_000;
 
-/** The faults that may pass, and how many retries each is worth at most. */
+/** The faults that can be temporary, with the most retries for each. */
 const retries: Partial<Record<FaultReason, number>> = {
   rate_limited: Infinity,
   provider_error: Infinity,
@@ -30,7 +31,7 @@ const outOfTime = (fault: Fault, waitMs: number): Fault => ({
   text: `${fault.text}\nThe next try would be in ${Math.ceil(waitMs / 1000)} s, past the time limit.`,
 });
 
-/** Repeats attempts that fail in passing, and holds back all calls to a provider that is rate limited. */
+/** Retries attempts that fail with a temporary fault, and holds back all calls to a provider that is rate limited. */
 export class Retrier {
   private readonly holds = new Map<string, { until: number; text: string }>();
   private readonly delays: readonly number[];

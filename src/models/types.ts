@@ -63,7 +63,7 @@ export type FaultReason =
   | 'length'
   | 'unknown_finish';
 
-/** A call that reached a good ending. It may still hold nothing. */
+/** A reply that ended normally. It may be empty. */
 export interface Reply {
   kind: 'reply';
   /** Everything the model said, commentary included. */
@@ -95,15 +95,18 @@ export interface CallContext {
   remainingMs(): number;
   /** Called before each attempt. It throws to stop the call. */
   beforeAttempt(): void;
-  /** Every sign of life. `tool` carries the name of a call whose arguments are streaming. */
+  /**
+   * Called for each piece that streams in, and with no text if the model is only still working. `tool` carries the name of a
+   * call whose arguments are streaming.
+   */
   onDelta(channel: 'text' | 'reasoning' | 'tool', text: string): void;
   /** The attempt failed and will be repeated at `at` (epoch ms). */
   onRetry(fault: Fault, at: number): void;
-  /** Another child met this provider's rate limit, so this call holds back until `at`. */
+  /** Another call hit this provider's rate limit, so this one waits until `at`. */
   onHold(at: number): void;
   /** The call was aborted after the reply had begun, so it still cost this much. */
   onAbandoned?(usage: Usage): void;
-  /** Something the user should know that fails nothing, such as a server dropping history. */
+  /** A warning for the user that does not fail the call, such as a server dropping history. */
   onWarning(text: string): void;
 }
 

@@ -29,14 +29,14 @@ interface Chunk {
 }
 
 interface ChatReplay {
-  /** Goes back on the assistant message, under the names that it came with. */
+  /** The reasoning, which is sent back on the assistant message in the field that it arrived in. */
   fields: { reasoning_content?: string; reasoning?: string; reasoning_details?: ReasoningDetail[] };
   /** Gemini's thought signatures, by call id. */
   extras: Record<string, unknown>;
 }
 
 const goodEndings = ['stop', 'tool_calls', 'function_call'];
-/** What the vendors behind a gateway call a good ending. */
+/** The finish reasons with which vendors behind a gateway report a normal ending. */
 const goodOriginals =
   /^(stop|stop_sequence|end_turn|end|eos|eos_token|completed?|normal|finished|tool_calls?|tool_use|function_call)$/i;
 const badEndings: [RegExp, FaultReason, string][] = [
@@ -55,7 +55,7 @@ const badEndings: [RegExp, FaultReason, string][] = [
   ],
 ];
 
-// The value that Gemini documents for calls that another model made.
+// Gemini needs a signature on each call in the history. It documents this one for calls that another model made.
 const foreignSignature = { google: { thought_signature: 'skip_thought_signature_validator' } };
 
 function encode(message: Message, model: string, adjusted: ReadonlySet<Adjustment>): object[] {
@@ -94,11 +94,14 @@ function reader(buffer: ReplyBuffer): Reader {
   let announcedCalls = false;
   let failure: Failure | undefined;
 
-  /** A new id or index starts a call. A delta with neither continues the latest, and one with no content may bring a signature. */
+  /**
+   * Adds a delta to its call. A new id or index starts a call, and a delta with neither continues the latest. A delta with no
+   * id, name or arguments may carry Gemini's thought signature.
+   */
   function readCall({ id, index, function: part, extra_content }: CallDelta): void {
     if (!id && !part?.name && !part?.arguments) return void (signature ??= extra_content);
     let open = started.findLast((each) => (!id || each.id === id) && (typeof index !== 'number' || each.index === index));
-    // With no new id to tell them apart, a name and an opening brace after a whole call begin the next one.
+    // Some servers give calls no id or index. A name and a `{` after complete arguments then start the next call.
     if (part?.name && /^\s*\{/.test(part.arguments ?? '') && open?.call.arguments.endsWith('}') && parseJson(open.call.arguments))
       open = undefined;
     if (!open) started.push((open = { id, index, call: buffer.startCall(id) }));
@@ -106,7 +109,7 @@ function reader(buffer: ReplyBuffer): Reader {
     buffer.addToCall(open.call, part?.name, part?.arguments);
   }
 
-  /** A gateway may rewrite a bad ending as `stop`, and keep the original beside it. */
+  /** Judges the finish reason. A gateway may report a failure as `stop`, with the vendor's own reason in `native`. */
   function readEnding(given: string, native: string): void {
     const known = badEndings.find(([pattern]) => pattern.test(given) || pattern.test(native));
     const label = `finish reason "${given}"${native !== given ? `, originally "${native}"` : ''}`;
@@ -121,7 +124,7 @@ function reader(buffer: ReplyBuffer): Reader {
     read({ choices, usage }: Chunk): boolean {
       if (usage) {
         const cached = usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens;
-        // Gemini counts thinking in the total alone.
+        // Gemini counts thinking tokens in `total_tokens` but not in `completion_tokens`.
         const output = Math.max(usage.completion_tokens || 0, usage.total_tokens - usage.prompt_tokens || 0);
         buffer.report(usage.prompt_tokens, cached, output, usage.cost);
       }
@@ -169,7 +172,7 @@ export const chat: Wire = {
     stream_options: adjusted.has('noStreamOptions') ? undefined : { include_usage: true },
     prompt_cache_key: vendorAt(baseUrl)?.name === 'openai' && !adjusted.has('noCacheKey') ? cacheKey : undefined,
     reasoning_effort: effort,
-    // Servers that know only `max_tokens` ignore the newer name in silence, while those that want the newer one say so.
+    // `max_tokens` is tried first: a server that needs the newer name returns an error, but one that lacks it ignores it.
     [adjusted.has('maxCompletionTokens') ? 'max_completion_tokens' : 'max_tokens']: maxOutputTokens,
     tools: tools.length > 0 ? tools.map((tool) => ({ type: 'function', function: tool })) : undefined,
     messages: [{ role: 'system', content: system }, ...messages.flatMap((message) => encode(message, model, adjusted))],

@@ -16,7 +16,7 @@ import { replayFor, sendableArguments, type Adjustment, type Reader, type Wire }
 /** A reply's items in their order. A call's name and arguments stay in the message, so that they are stored once. */
 type ReplayItem = ResponseReasoningItem | ResponseOutputMessage | Pick<ResponseFunctionToolCall, 'type' | 'id' | 'call_id'>;
 
-/** Other servers leave out much that OpenAI always sends. */
+/** The final event's response. Every field is optional, since other servers leave out much that OpenAI sends. */
 type Ending = Partial<Omit<Response, 'usage'> & { usage: Partial<ResponseUsage> | null }>;
 
 const encodeCall = (call: ToolCall, id?: string): ResponseInputItem => ({
@@ -44,7 +44,10 @@ function encode(message: Message, model: string, adjusted: ReadonlySet<Adjustmen
   );
 }
 
-/** With `store: false` the server knows reasoning only by its encrypted content, and refuses ids that point at any other. */
+/**
+ * The items to send back with the next request. With `store: false` the server keeps nothing, so it refuses reasoning items and
+ * item ids unless all reasoning comes with its encrypted content.
+ */
 function replayOf(items: ResponseOutputItem[]): ReplayItem[] | undefined {
   const sealed = items.every((item) => item.type !== 'reasoning' || item.encrypted_content);
   const kept = items.flatMap((item): ReplayItem[] => {
@@ -79,7 +82,7 @@ function reader(buffer: ReplyBuffer): Reader {
   let refusal = '';
   let finished = false;
 
-  /** Whole items outrank deltas, which some servers leave out. */
+  /** Replaces what the deltas built with the finished items, since some servers leave deltas out. */
   function settle(output: ResponseOutputItem[]): void {
     const items = done.length >= output.length ? done : output;
     const messages = items.filter((item) => item.type === 'message');
@@ -164,7 +167,7 @@ export const responses: Wire = {
     prompt_cache_key: adjusted.has('noCacheKey') ? undefined : cacheKey,
     reasoning: effort ? { effort, summary: effort === 'none' || adjusted.has('noSummary') ? undefined : 'auto' } : undefined,
     max_output_tokens: maxOutputTokens,
-    // Left to itself, this API makes schemas strict, which turns optional arguments into required ones.
+    // This API makes schemas strict by default, which turns optional arguments into required ones.
     tools: tools.length > 0 ? tools.map((tool) => ({ type: 'function', ...tool, strict: false })) : undefined,
     instructions: system,
     input: messages.flatMap((message) => encode(message, model, adjusted)),

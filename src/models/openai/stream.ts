@@ -11,7 +11,7 @@ import { type Adjustment, adjustments, type Reader } from './wire.ts';
 const isErrorEvent = (event: unknown): boolean =>
   isRecord(event) && Boolean(event.error || event.type === 'error' || event.object === 'error');
 
-/** Gives the events to the reader. It resolves only for a good ending. */
+/** Gives the events to the reader. It resolves only if the reply ended normally. */
 async function readEvents(events: AsyncIterable<unknown>, exchange: Exchange, reader: Reader): Promise<void> {
   try {
     for await (const event of events) {
@@ -59,16 +59,19 @@ async function open(
   }
 }
 
-/** On the Responses API llama.cpp calls every reply completed, even one that it cut at the output limit or the end of the context. */
+/**
+ * On the Responses API llama.cpp calls every reply completed, even one that it cut at the output limit or the end of the
+ * context.
+ */
 function doubtLlamaCpp({ api, maxOutputTokens = Infinity }: Provider, { response }: Exchange, buffer: ReplyBuffer): void {
   const headers = response?.headers ?? {};
-  // The second header is how LiteLLM passes on the first.
+  // LiteLLM passes the `server` header on as `llm_provider-server`.
   if (api !== 'responses' || ![headers.server, headers['llm_provider-server']].includes('llama.cpp')) return;
   if ((buffer.usage?.output ?? 0) >= maxOutputTokens) throw tooLong(`${maxOutputTokens} output tokens`);
   buffer.unproven = true;
 }
 
-/** One attempt over HTTP. It fills `buffer`, and resolves only for a good ending. */
+/** One attempt over HTTP. It fills `buffer`, and resolves only if the reply ended normally. */
 export async function streamReply(
   provider: Provider,
   request: ModelRequest,

@@ -3,7 +3,10 @@ import { isRecord, parseJson } from '../errors.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Message, ModelRequest, ToolCall } from '../types.ts';
 
-/** Changes to a request that some servers insist on, each with the complaint that asks for it. None changes what the model is asked. */
+/**
+ * Changes to a request that some servers need, each with the error message that shows the need. None changes what the model is
+ * asked.
+ */
 export const adjustments = {
   noStreamOptions: /stream_options|include_usage/,
   noCacheKey: /prompt_cache_key/,
@@ -19,9 +22,9 @@ export const adjustments = {
 export type Adjustment = keyof typeof adjustments;
 
 export interface Reader {
-  /** Takes one event, and returns true once nothing more is needed. It throws a `Failure` for a bad ending. */
+  /** Takes one event, and returns true once nothing more is needed. It throws a `Failure` if the reply failed. */
   read(event: Record<string, unknown>): boolean;
-  /** Called when the stream stops, however it does. True if a good ending was seen. */
+  /** Called when the stream stops, however it does. True if the reply ended normally. */
   end(): boolean;
 }
 
@@ -38,7 +41,7 @@ export type AssistantMessage = Extract<Message, { role: 'assistant' }>;
 export const replayFor = (model: string, { replay }: AssistantMessage): unknown =>
   replay?.model === model ? replay.data : undefined;
 
-/** Servers that parse history refuse all of it over one malformed call, whose result has already said what was wrong. */
+/** A call's arguments for the history, or `{}` if they are malformed, since some servers would refuse the whole request. */
 export function sendableArguments(call: ToolCall): string {
   const value = parseJson(call.arguments);
   return isRecord(value) && !Array.isArray(value) ? call.arguments : '{}';

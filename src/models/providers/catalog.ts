@@ -13,7 +13,7 @@ export interface Facts {
 
 const gptEfforts = ['none', 'low', 'medium', 'high', 'xhigh'];
 export const commonEfforts = ['low', 'medium', 'high'];
-/** Their members take the common efforts, including those that are newer than the table. */
+/** Models with these names accept `commonEfforts`, even if they are not in the table below. */
 const reasoningFamilies = /^(openai|azure)\/(gpt-[5-9]|o[34])(?!.*(chat|pro|search|research))/;
 const rate = (input: number, cached: number, output: number): Price => ({ input, cached, output });
 
@@ -48,7 +48,10 @@ const table: Record<string, Facts> = {
   'zai/glm-5': { contextWindow: 204_800, price: rate(1, 0.2, 3.2) },
 };
 
-/** The table applies to a provider at a vendor's address or under its preset's name. The user's prices come first. */
+/**
+ * Looks a model up by the vendor at the provider's address, else by the provider's name. The user's own price outranks the
+ * table's.
+ */
 export function factsOf({ name, baseUrl, prices = {} }: Provider, id: string): Facts {
   const model = `${vendorAt(baseUrl)?.name ?? name}/${id}`;
   const known = table[model] ?? (reasoningFamilies.test(model) ? { efforts: commonEfforts } : {});

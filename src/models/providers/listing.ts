@@ -28,7 +28,7 @@ const perMillion = z.pipe(
 const entrySchema = z.object({
   id: z.string().check(z.minLength(1)),
   shutdown_date: lenient(z.string()),
-  // In turn: OpenRouter, vLLM, Anthropic and LiteLLM, llama.cpp.
+  // The context window, as named by OpenRouter, by vLLM, by Anthropic and LiteLLM, and by llama.cpp.
   context_length: tokens,
   max_model_len: tokens,
   max_input_tokens: tokens,

@@ -21,7 +21,7 @@ export function missingKey({ name, key, apiKeyEnv, baseUrl, headers = {} }: Prov
   return `The provider "${name}" has no API key. Run "Subagents: Set API Key"${variable}.`;
 }
 
-/** Keeps the base URL's query, and forgives a trailing slash or a pasted endpoint. */
+/** The URL of an endpoint. The base URL keeps its query, and may end in a slash or in an endpoint's path. */
 export function urlOf({ baseUrl }: Provider, path: string): URL {
   const url = new URL(baseUrl);
   url.pathname = url.pathname.replace(/(\/chat\/completions|\/responses)?\/*$/, path);
@@ -32,7 +32,7 @@ export function headersOf({ key, headers = {} }: Provider): Record<string, strin
   return { 'user-agent': 'subagents-vscode', ...(key && { authorization: `Bearer ${key}` }), ...headers };
 }
 
-/** Values too short to be secrets are left, since hiding them would garble ordinary words. */
+/** Hides the provider's key and header values in `text`. Very short values stay, since they may be ordinary words. */
 export function redact({ key, headers = {} }: Provider, text: string): string {
   const values = Object.values(headers).map((value) => value.replace(/^(Bearer|Basic) /i, ''));
   const secrets = [...(key && key.length >= 4 ? [key] : []), ...values.filter((value) => value.length >= 8)];

@@ -23,7 +23,7 @@ export const providerSchema = z.strictObject({
   headers: z.optional(
     z.record(z.string().check(z.regex(/^[\w.-]+$/)), z.string().check(z.regex(/^[ -~]*$/, 'must be printable ASCII'))),
   ),
-  /** Stands in for the provider's own list. */
+  /** Model ids to offer, instead of asking the provider for its list. */
   models: z.optional(z.array(z.string().check(z.minLength(1)))),
   /** By model id. */
   prices: z.optional(z.record(z.string(), priceSchema)),

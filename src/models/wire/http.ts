@@ -26,7 +26,7 @@ export async function readBody(response: IncomingMessage, limit: number): Promis
   return Buffer.concat(chunks).toString();
 }
 
-/** What a body that is not JSON has to say: a web page's title, or else the text. */
+/** The part of a body worth quoting in an error: a web page's title, or else the whole text. */
 export const gistOf = (body: string): string => /<title>([^<]*)</i.exec(body)?.[1] ?? body.trim();
 
 async function httpFailure(response: IncomingMessage, url: URL): Promise<Failure> {
@@ -73,7 +73,7 @@ export async function send(provider: Provider, path: string, signal: AbortSignal
     };
     const abort = (): void => fail(new Error('no answer in time'));
     signal.addEventListener('abort', abort);
-    // A server may close a kept connection just as it is used again, which says nothing about the server.
+    // A server may close an idle connection just as it is reused. That is no fault, so the request is sent again.
     request.on('error', (error: NodeJS.ErrnoException) =>
       request.reusedSocket && error.code === 'ECONNRESET' ? resolve('stale') : fail(error),
     );

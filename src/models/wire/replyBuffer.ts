@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Failure } from '../errors.ts';
 import type { CallContext, ToolCall, Usage } from '../types.ts';
 
-/** About four times the longest reply that today's models can write. */
+/** Stops a server that streams without end. It is about four times the longest reply that a model can write. */
 const maxReplyChars = 2_000_000;
 const maxCalls = 1000;
 
@@ -10,16 +10,17 @@ export const tooLong = (limit: string): Failure => new Failure('length', `The re
 
 const count = (value: unknown): number => (typeof value === 'number' && value > 0 && value < Infinity ? value : 0);
 
-/** What one attempt has received so far. Everything that is kept goes through it, so it bounds a reply's size. */
+/** Collects the reply of one attempt as it streams in, and throws once that is past the size limits. */
 export class ReplyBuffer {
   text = '';
   reasoning = '';
   readonly calls: ToolCall[] = [];
-  /** Set where only a part of `text` is the answer. */
+  /** `text` without the model's running commentary, if the API tells the two apart. */
   answer?: string;
+  /** Provider data, such as encrypted reasoning, that must be sent back with the next request. */
   replay?: unknown;
   usage?: Usage;
-  /** Set where the server's good ending does not show that the reply is whole. */
+  /** Set if this server also reports success for a reply that it cut short. */
   unproven?: true;
   /** Characters received. */
   size = 0;
@@ -35,7 +36,7 @@ export class ReplyBuffer {
     if (this.size > maxReplyChars) throw tooLong(`${maxReplyChars.toLocaleString('en')} characters`);
   }
 
-  /** A sign of life that brings no text. */
+  /** Reports that the model is still working, which restarts the stall timer. */
   touch(): void {
     this.onDelta('reasoning', '');
   }
@@ -67,7 +68,7 @@ export class ReplyBuffer {
     if (newName || delta) this.onDelta('tool', call.name);
   }
 
-  /** Counts that are all zero are a placeholder, not a report. */
+  /** Records the token usage. Servers that do not count send zeros, which are ignored. */
   report(input: unknown, cached: unknown, output: unknown, cost?: unknown): void {
     if (count(input) + count(output) === 0) return;
     this.usage = { input: count(input), cached: Math.min(count(cached), count(input)), output: count(output) };
