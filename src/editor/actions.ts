@@ -9,7 +9,7 @@ import { command, counted } from './command.ts';
 import { askApproval, cancelChildren, clearFinished, deleteChildren, resumeAll, sendMessage } from './control.ts';
 import { LOOKS } from './looks.ts';
 import { apply, applyFiles, discard, undo } from './review/apply.ts';
-import { mergeByHand, redo } from './review/conflicts.ts';
+import { completeMerge, mergeByHand, redo } from './review/conflicts.ts';
 import { openReview, reviewedInTitle } from './review/review.ts';
 import { membersOf } from './sidebar/nodes.ts';
 import { openSummary, saveTranscript } from './summaries.ts';
@@ -33,10 +33,10 @@ const ACTIONS: Record<Ability, Action> = {
   cancel: cancelChildren,
   answer: single(askApproval),
   review: openReview,
-  apply,
+  apply: async (app, children, files) => (await completeMerge(children)) || apply(app, children, files),
   discard,
   applyFiles: single(applyFiles),
-  undoApply: single(undo),
+  undoApply: single((app, child) => undo(app, child)),
   resolveConflict: single(mergeByHand),
   redo: single(redo),
   resume: single(({ manager }, child) => resume(manager, child)),

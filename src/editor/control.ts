@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import type { Child } from '../sessions/storage/child.ts';
 import { answer, remove, resume } from '../sessions/operations/lifecycle.ts';
+import { holdsWork } from '../sessions/storage/state.ts';
 import { statusOf } from '../sessions/status.ts';
 import { sizeOf, visible } from '../webview/protocol.ts';
 import { ABILITIES } from './abilities.ts';
@@ -80,6 +81,8 @@ export async function deleteChildren({ manager }: App, targets: Child[]): Promis
   const files = all.reduce((sum, { state }) => sum + state.changes.length, 0);
   const losses = [
     files > 0 && `Unapplied changes to ${counted(files, 'file')} will be lost.`,
+    all.some(({ state }) => state.uncounted) && 'Changes that could not be read or stored will be lost.',
+    all.some(({ state }) => state.unsaved.length) && 'Applied changes that you have not saved yet cannot be applied again.',
     all.some(({ active }) => active) && 'Work in progress will be lost.',
   ];
   const what = all.length === 1 ? `"${all[0]?.state.label}"` : `these ${all.length} children`;
@@ -93,9 +96,7 @@ export async function clearFinished({ manager }: App): Promise<void> {
   const { store } = manager;
   await manager.ready;
   const finished = (child: Child): boolean =>
-    !ABILITIES.cancel(child, store) &&
-    !ABILITIES.review(child, store) &&
-    !['interrupted', 'chat'].includes(statusOf(child).phase);
+    !ABILITIES.cancel(child, store) && !holdsWork(child.state) && !['interrupted', 'chat'].includes(statusOf(child).phase);
   const clearable = (child: Child): boolean =>
     [child, ...store.childrenOf(child)].every(finished) && store.find(child.state.parentKey)?.state.role !== 'lead';
   const children = store.all().filter(clearable);

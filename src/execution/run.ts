@@ -1,7 +1,10 @@
 import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { finished } from 'node:stream/promises';
-import { MAX_FILE_BYTES, megabytes } from '../workspace/limits.ts';
+import { TEMP } from '../workspace/copy/checkout.ts';
+import { describeLeftOut } from '../workspace/copy/leftOut.ts';
+import { removeTree } from '../workspace/fs/disk.ts';
+import { guardDisk } from './diskGuard.ts';
 import { setLongTimeout } from '../base/pace.ts';
 import { WorkspaceError, type PrivateCopy } from '../workspace/types.ts';
 import type { CommandContext, CommandRequest, CommandResult, Permission } from './types.ts';
@@ -16,7 +19,6 @@ import { fileRules, findSandbox } from './sandbox/sandbox.ts';
 
 /** How long output may still arrive once the tree is gone. Only a process that escaped it holds the pipes that long. */
 const DRAIN_MS = 2000;
-const NAMED_FILES = 10;
 
 /** One pipe for both streams keeps their order. */
 const MERGE = 'exec 2>&1 </dev/null; exec "$@"';
@@ -55,12 +57,11 @@ async function run(copy: PrivateCopy, request: CommandRequest, context: CommandC
   const project = await locate(copy);
   const pristine = request.pristine === true && !(await copy.changes()).some(({ path }) => MANIFEST.test(path));
   const layout = await layOut(copy, project, { overlays: sandbox?.overlays, pristine }, context);
-  const [scratch, temp] = [project.scratch, join(project.scratch, 'temp')];
+  const [scratch, temp] = [project.scratch, join(project.scratch, TEMP)];
   await mkdir(temp, { recursive: true });
   // Test runners watch for changes, and never exit, unless they take this for a CI job.
   const env = request.pristine ? { ...layout.env, CI: '1' } : layout.env;
 
-  const oversize: string[] = [];
   const prefix = await sandbox?.wrap({
     rules: await fileRules(project, layout),
     cwd: layout.cwd,
@@ -69,18 +70,21 @@ async function run(copy: PrivateCopy, request: CommandRequest, context: CommandC
     network: !!permission,
   });
   context.signal.throwIfAborted();
+  const disk = await guardDisk([temp, dirname(scratch)]);
+  const notes: string[] = [];
   const tree = start(request.command, prefix ?? [], project.checkout, env);
-  const result = await watch(tree, request.timeoutSeconds, context).finally(async () => oversize.push(...(await copy.capture())));
+  const result = await watch(tree, request.timeoutSeconds, disk.signal, context).finally(async () => {
+    if (await disk.finish()) {
+      await removeTree(temp);
+      notes.push('The command nearly filled the disk, so its temporary folder was emptied. Delete any large files that it made.');
+    }
+    notes.push(...describeLeftOut(await copy.capture()).map((note) => `${note} Do without it, or tell the user.`));
+  });
   context.signal.throwIfAborted();
   const brought = result.exitCode ? await offerMissed(project, layout.withheld, result.output, context) : [];
   if (brought.length > 0) result.brought = brought;
-  return oversize.length > 0 ? { ...result, output: `${result.output.trimEnd()}\n${notKept(oversize)}\n`.trimStart() } : result;
-}
-
-function notKept(paths: string[]): string {
-  const names =
-    paths.slice(0, NAMED_FILES).join(', ') + (paths.length > NAMED_FILES ? ` and ${paths.length - NAMED_FILES} more` : '');
-  return `[Past the limit of ${megabytes(MAX_FILE_BYTES)} for a file, so the user will not get this change: ${names}. Make it smaller, or tell the user.]`;
+  if (notes.length > 0) result.output = `${result.output.trimEnd()}\n${notes.map((note) => `[${note}]\n`).join('')}`.trimStart();
+  return result;
 }
 
 function permissionFor({ command, access }: CommandRequest, sandbox: Sandbox | Unavailable): Permission | undefined {
@@ -105,7 +109,7 @@ function start(command: string, prefix: string[], cwd: string, env: Record<strin
   return startTree(bash ?? '/bin/sh', words, { cwd, env: { ...outer, PATH: system } });
 }
 
-async function watch(tree: Tree, timeoutSeconds: number, context: CommandContext): Promise<CommandResult> {
+async function watch(tree: Tree, timeoutSeconds: number, diskFull: AbortSignal, context: CommandContext): Promise<CommandResult> {
   const output = new Output((text) => context.onOutput(text));
   const streams = [tree.stdout, tree.stderr];
   for (const stream of streams) stream.setEncoding('utf8').on('data', (chunk: string) => output.write(chunk));
@@ -113,13 +117,14 @@ async function watch(tree: Tree, timeoutSeconds: number, context: CommandContext
 
   const deadline = new AbortController();
   const timer = setLongTimeout(() => deadline.abort(), timeoutSeconds * 1000);
-  const { code, error } = await exitOf(tree, AbortSignal.any([context.signal, deadline.signal]));
+  const { code, error } = await exitOf(tree, AbortSignal.any([context.signal, deadline.signal, diskFull]));
   clearTimeout(timer);
 
   await Promise.allSettled(streams.map((stream) => finished(stream, { signal: AbortSignal.timeout(DRAIN_MS), writable: false })));
   for (const stream of streams) stream.destroy();
   if (error)
     throw new WorkspaceError(`The command could not start (${error.message}). If it is very long, put it in a script file.`);
+  if (diskFull.aborted) return { ending: 'disk_full', output: output.capped() };
   if (deadline.signal.aborted) return { ending: 'timeout', output: output.capped() };
   return { ending: 'exited', exitCode: code, output: output.capped() };
 }

@@ -28,7 +28,7 @@ export interface CommandContext {
 }
 
 export interface CommandResult {
-  ending: 'exited' | 'timeout' | 'denied';
+  ending: 'exited' | 'timeout' | 'disk_full' | 'denied';
   /** Set when it exited by itself. */
   exitCode?: number;
   /** Both streams in order, capped, keeping the start and the end. */

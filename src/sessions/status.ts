@@ -47,6 +47,7 @@ export function statusOf(child: Child): Status {
   if (!outcome || kept || outcome.reason === 'interrupted')
     return { phase: 'interrupted', text: kept ? `Interrupted, ${kept} queued` : 'Interrupted' };
   if (state.review?.action === 'conflict') return { phase: 'conflict', text: 'Conflict' };
+  if (state.unsaved.length && !state.changes.length) return { phase: 'applied', text: 'Applied, not saved' };
   return outcome.status === 'ok' ? successStatus(state, outcome) : failureStatus(state, outcome);
 }
 
@@ -60,9 +61,9 @@ function successStatus({ changes, review, landed, tools }: ChildState, outcome: 
   return { phase: 'done', text: REASONS[outcome.reason].title + unchanged + (outcome.check ? checked : '') };
 }
 
-function failureStatus({ changes, review }: ChildState, { status, reason, check }: Outcome): Status {
+function failureStatus({ changes, uncounted, review }: ChildState, { status, reason, check }: Outcome): Status {
   const before = reason === 'check_failed' && check?.failedBefore ? ' (already failing before)' : '';
-  const work = changes.length ? ', changes kept' : review ? `, changes ${review.action}` : '';
+  const work = changes.length || uncounted ? ', changes kept' : review ? `, changes ${review.action}` : '';
   const text = REASONS[reason].title + before + work;
   if (status === 'cancelled') return { phase: 'cancelled', text };
   return reason === 'budget' || reason === 'turn_timeout'

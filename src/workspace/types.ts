@@ -16,6 +16,42 @@ export interface ApplyResult {
   files: string[];
 }
 
+/** Which way changes go: Apply brings them into the user's files, and Undo takes them out. */
+export type Direction = 'apply' | 'undo';
+
+/** The three versions of a file that could not be merged. */
+export interface Conflict {
+  /** The same for the same three versions. */
+  key: string;
+  /** Where the user has the file, which for a rename is its old path. */
+  userPath: string;
+  base: Uint8Array;
+  user: Uint8Array;
+  incoming: Uint8Array;
+}
+
+/** Something that the user did with a child's changes. `reverted`: they closed an applied file without saving it. */
+export interface Review {
+  /** Counts up from 1 for each copy. */
+  serial: number;
+  action: 'applied' | 'undone' | 'discarded' | 'reverted';
+  files: string[];
+}
+
+/** Where a copy's changes stand. */
+export interface Standing {
+  changes: Change[];
+  /** Files whose applied changes are only in an unsaved buffer. */
+  unsaved: string[];
+  lastReview?: Review;
+}
+
+/** A file that a program changed in the checkout, and whose change the copy cannot take. */
+export interface LeftOut {
+  path: string;
+  why: 'size' | 'secret';
+}
+
 export interface Refreshed {
   /** Files that the user changed since the copy last looked. */
   moved: string[];
@@ -26,9 +62,21 @@ export interface Refreshed {
 /** A mistake that the model or the user can put right. Its message names the cause and the next step. */
 export class WorkspaceError extends Error {}
 
+/** The disk refused a read or a write. */
+export class StorageError extends WorkspaceError {}
+
+/** Turns an error of the file system into one that a user can act on. Any other error stays as it is. */
+export function explained(error: unknown): unknown {
+  if (!(error instanceof Error && 'syscall' in error)) return error;
+  const message = `The child's files could not be read or stored (${error.message}). Put that right and try again.`;
+  return new StorageError(message, { cause: error });
+}
+
 /**
  * One child's files: a base snapshot of what the user saw, plus the child's changes.
  * A change is on disk by the time its promise resolves. Writes take effect in call order.
+ * Every operation first repairs what a crash or a failed write left, so only the child's holder may call one.
+ * The exceptions are `bytes`, `touchedLines` and `conflict`, which any window may call.
  */
 export interface PrivateCopy {
   readonly folder: string;
@@ -49,28 +97,35 @@ export interface PrivateCopy {
 
   /** What is not applied yet. */
   changes(): Promise<Change[]>;
-  /** One side of a file, or undefined where it does not exist. `user` is the buffer or file as it is now. */
-  bytes(side: 'base' | 'child' | 'user', path: string): Promise<Uint8Array | undefined>;
+  /** Like `changes`, but first makes pending again whatever was applied to a buffer that was then closed without saving. */
+  standing(): Promise<Standing>;
+  /** One side of a file, or undefined where it does not exist. */
+  bytes(side: 'base' | 'child', path: string): Promise<Uint8Array | undefined>;
   /** The line ranges (1-based, inclusive) of the base file that the child changed. */
   touchedLines(path: string): Promise<[number, number][]>;
   /** Three-way merge into the user's files; all of `paths` (default: every change) or none. Applied changes leave `changes`. */
   apply(paths?: string[]): Promise<ApplyResult>;
   /** Takes the last apply back out of the user's files, keeping what they typed since, and makes it pending again. */
   undoApply(): Promise<ApplyResult>;
+  /** What Apply or Undo would have to merge for a file. Undefined where that cannot be done line by line. */
+  conflict(path: string, direction: Direction): Promise<Conflict | undefined>;
+  /** Keeps the user's merge of the conflict with this key. The next Apply or Undo that meets that conflict writes it. */
+  resolve(key: string, merged: Uint8Array): Promise<void>;
   /** Drops pending changes (default: all). */
   discard(paths?: string[]): Promise<void>;
   /**
    * Moves the base to what the user sees now, merging the child's changes onto it. With `keep`, a conflicting file
-   * stays as it is, on its old base. With `redo`, it becomes the user's version, and `dropped` is the child's diff, now set aside.
+   * stays as it is, on its old base. With `redo`, the lines that conflict become the user's, and `dropped` is the diff
+   * that the child loses by it.
    */
   refresh(onConflict: 'keep' | 'redo'): Promise<Refreshed & { dropped: string }>;
   /** Ends a redo: puts back each file that it set aside and the child has not changed again, and resolves to those. */
   restoreDropped(): Promise<string[]>;
 
-  /** The folder's real directory in the checkout, made on first use and brought up to date with the file tools' work. */
+  /** The folder's real directory in the checkout, made on first use and brought up to date. Programs may change it until `capture`. */
   checkout(): Promise<string>;
-  /** Takes what programs changed in the checkout into the copy, leaving ignored files out. Resolves to the files newly found too large to take. */
-  capture(): Promise<string[]>;
+  /** Takes what programs changed in the checkout into the copy, without ignored files. Reports each change that it cannot take once. */
+  capture(): Promise<LeftOut[]>;
   /** The files that the user's repository tracks although they have a secret's name. */
   trackedSecrets(): Promise<string[]>;
   /** A throwaway copy of the base, without the child's changes. The caller destroys it. */
@@ -85,7 +140,7 @@ export interface PrivateCopy {
   stopOn(signal: AbortSignal | undefined): void;
   /** Another window may have changed the copy, so later operations go by what is on disk. */
   forget(): void;
-  /** Frees memory, processes and the checkout. Changes stay, and the copy can be used again. */
+  /** Frees memory, processes and the checkout. Changes stay, and the copy can be used again. Work that cannot be captured keeps its checkout. */
   release(): Promise<void>;
   destroy(): Promise<void>;
 }

@@ -138,15 +138,68 @@ test('merges a conflict by hand, after abandoning it once', async () => {
   await takeTheChilds();
   await inTitle('Apply').click();
   await expect.poll(() => read()).toBe(merged(mine));
-  expect(read('README.md')).toBe(readme);
-  await inNotice('Apply the Rest').click();
   await row('Merge me', 'Applied').waitFor();
   expect([read(), read('README.md')]).toEqual([merged(mine), readme.replace('# ', '# The ')]);
 });
 
+test('merges changes that touch with one click for each file, in Apply and in Undo', async () => {
+  const write = (file, content) => ({ name: 'write_file', args: { path: file, content } });
+  const both = (text) => ['one.txt', 'two.txt'].forEach((file) => save(text, file));
+  const click = async (file, text) => {
+    await tab(`Merging: ${file}`).waitFor();
+    await editor.page.locator('.merge-editor').getByText(text).first().click();
+    await editor.page.locator('.merge-editor').getByText('0 Conflicts Remaining').waitFor();
+    await editor.screenshot(`review-touching-${file}`);
+    await inTitle('Apply').click();
+  };
+  both('a\r\nb\r\nc\r\n');
+  await spawn('Neighbour', write('one.txt', 'a\nchild\nc\n'), write('two.txt', 'a\nchild\nc\n'));
+  both('mine\r\nb\r\nc\r\n');
+  await onRow('Neighbour', 'Apply');
+  await inNotice('Merge…').click();
+  await click('one.txt', 'Accept Combination');
+  await click('two.txt', 'Accept Yours');
+  await row('Neighbour', 'Applied').waitFor();
+  expect([read('one.txt'), read('two.txt')]).toEqual(['mine\r\nchild\r\nc\r\n', 'mine\r\nb\r\nc\r\n']);
+
+  save('mine\r\nchild\r\nlater\r\n', 'one.txt');
+  await inNotice('Undo').click();
+  await editor.notifications('Nothing was undone').getByRole('button', { name: 'Merge…' }).click();
+  await click('one.txt', 'Accept Combination');
+  await row('Neighbour', 'Ready').waitFor();
+  expect(read('one.txt')).toBe('mine\r\nb\r\nlater\r\n');
+});
+
+test('says that a file needs saving, and has the change ready again if I close it instead', async () => {
+  await spawn('Unsaved', edit('README.md', '# ', '# The '));
+  const readme = read('README.md');
+  const typeAndApply = async () => {
+    await editor.openFile('README.md');
+    await editor.page.keyboard.press('Control+End');
+    await editor.page.keyboard.insertText('typed');
+    await onRow('Unsaved', 'Apply');
+    await editor.notifications('README.md needs saving').waitFor();
+    await row('Unsaved', 'Applied, not saved').waitFor();
+  };
+  await typeAndApply();
+  await editor.screenshot('review-unsaved');
+  await inNotice('Undo').click();
+  await row('Unsaved', 'Ready').waitFor();
+  await typeAndApply();
+  await editor.command('View: Close Editor');
+  await inDialog("Don't Save").click();
+  await row('Unsaved', 'Ready').waitFor();
+  await inNotice('Undo').click();
+  await editor.notifications('no longer the last one').waitFor();
+  await typeAndApply();
+  await inNotice('Save').click();
+  await row('Unsaved', 'Applied, not checked').waitFor();
+  expect(read('README.md')).toBe(`${readme.replace('# ', '# The ')}typed`);
+});
+
 test('has the child redo a conflict on my code', async () => {
   const mine = await conflict('Redo me');
-  script = () => [fix, edit(CART, '= 499', '= 599')];
+  script = () => [fix];
   await inNotice('Redo on My Code').click();
   await row('Redo me', 'Ready').waitFor();
   await onRow('Redo me', 'Apply');
@@ -158,7 +211,7 @@ test('warns of an overlap before either child is applied', async () => {
   await spawn('Dearer', edit(CART, '= 499', '= 699'));
   await row('Cheaper', 'overlaps').waitFor();
   await onRow('Dearer', 'Apply');
-  await editor.dialog().getByText('"Cheaper" changes the same lines of src/cart.js').waitFor();
+  await editor.dialog().getByText('"Cheaper" changes the same or neighbouring lines of src/cart.js').waitFor();
   await editor.screenshot('review-overlap');
   await inDialog('Cancel').click();
   await onRow('Cheaper', 'Discard');
@@ -211,6 +264,6 @@ test('with auto-save on, keeps a half-done merge through a reload, which closes 
   await editor.page.locator('.merge-editor').getByText('0 Conflicts Remaining').waitFor();
   expect(read()).toBe(mine);
   await editor.command('View: Close Editor');
-  await inDialog('Write').click();
+  await inDialog('Apply').click();
   await expect.poll(() => read()).toBe(merged(mine));
 });

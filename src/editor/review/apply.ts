@@ -9,7 +9,7 @@ import type { App } from '../app.ts';
 import { confirm, counted, execute, offer } from '../command.ts';
 import { pathIn } from '../folders.ts';
 import { plain } from '../text.ts';
-import { completeMerge } from './conflicts.ts';
+import { saveFiles } from './unsaved.ts';
 
 const RELOAD_MS = 2000;
 
@@ -39,10 +39,9 @@ async function whileFilesSettle(child: Child | undefined, write: () => Promise<A
   return result;
 }
 
-/** Applies children one after another. A conflict holds back that child alone. */
-export async function apply(app: App, targets: Child[], files?: unknown): Promise<void> {
+/** Applies children one after another. A conflict holds back that child alone. While `merging`, it opens the merge view. */
+export async function apply(app: App, targets: Child[], files?: unknown, merging = false): Promise<void> {
   const { store } = app.manager;
-  if (await completeMerge(targets)) return;
   refuseIfBusy(targets, 'applied');
   const found = targets.flatMap((child) => withChanges(child, store));
   // Through a parent's row, nobody has said that a failed child's work is wanted.
@@ -53,15 +52,16 @@ export async function apply(app: App, targets: Child[], files?: unknown): Promis
   const children = found.length ? await oneOfRivals(found.filter((child) => !unproven.includes(child))) : targets;
   const applied: { child: Child; files: string[] }[] = [];
   for (const child of children) {
-    const [clash] = await clashesOf(child, store);
+    const [clash] = merging ? [] : await clashesOf(child, store);
     const warning =
       clash &&
-      `"${clash.other.state.label}" changes the same lines of ${clash.path}. Once this one is applied, that one may conflict.`;
+      `"${clash.other.state.label}" changes the same or neighbouring lines of ${clash.path}. Once this one is applied, that one may conflict.`;
     if (warning && !(await confirm(`Apply "${child.state.label}"?`, warning, 'Apply'))) continue;
     const result = await applyAndShow(app, { childSessionKey: child.key, files: Array.isArray(files) ? files : undefined });
     if (result.status === 'applied') applied.push({ child, files: result.files });
     if (result.status === 'nothing') offer('info', `${child.state.label}: there is nothing to apply.`, {});
-    if (result.status === 'conflict') {
+    if (result.status === 'conflict' && merging) await execute('resolveConflict', child.key);
+    else if (result.status === 'conflict') {
       offer('warning', `${child.state.label}: nothing was applied, because your edits conflict in ${result.files.join(', ')}.`, {
         'Merge…': () => execute('resolveConflict', child.key),
         'Redo on My Code': () => execute('redo', child.key),
@@ -76,7 +76,11 @@ export async function apply(app: App, targets: Child[], files?: unknown): Promis
     .filter(
       (other) => group && other.state.group === group && other !== first.child && (other.active || other.state.changes.length),
     );
-  offer('info', `Applied ${counted(new Set(applied.flatMap((one) => one.files)).size, 'file')}.`, {
+  const unsaved = [...new Set(applied.flatMap(({ child }) => child.state.unsaved))];
+  const needs = unsaved.length === 1 ? `${unsaved[0]} needs` : `${unsaved.length} of them need`;
+  const saving = unsaved.length > 0 ? ` ${needs} saving: the change went in beside your unsaved edits.` : '';
+  offer('info', `Applied ${counted(new Set(applied.flatMap((one) => one.files)).size, 'file')}.${saving}`, {
+    ...(unsaved.length > 0 && { Save: () => saveFiles(applied.map(({ child }) => child)) }),
     ...(rivals.length > 0 && {
       'Discard the Others': () => discard(app, rivals, true),
     }),
@@ -120,10 +124,15 @@ export async function applyFiles(app: App, child: Child): Promise<void> {
     );
 }
 
-export async function undo({ manager }: App, child: Child): Promise<void> {
+/** While `merging`, a conflict opens the merge view. */
+export async function undo({ manager }: App, child: Child, merging = false): Promise<void> {
   const { status, files } = await whileFilesSettle(child, () => undoApply(manager, child));
-  if (status === 'conflict')
-    throw new Error(`Nothing was undone, because you have since edited the same lines in ${files.join(', ')}.`);
+  const merge = (): Promise<unknown> => execute('resolveConflict', child.key, files);
+  if (status === 'conflict' && merging) await merge();
+  else if (status === 'conflict') {
+    const message = `Nothing was undone, because you have since edited the same or neighbouring lines in ${files.join(', ')}.`;
+    offer('warning', message, { 'Merge…': merge });
+  }
   if (status === 'nothing') offer('info', 'There is no apply to undo.', {});
 }
 

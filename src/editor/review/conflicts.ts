@@ -1,17 +1,20 @@
 import { hash } from 'node:crypto';
 import * as vscode from 'vscode';
 import type { Child } from '../../sessions/storage/child.ts';
-import { discardChanges } from '../../sessions/operations/review.ts';
+import { resolveConflict } from '../../sessions/operations/review.ts';
 import { type Hunk, hunks } from '../../workspace/merge/diff.ts';
+import type { Direction } from '../../workspace/types.ts';
 import type { App } from '../app.ts';
-import { editorBuffers } from '../buffers.ts';
-import { accepted, confirm, counted, execute, offer } from '../command.ts';
-import { editsTo } from '../documents/textEdits.ts';
-import { uriOf } from '../folders.ts';
-import { type Address, draftFile, readDraft, sideIn, sideUri, writeDraft } from './files.ts';
+import { accepted, confirm, execute, offer } from '../command.ts';
+import { editorEncoding } from '../documents/encoding.ts';
+import { apply, undo } from './apply.ts';
+import { type Address, draftFile, readDraft, type Side, sideIn, sideUri, writeDraft } from './files.ts';
 
 /** A conflict marker makes the merge view start from its own automatic merge, and the BOM makes it save as UTF-8. */
 const UNMERGED = Buffer.from('\ufeff<<<<<<<\n');
+
+/** The editor's name for the encoding of a file that starts with these two bytes. */
+const BOMS: Record<string, string> = { efbb: 'utf8bom', fffe: 'utf16le', feff: 'utf16be' };
 
 interface Sides {
   base: string;
@@ -19,6 +22,8 @@ interface Sides {
   ours: string;
   /** The same for the same three texts. */
   version: string;
+  /** Hands a merged text to the child's copy, in the encoding and line endings of the user's file. */
+  resolve(text: string): Promise<void>;
 }
 
 /** The drafts whose tab is closing because the user pressed Apply. */
@@ -29,26 +34,32 @@ export async function redo({ manager }: App, child: Child): Promise<void> {
   accepted(await manager.user.send({ childSessionKey: child.key, message }, { redo: true }));
 }
 
-/** Opens a conflicting file in the editor's merge view, on a draft. `finishMerge` takes over when its tab closes. */
-export async function mergeByHand(_app: App, child: Child): Promise<void> {
-  const paths = conflictsOf(child);
-  if (!paths.length) throw new Error(`"${child.state.label}" has no conflict to merge. Apply it first.`);
+/**
+ * Opens a conflicting file in the editor's merge view, on a draft. `finishMerge` takes over when its tab closes.
+ * The conflicts are those of the last Apply, unless `undoing` lists those of an Undo.
+ */
+export async function mergeByHand(app: App, child: Child, undoing?: unknown): Promise<void> {
+  const { review, label } = child.state;
+  const direction = Array.isArray(undoing) ? 'undo' : 'apply';
+  const paths = Array.isArray(undoing) ? undoing.map(String) : review?.action === 'conflict' ? review.files : [];
+  if (!paths.length) throw new Error(`"${label}" has no conflict to merge. Apply it first.`);
   for (const path of paths) {
-    const sides = await sidesOf(child, path);
+    const sides = await sidesOf(app, child, path, direction);
     if (!sides) continue;
-    const { version } = sides;
-    const draft = draftFile(child, version);
+    const draft = draftFile(child, sides.version);
     if (!(await readDraft(draft))) await writeDraft(draft, UNMERGED);
+    const uri = (side: Side): vscode.Uri => sideUri(child, side, path, sides.version, direction);
     await vscode.commands.executeCommand('_open.mergeEditor', {
-      base: sideUri(child, 'base', path, version),
-      input1: { uri: sideUri(child, 'child', path, version), title: 'Child' },
-      input2: { uri: sideUri(child, 'user', path, version), title: 'Yours', description: 'Finish with Apply (✓) above' },
-      output: sideUri(child, 'result', path, version),
+      base: uri('base'),
+      input1: { uri: uri('child'), title: direction === 'apply' ? 'Child' : 'Undo' },
+      input2: { uri: uri('user'), title: 'Yours', description: 'Finish with Apply (✓) above' },
+      output: uri('result'),
     });
     return;
   }
-  const cause = 'one side created, moved or deleted it, or the merge view would alter its encoding or line endings';
-  offer('warning', `${paths[0]} cannot be merged by line: ${cause}. Have the child redo it, or apply the other files.`, {
+  const cause = `${paths[0]} cannot be merged by line: one side created or deleted it, or the merge view would alter its encoding or line endings.`;
+  if (direction === 'undo') throw new Error(`${cause} Put that file back yourself, then undo again.`);
+  offer('warning', `${cause} Have the child redo it, or apply the other files.`, {
     'Redo on My Code': () => execute('redo', child.key),
   });
 }
@@ -62,74 +73,63 @@ export async function completeMerge(children: Child[]): Promise<boolean> {
   return true;
 }
 
-/** The user's file changes only if the draft settles every conflict and they say so. Otherwise the draft stays for next time. */
-export async function finishMerge(app: App, address: Address): Promise<void> {
-  const { manager } = app;
-  const { key, path } = address;
-  const wanted = applying.has(address.version);
-  const child = manager.store.find(key);
-  const bytes = child && (await readDraft(draftFile(child, address.version)));
-  if (!child?.state.changes.some((change) => change.path === path) || !bytes || UNMERGED.equals(bytes)) return;
+/**
+ * Once a draft settles every conflict of its file and the user says so, the Apply or Undo is tried again with it. That opens
+ * the next file that conflicts, or else writes all files at once. Until then the user's files stay as they are.
+ */
+export async function finishMerge(app: App, { key, path, version, merging = 'apply' }: Address): Promise<void> {
+  const wanted = applying.has(version);
+  const child = app.manager.store.find(key);
+  const bytes = child && (await readDraft(draftFile(child, version)));
+  const isOpen = merging === 'undo' ? child?.state.undoable : child?.state.changes.some((change) => change.path === path);
+  if (!child || !isOpen || !bytes || UNMERGED.equals(bytes)) return;
   const text = new TextDecoder().decode(bytes);
-  const current = async (): Promise<Sides | undefined> => {
-    const sides = await sidesOf(child, path);
-    if (sides?.version === address.version && !child.active) return sides;
+  const again = (): Promise<void> => mergeByHand(app, child, merging === 'undo' && [path]);
+  const sides = await sidesOf(app, child, path, merging);
+  if (sides?.version !== version || child.active) {
     offer('warning', `${path} or the child's version of it changed during the merge, so nothing was written.`, {
       'Show My Merge': async () => vscode.window.showTextDocument(await vscode.workspace.openTextDocument({ content: text })),
-      'Merge Again': () => execute('resolveConflict', key),
-    });
-    return undefined;
-  };
-  const sides = await current();
-  if (!sides) return;
-  if (await isUnresolved(sides, text)) {
-    offer('info', `${path} still has a conflict, so nothing was written.`, {
-      'Go On Merging': () => execute('resolveConflict', key),
+      'Merge Again': again,
     });
     return;
   }
-  if (!wanted && !(await confirm(`Write the merged result to ${path}?`, 'Until now your file is unchanged.', 'Write'))) return;
-
-  const document = await vscode.workspace.openTextDocument(uriOf(child.state.folder, path));
-  const { isDirty, isUntitled, version } = document;
-  const edit = new vscode.WorkspaceEdit();
-  edit.set(document.uri, await editsTo(document, text));
-  if (!(await current())) return;
-  // A file that is unsaved in a notebook or custom editor must not be saved from its text document.
-  const elsewhere = !isDirty && !isUntitled && editorBuffers.unsaved(child.state.folder).find((buffer) => buffer.path === path);
-  const edited = elsewhere
-    ? await editorBuffers.replace(child.state.folder, [{ path, version: elsewhere.version, bytes: Buffer.from(text) }])
-    : document.version === version && (await vscode.workspace.applyEdit(edit));
-  if (!edited) throw new Error(`${path} could not be edited. Merge again.`);
-  if (!isDirty && !isUntitled && !elsewhere) await document.save();
-  const others = conflictsOf(child).filter((other) => other !== path);
-  await discardChanges(manager, child, [path], true);
-
-  if (others.length && (await manager.user.apply({ childSessionKey: key, files: others })).status === 'conflict')
-    return mergeByHand(app, child);
-  const left = child.state.changes.length;
-  offer('info', `Merged ${path}.${left ? ` ${counted(left, 'more file is', 'more files are')} not applied yet.` : ''}`, {
-    ...(left > 0 && { 'Apply the Rest': () => execute('apply', key), Review: () => execute('review', key) }),
-  });
+  if (await isUnresolved(sides, text)) {
+    offer('info', `${path} still has a conflict, so nothing was written.`, { 'Go On Merging': again });
+    return;
+  }
+  const verb = merging === 'apply' ? 'Apply' : 'Undo';
+  const question = `${verb} "${child.state.label}" with your merge of ${path}?`;
+  if (!wanted && !(await confirm(question, 'Until now your files are unchanged.', verb))) return;
+  await sides.resolve(text);
+  await (merging === 'apply' ? apply(app, [child], child.state.review?.chosen, true) : undo(app, child, true));
 }
 
-function conflictsOf({ state: { review } }: Child): string[] {
-  return review?.action === 'conflict' ? review.files : [];
-}
-
-/** Undefined unless all three exist and would come through the editor unharmed. */
-async function sidesOf({ copy, state }: Child, path: string): Promise<Sides | undefined> {
-  const [base, theirs, ours] = await Promise.all(
-    (['base', 'child', 'user'] as const).map(async (side) => {
-      const bytes = await copy.bytes(side, path);
-      const text =
-        bytes && (await vscode.workspace.decode(bytes, { uri: uriOf(state.folder, path) }).then(undefined, () => undefined));
-      return text?.includes('\ufffd') ? undefined : text;
-    }),
-  );
-  if (base === undefined || theirs === undefined || ours === undefined) return undefined;
-  if (new Set(ours.match(/\r\n?|\n/g)).size > 1) return undefined;
-  return { base, theirs, ours, version: hash('sha1', JSON.stringify([path, base, theirs, ours])) };
+/** Undefined unless all three versions exist and would come through the editor unharmed. */
+async function sidesOf({ manager }: App, child: Child, path: string, direction: Direction): Promise<Sides | undefined> {
+  const conflict = await child.copy.conflict(path, direction);
+  if (!conflict) return undefined;
+  const user = Buffer.from(conflict.user);
+  const marked = BOMS[user.toString('hex', 0, 2)];
+  const encoding = marked ?? (await editorEncoding(child.state.folder, conflict.userPath, () => Promise.resolve(user)));
+  const decoded = (bytes: Uint8Array): Thenable<string> =>
+    vscode.workspace.decode(bytes, { encoding }).then(undefined, () => '\ufffd');
+  const [base, theirs, ours] = await Promise.all([decoded(conflict.base), decoded(conflict.incoming), decoded(user)]);
+  const ending = /\r?\n/.exec(ours)?.[0] ?? '\n';
+  const encoded = (text: string): Thenable<Uint8Array> =>
+    vscode.workspace.encode(text.replace(/\r\n?|\n/g, ending), { encoding });
+  if ((base + theirs).includes('\ufffd') || !user.equals(await encoded(ours))) return undefined;
+  return {
+    base,
+    theirs,
+    ours,
+    version: hash('sha1', JSON.stringify([path, base, theirs, ours])),
+    async resolve(text) {
+      const bytes = await encoded(text);
+      if ((await decoded(bytes)).replaceAll('\r', '') !== text.replaceAll('\r', ''))
+        throw new Error(`Your merge of ${path} has a character that its encoding, ${encoding}, lacks. Merge again without it.`);
+      await resolveConflict(manager, child, conflict.key, bytes);
+    },
+  };
 }
 
 /** The view leaves the base's lines where a conflict is open, which would drop the work of both sides. */

@@ -4,6 +4,7 @@ import * as vscode from 'vscode';
 import type { Child } from '../../sessions/storage/child.ts';
 import type { Manager } from '../../sessions/manager.ts';
 import { tolerate } from '../../workspace/fs/disk.ts';
+import type { Direction } from '../../workspace/types.ts';
 
 const SCHEME = 'subagent';
 
@@ -16,13 +17,15 @@ export interface Address {
   side: Side;
   path: string;
   version: string;
+  /** Set on the sides of a merge, where `child` is the incoming version. */
+  merging?: Direction;
 }
 
 const changed = new vscode.EventEmitter<vscode.FileChangeEvent[]>();
 let serial = Date.now();
 
-export function sideUri({ key }: Child, side: Side, path: string, version = String(serial++)): vscode.Uri {
-  return vscode.Uri.from({ scheme: SCHEME, path: `/${path}`, query: JSON.stringify({ key, side, version }) });
+export function sideUri({ key }: Child, side: Side, path: string, version = String(serial++), merging?: Direction): vscode.Uri {
+  return vscode.Uri.from({ scheme: SCHEME, path: `/${path}`, query: JSON.stringify({ key, side, version, merging }) });
 }
 
 export function parseSide(uri: unknown): Address | undefined {
@@ -55,6 +58,11 @@ export async function readDraft(file: string): Promise<Uint8Array | undefined> {
   return readFile(file).catch(tolerate('ENOENT'));
 }
 
+async function readSide({ copy }: Child, { side, path, merging }: Address): Promise<Uint8Array | undefined> {
+  if (!merging) return copy.bytes(side === 'base' ? 'base' : 'child', path);
+  return (await copy.conflict(path, merging))?.[side === 'base' || side === 'user' ? side : 'incoming'];
+}
+
 /** Serves the sides of a child's files as bytes, so that the editor decodes them as it does the user's own. */
 export function registerFiles(manager: Manager): vscode.Disposable {
   async function find(uri: vscode.Uri): Promise<{ bytes: Uint8Array; draft?: string }> {
@@ -63,7 +71,7 @@ export function registerFiles(manager: Manager): vscode.Disposable {
     const child = manager.store.find(address?.key);
     if (!address || !child || !/^\w+$/.test(address.version)) throw vscode.FileSystemError.FileNotFound(uri);
     const draft = draftFile(child, address.version);
-    const bytes = await (address.side === 'result' ? readDraft(draft) : child.copy.bytes(address.side, address.path));
+    const bytes = await (address.side === 'result' ? readDraft(draft) : readSide(child, address));
     if (!bytes) throw vscode.FileSystemError.FileNotFound(uri);
     return address.side === 'result' ? { bytes, draft } : { bytes };
   }

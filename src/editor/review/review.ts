@@ -10,6 +10,7 @@ import { plain } from '../text.ts';
 import { clearComments, enableComments, mark, sendComment } from './comments.ts';
 import { finishMerge } from './conflicts.ts';
 import { registerFiles, reread, sideIn, sideUri } from './files.ts';
+import { watchUnsaved } from './unsaved.ts';
 
 const MARKS = 50;
 /** Ends a review's title, unseen. The stable API gives only a multi-file diff's label, to which the editor adds words of its own. */
@@ -59,6 +60,7 @@ export function registerReview(app: App): vscode.Disposable[] {
   checkTabs();
   return [
     registerFiles(manager),
+    watchUnsaved(app),
     command('sendComment', (reply: vscode.CommentReply) => sendComment(app, reply)),
     vscode.window.tabGroups.onDidChangeTabGroups(checkTabs),
     vscode.window.tabGroups.onDidChangeTabs(({ closed }) => {

@@ -16,6 +16,8 @@ const REVIEWS = {
   conflict: 'Nothing was applied. Your edits conflict in',
   discarded: 'Discarded',
   undone: 'Took back',
+  reverted: 'Not applied after all, since you did not save',
+  counted: '',
 };
 
 /** The fold of a log into what the transcript shows. Queued messages stay at the end until their turn. */

@@ -1,10 +1,10 @@
 import { constants } from 'node:fs';
 import { appendFile, copyFile, mkdir, realpath } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { BROUGHT } from '../../workspace/copy/checkout.ts';
+import { BROUGHT } from '../../workspace/copy/capture.ts';
 import { obstacle, statOf, tolerate } from '../../workspace/fs/disk.ts';
 import { overlapped } from '../../base/pace.ts';
-import { CREDENTIAL, isSecret } from '../../workspace/snapshot/secrets.ts';
+import { isSecret } from '../../workspace/snapshot/secrets.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import type { CommandContext } from '../types.ts';
 import { contains, once, readText, upwards, walk } from '../files.ts';
@@ -13,15 +13,13 @@ import { isProjectEntry, relativeName } from './surroundings.ts';
 
 type Context = Pick<CommandContext, 'ask' | 'signal'>;
 
-/** Often tracked, and more often than not free of credentials. */
-const SETTINGS = /(^|\/)\.(npmrc|pypirc)$/i;
 const VARIABLES = /(\.env(rc|[.-][^/]*)?|\.dev\.vars)$/i;
 
 /** Brings in what the copy lacks and commands need. Resolves to the tracked secret files that are still withheld. */
 export async function includeFiles(copy: PrivateCopy, project: Project, context: Context): Promise<string[]> {
   const named = missing(project, await includeNamed(copy, project, context.signal));
   await offerSecrets(project, named, '.worktreeinclude names them.', context);
-  return missing(project, await includeTracked(copy, project));
+  return missing(project, await trackedSecrets(copy, project));
 }
 
 /** Offers the withheld files that a failed command's output names, by path or else by name alone. Resolves to those that are there now. */
@@ -45,18 +43,13 @@ function missing({ checkout }: Project, names: string[]): string[] {
   return names.filter((name) => !statOf(join(checkout, name)));
 }
 
-/** Brings in tracked settings that hold no credential, and resolves to the other tracked secrets but for `.env` files. */
-function includeTracked(copy: PrivateCopy, project: Project): Promise<string[]> {
+/** The secret files that git tracks and the copy lacks, but for `.env` files. */
+function trackedSecrets(copy: PrivateCopy, project: Project): Promise<string[]> {
   const { folder, scratch } = project;
   return once(join(scratch, 'tracked.json'), folder, async () => {
     const tracked = (await copy.trackedSecrets()).filter((name) => !VARIABLES.test(name) && !obstacle(folder, name));
     const known = tracked.length > 0 ? await knownTo(copy) : undefined;
-    const [plain, secret]: [string[], string[]] = [[], []];
-    for (const name of tracked.filter((each) => !known?.has(each) && statOf(join(folder, each))?.isFile())) {
-      (SETTINGS.test(name) && !CREDENTIAL.test(await readText(join(folder, name))) ? plain : secret).push(name);
-    }
-    await bring(project, plain);
-    return secret;
+    return tracked.filter((name) => !known?.has(name) && statOf(join(folder, name))?.isFile());
   });
 }
 

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { homedir } from 'node:os';
 import { findProgram, type TreeOptions } from '../../execution/process/process.ts';
 import { provision } from '../../execution/provision/provision.ts';
-import { MAX_FILE_BYTES, megabytes } from '../../workspace/limits.ts';
+import { describeLeftOut } from '../../workspace/copy/leftOut.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import { canChangeFiles } from '../toolGroups.ts';
 import type { Ending, Runtime, Turn } from '../types.ts';
@@ -42,12 +42,7 @@ export class AcpRuntime implements Runtime {
     } finally {
       // An agent that acknowledges a cancel may still leave commands running, so only an answer keeps it alive.
       if (ending?.kind !== 'answer') await this.release();
-      const oversize = (await turn.copy.capture()).join(', ');
-      if (oversize)
-        turn.record({
-          type: 'notice',
-          text: `Left out of the changes, since a file's limit is ${megabytes(MAX_FILE_BYTES)}: ${oversize}`,
-        });
+      for (const text of describeLeftOut(await turn.copy.capture())) turn.record({ type: 'notice', text });
     }
     if (!before || ending.kind === 'failure') return ending;
     const changed = [...(await fingerprints(turn.copy))]

@@ -10,7 +10,7 @@ import { Stop } from '../run/outcome.ts';
 import { Refusal } from './refusal.ts';
 import type { Submission } from '../run/scheduler.ts';
 import { budget } from './schemas.ts';
-import { type ChildState, lastOutcome, openRuns } from '../storage/state.ts';
+import { type ChildState, holdsWork, lastOutcome, openRuns } from '../storage/state.ts';
 
 /** Resolves to the new run's id. */
 export function send({ scheduler }: Core, child: Child, message: Omit<Submission, 'kind'>): Promise<string> {
@@ -69,7 +69,7 @@ export async function cancel(core: Core, child: Child): Promise<void> {
 export async function remove(core: Core, child: Child, spareChanges: boolean): Promise<void> {
   const { store, scheduler, audit } = core;
   const guard = async (): Promise<void> => {
-    if (spareChanges && (child.active ? await child.copy.changes() : child.state.changes).length) {
+    if (spareChanges && (holdsWork(child.state) || (child.active && (await child.copy.changes()).length))) {
       throw new Refusal('unapplied_changes', `${child.key} has changes that the user has not applied or discarded, so it stays.`);
     }
   };
@@ -118,7 +118,7 @@ export async function finishDeletion(core: Core, home: FolderStore, key: string,
       bus.emit('news', parent);
     }
     for (const own of state?.role === 'child' ? [] : store.all().filter((child) => child.state.parentKey === key))
-      if (!own.deleting && !own.deleted && !own.state.changes.length) await remove(core, own, true);
+      if (!own.deleting && !own.deleted && !holdsWork(own.state)) await remove(core, own, true);
     await home.removeTombstone(key);
   } catch (error) {
     if (!(error instanceof Refusal))

@@ -1,51 +1,54 @@
 import type { ApplyResult, Change } from '../../workspace/types.ts';
 import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
-import type { ChildEvent } from '../storage/events.ts';
+import { logStanding } from '../storage/recovery.ts';
 import { Refusal } from './refusal.ts';
 import type { Store } from '../storage/store.ts';
 
 const OVERLAPS_PER_FILE = 32;
 const TEST_FILE = /(^|\/)(tests?|specs?|__tests__)\/|[._-](test|spec)s?\.\w+$|(^|\/)test[_.-][^/]*$|[a-z]Tests?\.\w+$/;
 
-type Review = Pick<Extract<ChildEvent, { type: 'reviewed' }>, 'action' | 'files'>;
-
-export function applyChanges(core: Core, child: Child, files?: string[]): Promise<ApplyResult> {
-  return review(core, child, async (record) => {
+export async function applyChanges(core: Core, child: Child, files?: string[]): Promise<ApplyResult> {
+  return review(core, child, async () => {
     const result = await child.copy.apply(files);
-    if (result.status !== 'nothing') await record({ action: result.status, files: result.files });
-    else if (child.state.changes.length && !files) await record({ action: 'applied', files: [] });
+    if (result.status !== 'conflict') return result;
+    const changes = await logStanding(child);
+    child.appendLater({ type: 'reviewed', action: 'conflict', files: result.files, chosen: files, changes });
     return result;
   });
 }
 
 export function undoApply(core: Core, child: Child): Promise<ApplyResult> {
-  return review(core, child, async (record) => {
-    const result = await child.copy.undoApply();
-    if (result.status !== 'conflict') await record({ action: 'undone', files: result.files });
-    return result;
-  });
+  return review(core, child, () => child.copy.undoApply());
 }
 
-/** With `merged`, the user has taken these files over by hand, so they count as applied. */
-export function discardChanges(core: Core, child: Child, files?: string[], merged = false): Promise<void> {
-  return review(core, child, async (record) => {
-    if (!child.state.changes.length) return;
-    await child.copy.discard(files);
-    await record({ action: merged ? 'merged' : 'discarded', files: files ?? child.state.changes.map((change) => change.path) });
-  });
+export function discardChanges(core: Core, child: Child, files?: string[]): Promise<void> {
+  return review(core, child, () => child.copy.discard(files));
 }
 
-async function review<T>(
-  { scheduler }: Core,
-  child: Child,
-  work: (record: (what: Review) => Promise<void>) => Promise<T>,
-): Promise<T> {
+/** Keeps the user's merge of one conflict for the next Apply or Undo. */
+export function resolveConflict(core: Core, child: Child, key: string, merged: Uint8Array): Promise<void> {
+  return review(core, child, () => child.copy.resolve(key, merged));
+}
+
+/** To be called when a file that a change was applied to is saved, reverted or closed. A running child looks when its run ends. */
+export async function recount(core: Core, child: Child): Promise<void> {
+  if (!child.active) await core.scheduler.exclusive(child, () => logStanding(child));
+}
+
+/** The `reviewing` event goes first, so that after a crash the log itself says which children to recover. */
+async function review<T>({ scheduler }: Core, child: Child, work: () => Promise<T>): Promise<T> {
   if (child.active)
     throw new Refusal('busy', 'The child is still working. Wait for it, or cancel it to keep what it has done so far.');
-  return scheduler.exclusive(child, () =>
-    work(async (what) => child.append({ type: 'reviewed', ...what, changes: await child.copy.changes() })),
-  );
+  return scheduler.exclusive(child, async () => {
+    child.append({ type: 'reviewing' });
+    try {
+      return await work();
+    } finally {
+      // If this fails the child stays uncounted, and is recovered at its next use.
+      await logStanding(child).catch(() => undefined);
+    }
+  });
 }
 
 /** Other children with unapplied changes to one of the same files. Rivals in one comparison do not count: only one is applied. */
@@ -62,14 +65,14 @@ export function overlapsOf(child: Child, store: Store): { other: Child; paths: s
   return [...shared].map(([other, paths]) => ({ other, paths }));
 }
 
-/** Those overlaps that are in the same lines, so that applying one child will make the other conflict. */
+/** Those overlaps that are in the same or neighbouring lines, so that applying one child will make the other conflict. */
 export async function clashesOf(child: Child, store: Store): Promise<{ other: Child; path: string }[]> {
   const clashes = [];
   for (const { other, paths } of overlapsOf(child, store)) {
     for (const path of paths) {
       const whole = [child, other].some(({ state }) => state.changes.find((change) => change.path === path)?.kind !== 'modified');
       const [ours, theirs] = whole ? [[], []] : await Promise.all([child.copy.touchedLines(path), other.copy.touchedLines(path)]);
-      if (whole || ours.some(([start, end]) => theirs.some(([from, to]) => start <= to && from <= end)))
+      if (whole || ours.some(([start, end]) => theirs.some(([from, to]) => start <= to + 1 && from <= end + 1)))
         clashes.push({ other, path });
     }
   }

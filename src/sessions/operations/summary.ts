@@ -109,7 +109,7 @@ function eventSection(event: Logged): (string | undefined)[] {
     case 'ended':
       return [event.partial && fenced(event.partial), ...outcomeSection(event.outcome)];
     case 'reviewed':
-      return [`Review: ${event.action} (${inline(event.files.join(', '))}).`];
+      return event.action === 'counted' ? [] : [`Review: ${event.action} (${inline(event.files.join(', '))}).`];
     default:
       return [];
   }

@@ -1,7 +1,8 @@
 import { messageOf } from '../../base/arguments.ts';
 import { runLoop } from '../../runtimes/native/loop.ts';
 import type { Ending } from '../../runtimes/types.ts';
-import type { Change } from '../../workspace/types.ts';
+import { type Change, StorageError } from '../../workspace/types.ts';
+import { logStanding } from '../storage/recovery.ts';
 import { workAndCheck } from './checks.ts';
 import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
@@ -18,12 +19,10 @@ export async function carryOut(core: Core, child: Child, run: RunState, controll
   const turn = new ActiveTurn(core, child, run.runId, controller);
   const { state } = child;
   let found = await begin(core, turn, run).catch((error: unknown) => ({ ending: stopOf(error) }));
-  const { changes, restored } = !run.began
+  const tallied = !run.began
     ? { changes: state.changes, restored: [] }
-    : await tally(child).catch((error: unknown) => {
-        found = { ending: stopOf(error) };
-        return { changes: state.changes, restored: [] };
-      });
+    : await tally(child).catch((error: unknown) => void (found = { ending: stopOf(error) }));
+  const { changes, restored } = tallied ?? { changes: state.changes, restored: [] };
   // Nothing waits from here to the write, so a stop that came at any time before still decides.
   const ending = controller.signal.aborted ? stopOf(controller.signal.reason) : found.ending;
   turn.close();
@@ -47,6 +46,7 @@ export async function carryOut(core: Core, child: Child, run: RunState, controll
     type: 'ended',
     runId: run.runId,
     changes,
+    uncounted: tallied ? undefined : true,
     ms: Math.round(turn.live.clock.elapsedMs),
     partial: turn.live.text || undefined,
   } as const;
@@ -57,14 +57,14 @@ export async function carryOut(core: Core, child: Child, run: RunState, controll
   }
 }
 
-async function tally({ copy }: Child): Promise<{ changes: Change[]; restored: string[] }> {
-  copy.stopOn(undefined);
-  const restored = await copy.restoreDropped();
-  return { changes: await copy.changes(), restored };
+async function tally(child: Child): Promise<{ changes: Change[]; restored: string[] }> {
+  child.copy.stopOn(undefined);
+  const restored = await child.copy.restoreDropped();
+  return { changes: await logStanding(child), restored };
 }
 
 function stopOf(error: unknown): Stop {
-  return error instanceof Stop ? error : new Stop('internal', messageOf(error));
+  return error instanceof Stop ? error : new Stop(error instanceof StorageError ? 'storage' : 'internal', messageOf(error));
 }
 
 async function begin(core: Core, turn: ActiveTurn, run: RunState): Promise<Pick<Evidence, 'ending' | 'check'>> {
@@ -100,7 +100,7 @@ async function catchUp(turn: ActiveTurn): Promise<void> {
     merged.length > 0 && `Your copy now has the user's latest version of ${names(merged)}. Read them again before you edit them.`,
     conflicts.length > 0 &&
       (redo
-        ? `Your changes to ${names(conflicts)} clashed with the user's, and these files are now the user's version. You had done this:\n${dropped}`
+        ? `Your changes to ${names(conflicts)} clashed with the user's. The parts that clashed are now the user's version, and the rest of your work is kept. You lost this:\n${dropped}`
         : `The user changed the same lines as you in ${names(conflicts)}. Your copy keeps your version.`),
   ].filter(Boolean);
   if (notes.length)

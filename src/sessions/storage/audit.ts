@@ -7,6 +7,8 @@ import type { Bus } from '../host.ts';
 
 const ROTATE_BYTES = 5_000_000;
 
+const REVIEWS: Record<string, string> = { applied: 'apply', conflict: 'apply', discarded: 'discard', undone: 'undo_apply' };
+
 type Subject = Partial<Pick<Identity, 'key' | 'parentKey' | 'traceId'>>;
 
 /** Who did what and how it ended, as JSON Lines. It takes ids, names and counts only: never a prompt, an answer, a label or a key. */
@@ -75,10 +77,8 @@ export class Audit {
         this.record('consent_used', state, { kind: event.kind, answer: event.answer });
         break;
       case 'reviewed': {
-        const name = { applied: 'apply', merged: 'apply', conflict: 'apply', discarded: 'discard', undone: 'undo_apply' }[
-          event.action
-        ];
-        this.record(name, state, { status: event.action, files: event.files.length });
+        const name = REVIEWS[event.action];
+        if (name) this.record(name, state, { status: event.action, files: event.files.length });
         break;
       }
       default:

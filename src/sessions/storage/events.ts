@@ -1,5 +1,5 @@
 import type { RuntimeEvent } from '../../runtimes/types.ts';
-import type { Change } from '../../workspace/types.ts';
+import type { Change, Review } from '../../workspace/types.ts';
 import type { Answer, Kind, Question, Yes } from '../policy/consent.ts';
 import type { Outcome } from '../run/outcome.ts';
 
@@ -92,11 +92,23 @@ export type ChildEvent =
   /** One use of a yes, whether it was just given or was standing. */
   | { type: 'allowed'; kind: Kind; subjects: string[]; answer: Yes }
   | { type: 'checked'; command: string; passed: boolean; output: string; baseline?: true }
-  /** `partial` is what was still streaming. */
-  | { type: 'ended'; runId: string; outcome: Outcome; changes: Change[]; ms: number; partial?: string }
+  /** `partial` is what was still streaming. With `uncounted`, the files could not be read, and `changes` is an older list. */
+  | { type: 'ended'; runId: string; outcome: Outcome; changes: Change[]; uncounted?: true; ms: number; partial?: string }
   | { type: 'cancelled' }
-  /** `changes` is what is left unapplied afterwards. */
-  | { type: 'reviewed'; action: 'applied' | 'merged' | 'conflict' | 'discarded' | 'undone'; files: string[]; changes: Change[] }
+  /** The user began to apply, undo or discard. Until the next `reviewed`, the log may be behind the child's files. */
+  | { type: 'reviewing' }
+  | {
+      type: 'reviewed';
+      /** `counted` only brings the log up to date. `merged`, a merge by hand, is in logs of format 1 alone. */
+      action: Review['action'] | 'conflict' | 'counted' | 'merged';
+      files: string[];
+      /** What is left unapplied afterwards. */
+      changes: Change[];
+      unsaved?: string[];
+      serial?: number;
+      /** The files that were to be applied, if a conflict stopped an apply of only some. */
+      chosen?: string[];
+    }
   /** A child was deleted. Its parent keeps what it spent and what it had not reported. */
   | { type: 'inherited'; from?: string; spend: Spend; news: News[] }
   /** The user has looked at the last outcome. */

@@ -1,22 +1,45 @@
+import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../../base/arguments.ts';
+import type { Change } from '../../workspace/types.ts';
 import { decide, interruption } from '../run/outcome.ts';
 import type { Child } from './child.ts';
 import { type ChildState, runInFlight } from './state.ts';
 
 /** Whether the log shows work that began and did not end. If no window holds the child, that work died with its window. */
 export function needsRecovery(state: ChildState): boolean {
-  return runInFlight(state) !== undefined;
+  return state.uncounted || runInFlight(state) !== undefined;
 }
 
-/** Ends the work that a dead window left open. The caller has just taken the child's lock. */
+/**
+ * The copy's record is the truth about a child's files, and the log follows it. This appends whatever the log lacks, such as
+ * an apply that went through just before a crash, and resolves to the unapplied changes. The caller holds the child.
+ */
+export async function logStanding(child: Child): Promise<Change[]> {
+  const { lastReview, changes, unsaved } = await child.copy.standing();
+  const { state } = child;
+  if (lastReview && lastReview.serial > state.reviews) child.appendLater({ type: 'reviewed', ...lastReview, changes, unsaved });
+  else if (state.uncounted || !isDeepStrictEqual(unsaved, state.unsaved))
+    child.appendLater({ type: 'reviewed', action: 'counted', files: [], changes, unsaved });
+  return changes;
+}
+
+/**
+ * Ends the work that a dead window or a failed write left open. The caller has just taken the child's lock.
+ * If the files cannot be repaired yet, the child stays marked as uncounted, and this is tried again at its next use.
+ */
 export async function recover(child: Child): Promise<void> {
+  if (!needsRecovery(child.state)) return;
   const run = runInFlight(child.state);
+  let counted: Change[] | undefined;
+  try {
+    await child.copy.release();
+    await child.copy.restoreDropped();
+    counted = await logStanding(child);
+  } catch (error) {
+    child.home.bus.emit('problem', `Could not recover the files of "${child.state.label}": ${messageOf(error)}`);
+  }
   if (!run) return;
-  const changes = await child.copy
-    .capture()
-    .then(() => child.copy.restoreDropped())
-    .then(() => child.copy.changes())
-    .catch(() => child.state.changes);
+  const changes = counted ?? child.state.changes;
   const outcome = decide({ ending: interruption(), changedFiles: changes.map((change) => change.path) });
-  child.appendLater({ type: 'ended', runId: run.runId, outcome, changes, ms: 0 });
-  await child.release();
+  child.appendLater({ type: 'ended', runId: run.runId, outcome, changes, uncounted: counted ? undefined : true, ms: 0 });
 }

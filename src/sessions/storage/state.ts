@@ -26,8 +26,14 @@ export interface ChildState extends Identity, Tuning {
   turns: number;
   spend: Spend;
   changes: Change[];
+  /** `changes` may be out of date, since a review is under way or the child's files could not be read. */
+  uncounted: boolean;
+  /** Files whose applied changes are only in an unsaved buffer. */
+  unsaved: string[];
   /** What the user last did with the changes, until the next run. */
-  review?: { action: 'applied' | 'merged' | 'conflict' | 'discarded'; files: string[] };
+  review?: { action: 'applied' | 'merged' | 'conflict' | 'discarded'; files: string[]; chosen?: string[] };
+  /** The serial number of the last review in the log. */
+  reviews: number;
   /** Some of its changes are in the user's files. */
   landed: boolean;
   /** The files of the last apply, while it can be undone. */
@@ -60,6 +66,9 @@ export function fold(events: Logged[]): ChildState {
     turns: 0,
     spend: { tokens: 0, costUsd: 0, estimated: false, unpriced: false },
     changes: [],
+    uncounted: false,
+    unsaved: [],
+    reviews: 0,
     landed: false,
     approvals: [],
     standing: [],
@@ -116,11 +125,10 @@ export function advance(state: ChildState, event: Logged): void {
       state.dormant = true;
       break;
     case 'reviewed':
-      state.changes = event.changes;
-      state.review = event.action === 'undone' ? undefined : { action: event.action, files: event.files };
-      if (event.action === 'conflict' || event.action === 'discarded') break;
-      state.landed = event.action !== 'undone';
-      state.undoable = event.action === 'applied' ? event.files : undefined;
+      review(state, event);
+      break;
+    case 'reviewing':
+      state.uncounted = true;
       break;
     case 'inherited':
       state.spend = addSpend(state.spend, event.spend);
@@ -150,14 +158,42 @@ function begin(state: ChildState, runId: string, how: 'started' | 'joined'): voi
   state.spawned = [];
 }
 
+function review(state: ChildState, event: Extract<Logged, { type: 'reviewed' }>): void {
+  const { action, files, changes, chosen, unsaved = state.unsaved, serial = state.reviews } = event;
+  Object.assign(state, { changes, unsaved, reviews: serial, uncounted: false });
+  switch (action) {
+    case 'applied':
+    case 'merged':
+      Object.assign(state, { review: { action, files }, landed: true, undoable: action === 'applied' ? files : undefined });
+      break;
+    case 'undone':
+    case 'reverted': {
+      const left = action === 'reverted' ? (state.undoable ?? []).filter((path) => !files.includes(path)) : [];
+      Object.assign(state, { review: undefined, landed: left.length > 0, undoable: left.length > 0 ? left : undefined });
+      break;
+    }
+    case 'conflict':
+    case 'discarded':
+      state.review = { action, files, chosen };
+      break;
+    case 'counted':
+  }
+}
+
+/** Whether deleting the child could lose work that is not safely in the user's files. */
+export function holdsWork({ changes, unsaved, uncounted }: ChildState): boolean {
+  return changes.length > 0 || unsaved.length > 0 || uncounted;
+}
+
 /** The first outcome of a run is its only one. */
-function end(state: ChildState, { runId, outcome, changes, ms }: Extract<Logged, { type: 'ended' }>): void {
+function end(state: ChildState, { runId, outcome, changes, uncounted, ms }: Extract<Logged, { type: 'ended' }>): void {
   const run = runOf(state, runId);
   if (!run || run.outcome) return;
   for (const joined of openRuns(state)) if (joined.began === 'joined') joined.outcome = outcome;
   run.outcome = outcome;
   state.last = { runId, ms, seen: false };
   state.changes = changes;
+  if (uncounted) state.uncounted = true;
   state.approvals = [];
   state.dormant = outcome.status === 'cancelled' || outcome.reason === 'handoff' || outcome.reason === 'interrupted';
 }

@@ -38,6 +38,11 @@ export function sideOf(step: Step, side: 'before' | 'after'): [string, Entry | n
       ];
 }
 
+/** Every path that the steps touch, in order. */
+export function pathsOf(steps: Step<unknown>[]): string[] {
+  return steps.flatMap(({ path, from }) => (from === undefined ? [path] : [from, path])).sort();
+}
+
 /** The paths that the steps delete or rename away. */
 export function vacated(steps: Step<unknown>[]): Set<string> {
   return new Set(steps.flatMap((step) => step.from ?? (step.after ? [] : step.path)));
@@ -49,7 +54,7 @@ export function movesOf(steps: Step[]): [string, string][] {
 
 type Counts = Pick<Change, 'added' | 'removed'>;
 
-/** Each ledger's last answer, with its counts by the two entries compared. A run that was stopped while git hangs ends on it. */
+/** The last list for each record, with its line counts by the two entries compared. An unchanged copy is listed without git. */
 const listed = new WeakMap<Ledger, { state: State; changes: Change[]; counts: Map<string, Counts> }>();
 
 async function count(ledger: Ledger, step: Step): Promise<Counts> {
@@ -90,11 +95,14 @@ export async function touchedLines(ledger: Ledger, path: string): Promise<[numbe
 }
 
 export async function discard(ledger: Ledger, paths?: string[]): Promise<void> {
-  const restored = (await pendingSteps(ledger, paths)).flatMap((step) => sideOf(step, 'before'));
+  const steps = await pendingSteps(ledger, paths);
+  if (steps.length === 0) return;
+  const restored = steps.flatMap((step) => sideOf(step, 'before'));
   const files = paths ? ledger.files.with(restored) : ledger.base;
   for (const [path, entry] of paths ? restored : []) {
     const [other] = entry && !(await ledger.files.get(path)) ? await files.inTheWay(path) : [];
     if (other) throw new WorkspaceError(`${path} cannot come back while ${other} is in its place. Discard both together.`);
   }
-  await ledger.commit(ledger.base, files);
+  const discarded = steps.map(({ path }) => path);
+  await ledger.commit(ledger.base, files, { review: ledger.nextReview('discarded', discarded) });
 }

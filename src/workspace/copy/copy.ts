@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import PQueue from 'p-queue';
-import { apply, undoApply } from '../merge/apply.ts';
+import { apply, conflictAt, noticeSaves, resolveConflict, undoApply } from '../merge/apply.ts';
 import { discard, listChanges, touchedLines } from './changes.ts';
-import { BASELINES, CHECKOUT, Checkout } from './checkout.ts';
+import { BASELINES, Checkout, removeCheckout, TEMP } from './checkout.ts';
+import { settleJournal } from './journal.ts';
 import { directoryName, removeTree } from '../fs/disk.ts';
 import * as tools from '../editing/fileTools.ts';
 import { Ledger, readState, type State } from './ledger.ts';
@@ -13,9 +14,18 @@ import { filePath } from '../fs/paths.ts';
 import { refresh, restoreDropped, seenBase } from './refresh.ts';
 import { filesMatching, search } from '../editing/search.ts';
 import type { Store } from '../snapshot/store.ts';
-import { type ApplyResult, type Change, type PrivateCopy, WorkspaceError } from '../types.ts';
+import {
+  type ApplyResult,
+  type Change,
+  type Conflict,
+  type Direction,
+  type LeftOut,
+  type PrivateCopy,
+  type Standing,
+  explained,
+  WorkspaceError,
+} from '../types.ts';
 import type { Buffers, UnsavedBuffer } from '../buffers.ts';
-import { UserFiles } from '../merge/userFiles.ts';
 import type { View } from '../snapshot/view.ts';
 
 /** What all copies of one workspace share. */
@@ -32,12 +42,7 @@ interface Sight {
   tree: Promise<string>;
 }
 
-function explain(error: unknown): unknown {
-  if (!(error instanceof Error && 'syscall' in error)) return error;
-  return new WorkspaceError(`The child's files could not be read or stored (${error.message}). Put that right and try again.`, {
-    cause: error,
-  });
-}
+type Operation<T> = (ledger: Ledger, checkout: Checkout) => T | Promise<T>;
 
 /** Runs a copy's operations one at a time, in call order, loading its ledger on first use. */
 export class Copy implements PrivateCopy {
@@ -49,6 +54,8 @@ export class Copy implements PrivateCopy {
   private fresh?: { selected: string[]; sight?: Sight };
   private storing: Promise<unknown> = Promise.resolve();
   private destroyed = false;
+  /** A program may be at work in the checkout, so its open journal is no sign of a crash. */
+  private lent = false;
   private signal?: AbortSignal;
 
   constructor(
@@ -108,51 +115,79 @@ export class Copy implements PrivateCopy {
   }
 
   changes(): Promise<Change[]> {
-    return this.enqueue(async () => ((await this.recorded())?.child.length ? listChanges((await this.load()).ledger) : []));
+    return this.ifUsed([], listChanges);
   }
 
-  bytes(side: 'base' | 'child' | 'user', given: string): Promise<Uint8Array | undefined> {
-    return this.use(async (ledger) => {
+  standing(): Promise<Standing> {
+    this.endLoan();
+    return this.ifUsed<Standing>({ changes: [], unsaved: [] }, async (ledger) => {
+      await noticeSaves(ledger);
+      const { unsaved = [], review: lastReview } = ledger.state;
+      return {
+        changes: await listChanges(ledger),
+        unsaved: [...new Set(unsaved.map(({ written }) => written.path))],
+        lastReview,
+      };
+    });
+  }
+
+  bytes(side: 'base' | 'child', given: string): Promise<Uint8Array | undefined> {
+    return this.peek(async (ledger) => {
       const path = ledger.files.overlay.has(given) ? given : filePath(this.folder, given);
-      if (side === 'user')
-        return (await (await UserFiles.of(this.folder, this.shared.buffers.unsaved(this.folder))).read(path))?.bytes;
       return (await ledger.content(await (side === 'base' ? ledger.base : ledger.files).get(path)))?.bytes;
     });
   }
 
   touchedLines(path: string): Promise<[number, number][]> {
-    return this.use((ledger) => touchedLines(ledger, path));
+    return this.peek((ledger) => touchedLines(ledger, path));
+  }
+
+  conflict(path: string, direction: Direction): Promise<Conflict | undefined> {
+    return this.peek((ledger) => conflictAt(ledger, path, direction));
+  }
+
+  resolve(key: string, merged: Uint8Array): Promise<void> {
+    return this.use((ledger) => resolveConflict(ledger, key, merged));
   }
 
   apply(paths?: string[]): Promise<ApplyResult> {
-    return this.use((ledger) => this.shared.applies.add(() => apply(ledger, this.shared.buffers, paths)));
+    return this.useAlone((ledger) => this.shared.applies.add(() => apply(ledger, paths)));
   }
 
   undoApply(): Promise<ApplyResult> {
-    return this.use((ledger) => this.shared.applies.add(() => undoApply(ledger, this.shared.buffers)));
+    return this.useAlone((ledger) => this.shared.applies.add(() => undoApply(ledger)));
   }
 
   discard(paths?: string[]): Promise<void> {
-    return this.use((ledger) => discard(ledger, paths));
+    return this.useAlone((ledger) => discard(ledger, paths));
   }
 
   refresh(onConflict: 'keep' | 'redo'): ReturnType<PrivateCopy['refresh']> {
-    return this.use(async (ledger) => {
+    return this.useAlone(async (ledger) => {
       await restoreDropped(ledger);
+      await noticeSaves(ledger);
       return refresh(ledger, await this.seen(ledger, this.look()), onConflict);
     });
   }
 
   restoreDropped(): Promise<string[]> {
-    return this.enqueue(async () => ((await this.recorded())?.dropped ? restoreDropped((await this.load()).ledger) : []));
+    this.endLoan();
+    return this.ifUsed([], restoreDropped);
   }
 
   checkout(): Promise<string> {
-    return this.use((_, checkout) => checkout.sync(this.signal));
+    return this.useAlone(async (_, checkout) => {
+      const directory = await checkout.lend(this.signal);
+      this.lent = true;
+      return directory;
+    });
   }
 
-  capture(): Promise<string[]> {
-    return this.use((_, checkout) => checkout.capture());
+  capture(): Promise<LeftOut[]> {
+    this.endLoan();
+    return this.peek(async (ledger, checkout) =>
+      ledger.state.journal?.kind === 'command' ? checkout.changes.unreported(await checkout.capture()) : [],
+    );
   }
 
   trackedSecrets(): Promise<string[]> {
@@ -184,18 +219,25 @@ export class Copy implements PrivateCopy {
     });
   }
 
-  async release(): Promise<void> {
-    await this.enqueue(async () => {
-      this.loaded = undefined;
-      // Forgotten first, or a removal that is cut short would be captured as deletions.
+  release(): Promise<void> {
+    this.endLoan();
+    return this.enqueue(async () => {
+      // What can be made again goes first, so that a full disk has room for the work that is still to be captured.
+      for (const part of [join(this.scratch, TEMP), join(this.directory, BASELINES)]) await removeTree(part);
       const state = await readState(this.directory);
-      if (state?.checkout) await (await Ledger.open(this.store, this.directory, state)).save({ checkout: undefined });
-      for (const part of [CHECKOUT, 'scratch', BASELINES]) await removeTree(join(this.directory, part));
+      if (state?.journal) await this.repaired();
+      await removeCheckout(this.directory);
+      // The record names a snapshot for the checkout, which could otherwise never be collected.
+      if (state?.checkout) await (await this.load()).ledger.save({ checkout: undefined });
+      this.loaded = undefined;
     });
   }
 
   destroy(): Promise<void> {
     return this.enqueue(async () => {
+      // Until a half-done apply is taken back, this directory holds the only copy of some of the user's files.
+      const state = await readState(this.directory).catch(() => undefined);
+      if (state?.journal?.kind === 'folder') await this.repaired();
       this.destroyed = true;
       this.loaded = this.fresh = undefined;
       await removeTree(this.directory);
@@ -217,9 +259,17 @@ export class Copy implements PrivateCopy {
     return abortable(seenBase(ledger, await abortable(tree, this.signal), unsaved), this.signal);
   }
 
-  /** The state, without waiting for a first snapshot. */
-  private async recorded(): Promise<State | undefined> {
-    return this.fresh ? undefined : (this.loaded?.ledger.state ?? readState(this.directory));
+  /** Like `use`, but without waiting for a first snapshot: a copy that has none yet has no changes either. */
+  private ifUsed<T>(otherwise: T, operation: (ledger: Ledger) => Promise<T>): Promise<T> {
+    return this.enqueue(async () => {
+      const state = this.fresh ? undefined : (this.loaded?.ledger.state ?? (await readState(this.directory)));
+      return state?.tree ? operation((await this.repaired()).ledger) : otherwise;
+    });
+  }
+
+  /** From the next operation on, no program is at work in the checkout, so whatever it left there is captured first. */
+  private endLoan(): void {
+    void this.queue.add(() => (this.lent = false));
   }
 
   private blank(): State {
@@ -228,15 +278,28 @@ export class Copy implements PrivateCopy {
 
   private enqueue<T>(operation: () => Promise<T>): Promise<T> {
     return this.queue.add(operation).catch((error: unknown) => {
-      throw explain(error);
+      throw explained(error);
     });
   }
 
-  private use<T>(operation: (ledger: Ledger, checkout: Checkout) => T | Promise<T>): Promise<T> {
-    return this.enqueue(async () => {
-      const { ledger, checkout } = this.loaded ?? (await this.load());
-      return operation(ledger, checkout);
-    });
+  private use<T>(operation: Operation<T>): Promise<T> {
+    return this.enqueue(() => this.repaired().then(({ ledger, checkout }) => operation(ledger, checkout)));
+  }
+
+  private useAlone<T>(operation: Operation<T>): Promise<T> {
+    this.endLoan();
+    return this.use(operation);
+  }
+
+  /** Leaves the journal alone: in a window that does not hold the child, it may describe work that is still going on. */
+  private peek<T>(operation: Operation<T>): Promise<T> {
+    return this.enqueue(() => this.load().then(({ ledger, checkout }) => operation(ledger, checkout)));
+  }
+
+  private async repaired(): Promise<{ ledger: Ledger; checkout: Checkout }> {
+    const loaded = await this.load();
+    if (!this.lent) await settleJournal(loaded.ledger, loaded.checkout);
+    return loaded;
   }
 
   private async load(): Promise<{ ledger: Ledger; checkout: Checkout }> {

@@ -1,15 +1,17 @@
 import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { type Content, type Entry, entryOf, idOf, modeOf } from '../snapshot/content.ts';
 import { tolerate, writeWhole } from '../fs/disk.ts';
 import { EMPTY_TREE } from '../snapshot/objects.ts';
 import { overlapped, paced } from '../../base/pace.ts';
 import type { Store } from '../snapshot/store.ts';
-import { WorkspaceError } from '../types.ts';
+import { type Review, WorkspaceError } from '../types.ts';
+import type { Journal } from './journal.ts';
 import { View } from '../snapshot/view.ts';
 
 /** The version of state.json. A release that changes its meaning raises this and migrates older records. */
-const FORMAT = 1;
+const FORMAT = 2;
 
 export type Layer = [path: string, entry: Entry | null][];
 
@@ -19,6 +21,21 @@ export interface Step<File = Entry | null> {
   from?: string;
   before: File;
   after: File;
+}
+
+/** An applied change that went into an unsaved buffer. */
+export interface UnsavedStep {
+  /** The child's change, and what it did to the buffer. */
+  pending: Step;
+  written: Step;
+  /** The file on disk at that time. */
+  onDisk: Entry | null;
+}
+
+/** A change that conflicted and was handed back to the child. */
+export interface RedoStep extends Step {
+  /** The file that the child was given to work on, if that was not simply the user's. */
+  given?: Entry | null;
 }
 
 export interface State {
@@ -33,14 +50,34 @@ export interface State {
   moves: [to: string, from: string][];
   /** The last apply: the child's changes, and what they did to the user's files. */
   undo?: { pending: Step[]; written: Step[] };
-  /** Conflicting changes that were given up for a redo, until it has ended. */
-  dropped?: Step[];
-  /** Where the checkout is, and what it held when it was last synced or captured. */
+  /** Applied changes that only an unsaved buffer holds, oldest first. */
+  unsaved?: UnsavedStep[];
+  /** The user's merges of conflicts, by `conflictKey`, until an Apply or Undo goes through. */
+  resolved?: Record<string, Entry | null>;
+  /** The last thing that the user did with the changes. */
+  review?: Review;
+  /** The changes that a redo is about, until it has ended. */
+  dropped?: RedoStep[];
+  /** Where the checkout is, and what it holds: a snapshot with a layer on it. */
   checkout?: { place: string; tree: string; overlay: Layer };
+  journal?: Journal;
 }
 
 /** Unlike a damaged record, this one still needs its snapshot. */
 export class NewerFormat extends WorkspaceError {}
+
+/**
+ * Format 1 had no journal. Its checkout may hold a command's work only if it was up to date with the copy. Any other may be
+ * half updated, and says nothing about what the child did.
+ */
+function fromFormat1(state: State): State {
+  if (!state.checkout) return state;
+  const upToDate = isDeepStrictEqual(
+    [state.checkout.tree, new Map(state.checkout.overlay)],
+    [state.tree, new Map([...state.base, ...state.child])],
+  );
+  return { ...state, journal: { kind: upToDate ? 'command' : 'checkout' } };
+}
 
 export async function readState(directory: string): Promise<State | undefined> {
   const file = join(directory, 'state.json');
@@ -48,7 +85,7 @@ export async function readState(directory: string): Promise<State | undefined> {
   if (json === undefined) return undefined;
   try {
     const { format, ...state } = JSON.parse(json) as State & { format: number };
-    if (!(format > FORMAT)) return state;
+    if (!(format > FORMAT)) return format === 1 ? fromFormat1(state) : state;
   } catch {
     throw new WorkspaceError(`This child's record of its files, ${file}, is damaged. Delete the child and start a new one.`);
   }
@@ -63,6 +100,8 @@ export class Ledger {
   base!: View;
   /** The base with the child's changes. */
   files!: View;
+  /** For files that can be made again, such as a command's temporary ones. */
+  readonly scratch: string;
   private readonly blobs: string;
 
   private constructor(
@@ -72,13 +111,13 @@ export class Ledger {
     private readonly owned: Set<string>,
   ) {
     this.blobs = join(directory, 'blobs');
+    this.scratch = join(directory, 'scratch');
     this.adopt(state);
   }
 
   static async open(store: Store, directory: string, state: State): Promise<Ledger> {
     const blobs = join(directory, 'blobs');
     await mkdir(blobs, { recursive: true, mode: 0o700 });
-    await mkdir(join(directory, 'scratch'), { recursive: true });
     return new Ledger(store, directory, state, new Set(await readdir(blobs)));
   }
 
@@ -126,19 +165,33 @@ export class Ledger {
     await this.save({ ...rest, tree: base.tree, base: [...base.overlay], child, moves });
   }
 
+  nextReview(action: Review['action'], files: string[]): Review {
+    return { serial: (this.state.review?.serial ?? 0) + 1, action, files };
+  }
+
+  /** One atomic write. If it throws, the record is as it was. */
   async save(changes: Partial<State>): Promise<void> {
     const state = { ...this.state, ...changes };
-    await writeWhole(join(this.directory, 'state.json'), JSON.stringify({ format: FORMAT, ...state }));
+    // Even a power cut must not lose the record while it is the only account of what happened to the user's files.
+    const flush = [state, this.state].some(({ journal }) => journal?.kind === 'folder');
+    await writeWhole(join(this.directory, 'state.json'), JSON.stringify({ format: FORMAT, ...state }), flush);
     this.adopt(state);
-    const steps = [...(state.undo?.pending ?? []), ...(state.undo?.written ?? []), ...(state.dropped ?? [])];
+    if (state.journal?.kind !== 'folder') await this.removeUnusedBlobs();
+  }
+
+  async removeUnusedBlobs(): Promise<void> {
+    const { base, child, undo, unsaved = [], dropped = [], resolved = {} } = this.state;
+    const steps = [undo?.pending ?? [], undo?.written ?? [], dropped, unsaved.flatMap((step) => [step.pending, step.written])];
     const entries = [
-      ...[...state.base, ...state.child].map(([, entry]) => entry),
-      ...steps.flatMap((step) => [step.before, step.after]),
+      ...[...base, ...child].map(([, entry]) => entry),
+      ...steps.flat().flatMap((step) => [step.before, step.after]),
+      ...Object.values(resolved),
     ];
     const named = new Set(entries.map((entry) => entry && idOf(entry)));
     const unused = [...this.owned].filter((id) => !named.has(id));
     for (const id of unused) this.owned.delete(id);
-    await overlapped(unused, (id) => rm(join(this.blobs, id), { force: true }));
+    // One that stays is found again when the record is next opened.
+    await overlapped(unused, (id) => rm(join(this.blobs, id), { force: true }).catch(() => undefined));
   }
 
   private adopt(state: State): void {

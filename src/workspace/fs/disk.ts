@@ -69,8 +69,10 @@ export async function createContent(file: string, { mode, bytes }: Content): Pro
   else await writeFile(file, bytes, options);
 }
 
+export const TEMPORARY_FILES = '.subagents-*.tmp';
+
 export function temporaryIn(directory: string): string {
-  return join(directory, `.subagents-${randomBytes(6).toString('hex')}.tmp`);
+  return join(directory, TEMPORARY_FILES.replace('*', randomBytes(6).toString('hex')));
 }
 
 /** On Windows, virus scanners and indexers hold new files open for a moment, so a refusal is tried again for about three seconds. */
@@ -83,10 +85,10 @@ export async function rename(from: string, to: string): Promise<void> {
 }
 
 /** A reader, or a restart after a kill, finds the old content or the new and never a part. */
-export async function writeWhole(file: string, data: string | Uint8Array): Promise<void> {
+export async function writeWhole(file: string, data: string | Uint8Array, flush = false): Promise<void> {
   const temporary = temporaryIn(dirname(file));
   try {
-    await writeFile(temporary, data);
+    await writeFile(temporary, data, { flush });
     await rename(temporary, file);
   } catch (error) {
     await rm(temporary, { force: true });

@@ -4,7 +4,7 @@ import { type Content, PLAIN } from '../snapshot/content.ts';
 import { obstacle, readContent, statOf } from '../fs/disk.ts';
 import { CONFLICT, type Look } from './merge.ts';
 import { below, folded, inside, isGitName } from '../fs/paths.ts';
-import type { UnsavedBuffer } from '../buffers.ts';
+import type { Buffers, UnsavedBuffer } from '../buffers.ts';
 
 /** The file that a path leads to, which an editor may have opened through a link or in another letter case. */
 export async function realPath(folder: string, path: string): Promise<string | undefined> {
@@ -30,6 +30,10 @@ export class UserFiles {
       if (path) buffers.set(path, buffer);
     }
     return new UserFiles(folder, buffers);
+  }
+
+  static now({ folder, buffers }: { folder: string; buffers: Buffers }): Promise<UserFiles> {
+    return UserFiles.of(folder, buffers.unsaved(folder));
   }
 
   async read(path: string): Promise<Content | undefined> {

@@ -1,9 +1,10 @@
+import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { statOf } from '../fs/disk.ts';
+import { statOf, TEMPORARY_FILES } from '../fs/disk.ts';
 import type { Git, GitOptions } from './git.ts';
 import { paced } from '../../base/pace.ts';
 import { below, parents } from '../fs/paths.ts';
-import { isSecret } from './secrets.ts';
+import { CREDENTIAL, isSecret } from './secrets.ts';
 
 /** Left out unless tracked, whether or not a `.gitignore` names them. */
 const GENERATED = new Set([
@@ -13,12 +14,25 @@ const GENERATED = new Set([
 /** A Python environment can have any name, and is known by one of these in it. */
 const ENVIRONMENT_MARKS = ['pyvenv.cfg', 'conda-meta/history'];
 
+const MAX_SETTINGS_BYTES = 64 * 1024;
+
 export function isGeneratedName(name: string): boolean {
   return GENERATED.has(name);
 }
 
 export function isEnvironment(directory: string): boolean {
   return ENVIRONMENT_MARKS.some((mark) => statOf(join(directory, mark)));
+}
+
+/** Projects track an `.npmrc` for its settings. It is an ordinary file while its credentials, if any, come from variables. */
+function isPlainSettings(file: string): boolean {
+  const stats = /[\\/]\.(npmrc|pypirc)$/i.test(file) ? statOf(file) : undefined;
+  if (!stats?.isFile() || stats.size > MAX_SETTINGS_BYTES) return false;
+  try {
+    return !CREDENTIAL.test(readFileSync(file, 'latin1').replace(/^[^=\n]*=\s*"?\$\{\w+\??\}"?\s*$/gm, ''));
+  } catch {
+    return false;
+  }
 }
 
 /** Which of a folder's files belong in a copy. The user's own git answers, so every source of ignore rules counts. It only reads. */
@@ -39,6 +53,7 @@ export class IgnoreRules {
       '--stage',
       '--others',
       '--exclude-standard',
+      `--exclude=${TEMPORARY_FILES}`,
       ...[...GENERATED].map((name) => `--exclude=${name}`),
     ];
     const nested = new Set<string>();
@@ -51,7 +66,8 @@ export class IgnoreRules {
       const untracked = record.startsWith('?');
       const name = record.slice(untracked ? 2 : record.indexOf('\t') + 1);
       const path = below(directory, name);
-      if (isSecret(path) || (untracked && parents(name).some(inEnvironment))) return;
+      if (untracked ? isSecret(path) || parents(name).some(inEnvironment) : isSecret(path) && !isPlainSettings(join(root, name)))
+        return;
       if (untracked ? name.endsWith('/') : record.startsWith('160000', 2)) nested.add(path.replace(/\/$/, ''));
       else found.add(path);
     });

@@ -86,7 +86,7 @@ describe('a follow-up', () => {
     expect([w.disk('a.txt'), w.status(child).text]).toEqual(['mine\n', 'Conflict']);
 
     await w.outcome(accepted(await w.api.send({ ...key(child), message: 'Redo' }, { redo: true })));
-    expect(said(w.requests[2]!).at(-1)).toContain('-one\n+two');
+    expect(said(w.requests[2]!).at(-1)).toContain('-mine\n+two');
     await w.api.apply(key(child));
     expect(w.disk('a.txt')).toBe('mine two\n');
   });

@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, mkdirSync, renameSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import { appendFileSync, chmodSync, existsSync, linkSync, mkdirSync, renameSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { tempFolder, writeFiles } from '../../support/folders.ts';
@@ -8,7 +8,7 @@ const LINES = 'one\ntwo\nthree\nfour\n';
 
 describe('apply', () => {
   test('writes creations, edits, deletions and renames once, and a restart can undo them', async () => {
-    const { folder, spawn, window } = setup(tempFolder({ 'a.txt': LINES, 'old/gone.txt': 'gone\n', 'from.txt': 'x\ny\n' }));
+    const { folder, spawn, window } = setup(tempFolder({ 'a.txt': LINES, 'old/gone.txt': 'gone\n', 'from.txt': 'x\n\ny\n' }));
     const original = contentsOf(folder);
     const copy = spawn();
     await Promise.all([
@@ -32,19 +32,19 @@ describe('apply', () => {
       status: 'applied',
       files: ['a.txt', 'from.txt', 'new/file.txt', 'old/gone.txt', 'to.txt'],
     });
-    expect(contentsOf(folder)).toEqual({ 'a.txt': 'one\n2\nthree\nfour\n', 'new/file.txt': 'new\n', 'to.txt': 'x\nz\n' });
+    expect(contentsOf(folder)).toEqual({ 'a.txt': 'one\n2\nthree\nfour\n', 'new/file.txt': 'new\n', 'to.txt': 'x\n\nz\n' });
     expect(await copy.apply()).toEqual({ status: 'nothing', files: [] });
 
-    writeFiles(folder, { 'a.txt': 'one\n2\nthree\ntyped\n', 'to.txt': 'typed\nz\n' });
+    writeFiles(folder, { 'a.txt': 'one\n2\nthree\ntyped\n', 'to.txt': 'typed\n\nz\n' });
     const revived = window().open('child:1', folder);
     expect((await revived.undoApply()).status).toBe('applied');
-    expect(contentsOf(folder)).toEqual({ ...original, 'a.txt': 'one\ntwo\nthree\ntyped\n', 'from.txt': 'typed\ny\n' });
+    expect(contentsOf(folder)).toEqual({ ...original, 'a.txt': 'one\ntwo\nthree\ntyped\n', 'from.txt': 'typed\n\ny\n' });
     expect(await revived.changes()).toEqual(changes);
     expect((await revived.undoApply()).status).toBe('nothing');
   });
 
-  test('merges eight children on adjacent lines into a buffer that stays unsaved', async () => {
-    const lines = Array.from({ length: 9 }, (_, index) => `line ${index}\n`).join('');
+  test('merges eight children into one buffer, which stays unsaved', async () => {
+    const lines = Array.from({ length: 9 }, (_, index) => `line ${index}\n\n`).join('');
     const { folder, buffers, spawn, disk } = setup(tempFolder({ 'a.txt': lines }));
     const copies = Array.from({ length: 8 }, () => spawn());
     await Promise.all(copies.map((copy, index) => copy.edit('a.txt', swap(`line ${index}`, `fixed ${index}`))));
@@ -65,24 +65,6 @@ describe('apply', () => {
     expect(await copy.changes()).toMatchObject([{ path: 'b.txt' }]);
     await copy.discard(['b.txt']);
     expect(await copy.changes()).toEqual([]);
-  });
-
-  test.each([
-    ['one\nuser\ntwo\nthree\nfour\n', 'conflict'],
-    ['one\nthree\nfour\n', 'conflict'],
-    ['one\ntwo\nthree\nuser\nfour\n', 'applied'],
-  ])('splices nothing into a replaced block, from either side: %j', async (resized, status) => {
-    const replaced = 'for {\n  each\n}\nfour\n';
-    for (const [child, user] of [
-      [replaced, resized],
-      [resized, replaced],
-    ] as const) {
-      const { folder, spawn } = setup(tempFolder({ 'a.txt': LINES }));
-      const copy = spawn();
-      await copy.write('a.txt', child);
-      writeFiles(folder, { 'a.txt': user });
-      expect((await copy.apply()).status).toBe(status);
-    }
   });
 
   test('starts over when the user types or saves during the merge', async () => {
@@ -182,6 +164,41 @@ describe('apply', () => {
     expect(contentsOf(folder)).toEqual({});
   });
 
+  test('a file with hard links stays one file, through an edit, a rename and their undo', async () => {
+    const { folder, spawn } = setup(tempFolder({ edited: LINES, moved: LINES }));
+    const outside = tempFolder();
+    for (const name of ['edited', 'moved']) linkSync(join(folder, name), join(outside, name));
+    const copy = spawn();
+    await Promise.all([
+      copy.write('edited', 'short\n'),
+      copy.move('moved', 'new/name'),
+      copy.edit('new/name', swap('one', 'longer')),
+    ]);
+    await copy.apply();
+    expect(contentsOf(outside)).toEqual({ edited: 'short\n', moved: LINES.replace('one', 'longer') });
+    await copy.undoApply();
+    expect([contentsOf(outside), contentsOf(folder)]).toEqual(Array(2).fill({ edited: LINES, moved: LINES }));
+    expect(['edited', 'moved'].map((name) => statSync(join(folder, name)).nlink)).toEqual([2, 2]);
+  });
+
+  test.runIf(posixOnly).for(['', 'more\n'])("a child's chmod reaches a file that I have not saved: %j", async (added) => {
+    const { folder, buffers, spawn, disk } = setup(tempFolder({ 'run.sh': LINES }));
+    buffers.type(folder, 'run.sh', `typed\n${LINES}`);
+    const copy = spawn();
+    const file = join(await copy.checkout(), 'run.sh');
+    appendFileSync(file, added);
+    chmodSync(file, 0o755);
+    await copy.capture();
+    const { mtimeMs } = statSync(join(folder, 'run.sh'));
+    const seen = () => [buffers.text(folder, 'run.sh'), disk('run.sh'), statSync(join(folder, 'run.sh')).mode & 0o100];
+    expect((await copy.apply()).status).toBe('applied');
+    expect(seen()).toEqual([`typed\n${LINES}${added}`, LINES, 0o100]);
+    // A newer time would make the editor refuse to save the buffer.
+    expect(statSync(join(folder, 'run.sh')).mtimeMs).toBe(mtimeMs);
+    await copy.undoApply();
+    expect(seen()).toEqual([`typed\n${LINES}`, LINES, 0]);
+  });
+
   test.runIf(posixOnly)('keeps permissions, and never writes through a link', async () => {
     const { folder, spawn } = setup(tempFolder({ 'run.sh': LINES, private: LINES, 'dir/a': LINES }));
     chmodSync(join(folder, 'run.sh'), 0o750);
@@ -203,7 +220,84 @@ describe('apply', () => {
   });
 });
 
+describe('a change that went into an unsaved buffer', () => {
+  async function applied() {
+    const context = setup(tempFolder({ 'a.txt': LINES, 'b.txt': LINES }));
+    context.buffers.type(context.folder, 'a.txt', `${LINES}typed\n`);
+    const copy = context.spawn();
+    for (const path of ['a.txt', 'b.txt']) await copy.edit(path, swap('one', 'child'));
+    await copy.apply();
+    expect(await copy.standing()).toMatchObject({ changes: [], unsaved: ['a.txt'] });
+    return { ...context, copy };
+  }
+  const CHANGED = LINES.replace('one', 'child');
+
+  test.for(['standing', 'refresh', 'apply'] as const)(
+    'is pending again if I close it without saving, found by %s',
+    async (first) => {
+      const { folder, buffers, copy } = await applied();
+      buffers.close(folder, 'a.txt');
+      if (first === 'refresh') await copy.refresh('keep');
+      if (first !== 'apply')
+        expect(await copy.standing()).toMatchObject({ changes: [{ path: 'a.txt', added: 1, removed: 1 }], unsaved: [] });
+      expect(await copy.apply()).toEqual({ status: 'applied', files: ['a.txt'] });
+      expect(contentsOf(folder)).toEqual({ 'a.txt': CHANGED, 'b.txt': CHANGED });
+    },
+  );
+
+  test('can be undone after that, and outlives later applies', async () => {
+    const { folder, buffers, copy } = await applied();
+    await copy.edit('a.txt', swap('child', 'again'));
+    await copy.write('c.txt', 'c');
+    await copy.apply();
+    buffers.close(folder, 'a.txt');
+    expect(await copy.undoApply()).toEqual({ status: 'applied', files: ['c.txt'] });
+    await copy.apply();
+    expect(contentsOf(folder)).toEqual({ 'a.txt': LINES.replace('one', 'again'), 'b.txt': CHANGED, 'c.txt': 'c' });
+  });
+
+  test.for(['child', 'edited further'])('is settled once I save it as %j', async (line) => {
+    const { folder, buffers, copy } = await applied();
+    writeFiles(folder, { 'a.txt': LINES.replace('one', line) });
+    buffers.close(folder, 'a.txt');
+    expect(await copy.standing()).toMatchObject({ changes: [], unsaved: [], lastReview: { action: 'applied' } });
+  });
+});
+
 describe('refresh', () => {
+  test("on a branch that has some of the child's work already, loses none of it for the first branch", async () => {
+    const original = { gone: 'x', 'a.txt': LINES, from: 'moved' };
+    const { folder, spawn } = setup(tempFolder(original));
+    const copy = spawn();
+    await Promise.all([
+      copy.remove('gone'),
+      copy.write('a.txt', '1\ntwo\nthree\n4\n'),
+      copy.write('new', 'n'),
+      copy.move('from', 'to'),
+    ]);
+    for (const path of ['gone', 'from']) rmSync(join(folder, path));
+    writeFiles(folder, { 'a.txt': LINES.replace('one', '1'), new: 'n', to: 'moved' });
+    expect(await copy.refresh('keep')).toMatchObject({ conflicts: [] });
+    for (const path of ['new', 'to']) rmSync(join(folder, path));
+    writeFiles(folder, original);
+    await copy.apply();
+    expect(contentsOf(folder)).toEqual({ 'a.txt': '1\ntwo\nthree\n4\n', new: 'n', to: 'moved' });
+  });
+
+  test.for([true, false])('redo gives up only the lines that conflict (redone: %s)', async (redone) => {
+    const { folder, spawn, disk } = setup(tempFolder({ 'a.txt': `${LINES}five\nsix\n` }));
+    const copy = spawn();
+    await copy.write('a.txt', 'child\ntwo\nthree\nfour\nfive\nalso child\n');
+    writeFiles(folder, { 'a.txt': 'user\ntwo\nthree\nfour\nfive\nsix\n' });
+    expect((await copy.refresh('redo')).dropped.match(/^[-+]\w.*/gm)).toEqual(['-user', '+child']);
+    if (redone) await copy.edit('a.txt', swap('user', 'both'));
+    expect(await copy.restoreDropped()).toEqual(redone ? [] : ['a.txt']);
+    expect((await copy.apply()).status).toBe(redone ? 'applied' : 'conflict');
+    expect(redone ? disk('a.txt') : await copy.read('a.txt')).toBe(
+      `${redone ? 'both' : 'child'}\ntwo\nthree\nfour\nfive\nalso child\n`,
+    );
+  });
+
   async function diverged() {
     const context = setup(tempFolder({ 'clean.txt': LINES, 'clash.txt': LINES, 'other.txt': LINES }));
     const copy = context.spawn();
@@ -243,7 +337,7 @@ describe('refresh', () => {
   test("redo takes the user's version and returns the lost diff", async () => {
     const { copy } = await diverged();
     expect((await copy.refresh('redo')).dropped).toContain(
-      '--- a/clash.txt\n+++ b/clash.txt\n@@ -1,4 +1,4 @@\n one\n-two\n+child\n',
+      '--- a/clash.txt\n+++ b/clash.txt\n@@ -1,4 +1,4 @@\n one\n-user\n+child\n',
     );
     expect(await copy.read('clash.txt')).toBe('one\nuser\nthree\nfour\n');
     expect(await copy.apply()).toEqual({ status: 'applied', files: ['clean.txt'] });

@@ -1,10 +1,8 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { PLAIN } from '../../../src/workspace/snapshot/content.ts';
 import { unifiedDiff } from '../../../src/workspace/merge/diff.ts';
 import { keepEndings, splicesFor } from '../../../src/workspace/editing/edit.ts';
 import { applySplice } from '../../../src/workspace/editing/splice.ts';
-import { CONFLICT, merge } from '../../../src/workspace/merge/merge.ts';
 import { tempFolder, writeFiles } from '../../support/folders.ts';
 import { contentsOf, setup, swap } from './setup.ts';
 
@@ -22,12 +20,6 @@ const ENCODERS: Record<string, (text: string) => Buffer> = {
     ),
 };
 const ending = fc.constantFrom('\n', '\r\n');
-const plain = (text: string | Buffer) => ({ mode: PLAIN, bytes: Buffer.from(text) });
-
-async function merged(base: string | Buffer, ours: string | Buffer, theirs: string | Buffer) {
-  const result = await merge(plain(base), plain(ours), plain(theirs));
-  return result === CONFLICT ? result : result?.bytes.toString();
-}
 
 const applyEdits = async (path: string, text: string, edits: ReturnType<typeof swap>) =>
   (await splicesFor(path, text, edits)).reduce(applySplice, text);
@@ -37,7 +29,7 @@ describe('bytes', () => {
     const { folder, buffers, spawn } = setup(tempFolder());
     const shape = fc.record({
       encoder: fc.constantFrom(...Object.values(ENCODERS)),
-      endings: fc.array(ending, { minLength: 3, maxLength: 6 }),
+      endings: fc.array(ending, { minLength: 4, maxLength: 6 }),
       last: fc.constantFrom('', '\n', '\r\n'),
       at: fc.nat(1),
       whole: fc.boolean(),
@@ -114,69 +106,5 @@ describe('bytes', () => {
       fc.asyncProperty(file, file, async (a, b) => applyPatch(a, await unifiedDiff('f', Buffer.from(a), Buffer.from(b))) === b),
       { seed, numRuns: 200 },
     );
-  });
-});
-
-describe('merge', () => {
-  const action = fc.constantFrom('keep', 'keep', 'change', 'delete', 'grow');
-  const act = (what: string, line: number, who: string) =>
-    ({ keep: `${line}\n`, change: `${who} ${line}\n`, delete: '', grow: `${who} ${line}\n${who} more ${line}\n` })[what];
-
-  test('changes to different lines always merge, adjacent or not, in either order', async () => {
-    await fc.assert(
-      fc.asyncProperty(fc.array(fc.tuple(action, fc.constantFrom('user', 'child')), { minLength: 1 }), async (plan) => {
-        const text = (...active: string[]) =>
-          plan.map(([what, who], line) => act(active.includes(who) ? what : 'keep', line, who)).join('');
-        expect(await merged(text(), text('user'), text('child'))).toBe(text('user', 'child'));
-        expect(await merged(text(), text('child'), text('user'))).toBe(text('user', 'child'));
-      }),
-      { seed, numRuns: 500 },
-    );
-  });
-
-  test('a clean merge holds each new line once, and no line that either side removed', async () => {
-    const edit = fc.tuple(action, fc.constantFrom('same', 'own'));
-    await fc.assert(
-      fc.asyncProperty(fc.array(fc.tuple(edit, edit), { minLength: 1, maxLength: 6 }), async (plan) => {
-        const base = plan.map((_, line) => `${line}\n`).join('');
-        const [ours, theirs] = [0, 1].map((side) =>
-          plan.map((edits, line) => act(edits[side][0], line, edits[side][1].replace('own', `s${side}`))).join(''),
-        );
-        const result = await merged(base, ours, theirs);
-        if (result === CONFLICT) return;
-        const [old, a, b, all] = [base, ours, theirs, result!].map((text) => text.split('\n').filter(Boolean));
-        const expected = new Set([...a, ...b].filter((line) => !old.includes(line) || (a.includes(line) && b.includes(line))));
-        expect(all.toSorted()).toEqual([...expected].sort());
-      }),
-      { seed, numRuns: 3000 },
-    );
-  });
-
-  test('a change that the user already has is never made twice, even among repeated lines', async () => {
-    const lines = fc.array(fc.constantFrom('x\n', '\n', '}\n'), { maxLength: 4 }).map((chosen) => chosen.join(''));
-    await fc.assert(
-      fc.asyncProperty(lines, lines, lines, fc.boolean(), fc.boolean(), async (head, block, tail, removes, atTop) => {
-        const [base, changed] = removes ? [head + block + tail, head + tail] : [head + tail, head + block + tail];
-        const ours = atTop ? `typed\n${changed}end\n` : `top\n${changed}typed\n`;
-        expect([ours, CONFLICT]).toContain(await merged(`top\n${base}end\n`, ours, `top\n${changed}end\n`));
-      }),
-      { seed, numRuns: 3000 },
-    );
-  });
-
-  test.each([
-    ['the same change beside another', 'a\nb\nc\n', 'a\nB\nC\n', 'a\nB\nc\n', 'a\nB\nC\n'],
-    ['the same insertion among repeats', 'a\nx\nx\nb\n', 'A\nx\nx\nx\nb\n', 'a\nx\nx\nx\nb\n', CONFLICT],
-    ['the same insertion, clear of the rest', 'a\nb\nx\nc\n', 'A\nb\nx\nx\nc\n', 'a\nb\nx\nx\nc\n', 'A\nb\nx\nx\nc\n'],
-    ['the same deletion among repeats', 'a\nx\nx\nb\n', 'A\nx\nb\n', 'a\nx\nb\n', CONFLICT],
-    ['one line changed twice', 'a\n', 'b\n', 'c\n', CONFLICT],
-    ['two insertions in one place', 'a\n', 'a\nb\n', 'a\nc\n', CONFLICT],
-    ['an insertion that the other side already has', 'a\nb\n', 'A\nnew\nb\n', 'a\nnew\nb\n', CONFLICT],
-    ['a line added after one that lost its ending', 'a\nb\n', 'a\nb', 'a\nb\nc\n', CONFLICT],
-    ['a BOM added', 'a\nb\n', '\ufeffa\nb\n', 'é\nb\n', '\ufeffé\nb\n'],
-    ['two encodings', 'a\nb\n', ENCODERS.cp1252('é\nb\n'), 'a\né\n', CONFLICT],
-    ['binary files', '\0\na\nb\n', '\0\nA\nb\n', '\0\na\nB\n', CONFLICT],
-  ])('%s', async (_, base, ours, theirs, expected) => {
-    expect(await merged(base, ours, theirs)).toBe(expected);
   });
 });

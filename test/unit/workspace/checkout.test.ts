@@ -78,6 +78,18 @@ test("keeps a secret's name that the child made, and a file moved to where it is
   expect(contentsOf(folder)).toMatchObject({ '.env': 'mine', '.env.test': 'made', 'messages.key': 'a', 'out/b.txt': 'b' });
 });
 
+test("a command's edit to a tracked .npmrc is a change, or is reported if the file holds a credential", async () => {
+  const plain = 'save-exact=true\n//localhost/:_authToken=${NPM_TOKEN}\n';
+  const copy = setup(tempRepo({ '.npmrc': plain, 'pkg/.npmrc': '_authToken=decoy\n', 'pkg/a': '' })).spawn();
+  const root = await copy.checkout();
+  expect(contentsOf(root)).toEqual({ '.npmrc': plain, 'pkg/a': '' });
+  writeFiles(root, { '.npmrc': `${plain}fund=false\n`, 'pkg/.npmrc': 'fund=false\n' });
+  expect(await copy.capture()).toEqual([{ path: 'pkg/.npmrc', why: 'secret' }]);
+  expect(await copy.changes()).toEqual([{ path: '.npmrc', kind: 'modified', added: 1, removed: 0 }]);
+  await copy.checkout();
+  expect(await copy.capture()).toEqual([]);
+});
+
 test.runIf(posixOnly)('is safe against whatever a command left', async () => {
   const outside = tempFolder({ b: 'outside' });
   const { folder, spawn } = setup(tempRepo({ 'dir/b': '1', 'run.sh': '', 'sub/c': '' }));

@@ -36,8 +36,8 @@ test("a record names its format, and a newer release's is refused and keeps its 
   await workspace.dispose();
   const [file] = globSync(join(storage, 'copies/*/state.json'));
   const record = JSON.parse(readFileSync(file, 'utf8'));
-  expect(record.format).toBe(1);
-  writeFileSync(file, JSON.stringify({ format: 2 }));
+  expect(record.format).toBe(2);
+  writeFileSync(file, JSON.stringify({ format: 99 }));
   await expect(window().open('child:1', folder).write('b', '3')).rejects.toThrow('Update the extension');
   age(storage, 30);
   await expect(collect(new Git(() => 'git'), storage, new AbortController().signal)).rejects.toThrow('newer version');

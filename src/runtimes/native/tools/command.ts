@@ -28,6 +28,7 @@ export const runCommand = defineTool({
 export function commandReport({ ending, exitCode, output, brought }: CommandResult): string {
   const last = {
     exited: `Exit code ${exitCode}.`,
+    disk_full: 'Stopped before it filled the disk.',
     timeout: 'Timed out and was stopped.',
     denied: 'Not run: the user did not allow it.',
   }[ending];

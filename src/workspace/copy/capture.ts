@@ -1,0 +1,193 @@
+import type { Stats } from 'node:fs';
+import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { overlapped, paced } from '../../base/pace.ts';
+import { HAS_MODES, readContent, removeTree, statOf, tolerate } from '../fs/disk.ts';
+import { below, isGitName } from '../fs/paths.ts';
+import { MAX_FILE_BYTES } from '../limits.ts';
+import { type Content, type Entry, entryOf, idOf, LINK, modeOf } from '../snapshot/content.ts';
+import { isEnvironment, isGeneratedName } from '../snapshot/ignoreRules.ts';
+import { isSecret } from '../snapshot/secrets.ts';
+import type { View } from '../snapshot/view.ts';
+import type { LeftOut } from '../types.ts';
+import type { Layer, Ledger } from './ledger.ts';
+
+/** In a copy's scratch directory: the paths at which files of the user's were put into the checkout, each ended by a NUL. */
+export const BROUGHT = 'brought';
+
+/** Larger files are read one at a time, to bound memory. */
+const LARGE_FILE_BYTES = 1024 * 1024;
+
+/** Undefined while the file is so new that another write could still get the same times. */
+function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string | undefined {
+  const grain = ctimeMs % 1000 === 0 ? 2000 : 50;
+  return Date.now() - ctimeMs > grain ? [ino, size, mtimeMs, ctimeMs].join() : undefined;
+}
+
+/** Finds what programs changed in a checkout. They may have left anything there, so git never runs in it and no link is followed. */
+export class Capture {
+  /** Files known to be as the record says, for as long as their stamp is the same. */
+  private readonly stamps = new Map<string, string | undefined>();
+  /** The versions of the files that the last capture left out, so that each change to one is reported once. */
+  private reported = new Set<string>();
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly root: string,
+  ) {}
+
+  /** Finds how the directory differs from `held`, and hands that to `record`. Resolves to the changes that it had to leave out. */
+  async since(held: View, record: (changes: Layer) => Promise<void>): Promise<LeftOut[]> {
+    const { ledger } = this;
+    const known = new Map<string, Entry>();
+    await paced(await held.files(), ([path, entry]) => known.set(path, entry));
+    const { present, unreadable } = await this.scan(held);
+    const changes: Layer = [];
+    await paced(
+      known.keys(),
+      (path) => !present.has(path) && !unreadable.some((at) => path.startsWith(at)) && changes.push([path, null]),
+    );
+
+    const suspects: string[] = [];
+    const created: string[] = [];
+    await paced(present, (path) => {
+      if (!known.has(path)) return created.push(path);
+      const stamp = this.stamp(path);
+      return (!stamp || stamp !== this.stamps.get(path)) && suspects.push(path);
+    });
+    const stamps = new Map<string, string | undefined>();
+    const leftOut: LeftOut[] = [];
+    const take = async (path: string): Promise<void> => {
+      const content = await this.read(path, known.get(path));
+      if (content && entryOf(content) !== known.get(path)) changes.push([path, await ledger.keep(content)]);
+    };
+    const large: string[] = [];
+    const isOwn = await this.ownership();
+    const kept = new Set(await this.worthKeeping(created, present, isOwn));
+    await overlapped([...suspects, ...kept], async (path) => {
+      const stats = statOf(join(this.root, path));
+      stamps.set(path, stats && stampOf(stats));
+      if (stats && stats.size > MAX_FILE_BYTES) leftOut.push({ path, why: 'size' });
+      else if (stats && stats.size > LARGE_FILE_BYTES) large.push(path);
+      else await take(path);
+    });
+    await paced(large, take);
+    const hidden = created.filter((path) => !kept.has(path));
+    await paced(await this.movedOutOfSight(hidden, changes, known, isOwn), take);
+    await paced(hidden, async (path) => {
+      if (isSecret(path) && !isOwn(path) && (await this.differsFromUsers(path))) leftOut.push({ path, why: 'secret' });
+    });
+    await record(changes);
+    await paced(stamps, ([path, stamp]) => this.stamps.set(path, stamp));
+    return leftOut;
+  }
+
+  /** Notes that we have just written a file as the record has it, so that it need not be read until it changes. */
+  written(path: string): void {
+    this.stamps.set(path, this.stamp(path));
+  }
+
+  /** Those that were not left out, as they are now, the last time that this was called. */
+  unreported(leftOut: LeftOut[]): LeftOut[] {
+    const earlier = this.reported;
+    const versionOf = (path: string, stats = statOf(join(this.root, path))): string => [path, stats?.size, stats?.mtimeMs].join();
+    this.reported = new Set(leftOut.map(({ path }) => versionOf(path)));
+    return leftOut.filter(({ path }) => !earlier.has(versionOf(path))).sort((a, b) => (a.path < b.path ? -1 : 1));
+  }
+
+  private async differsFromUsers(path: string): Promise<boolean> {
+    const users = await readFile(join(this.ledger.store.folder, path)).catch(() => undefined);
+    return (await this.read(path))?.bytes.equals(users ?? Buffer.of()) === false;
+  }
+
+  private stamp(path: string): string | undefined {
+    const stats = statOf(join(this.root, path));
+    return stats && stampOf(stats);
+  }
+
+  private async read(path: string, known?: Entry): Promise<Content | undefined> {
+    const content = await readContent(this.root, path).catch(tolerate('ENOENT', 'EACCES', 'ELOOP'));
+    return content && known && !HAS_MODES ? { ...content, mode: modeOf(known) } : content;
+  }
+
+  /** Finds the files and links, without entering `.git` or dependency folders that the copy has no files in. */
+  private async scan(held: View): Promise<{ present: Set<string>; unreadable: string[] }> {
+    const present = new Set<string>();
+    const unreadable: string[] = [];
+    const directories = [''];
+    const visit = async (directory: string): Promise<void> => {
+      if (isGeneratedName(basename(directory)) && !(await held.has(directory))) return;
+      const at = join(this.root, directory);
+      const entries = await readdir(at, { withFileTypes: true }).catch(tolerate('EACCES', 'EPERM', 'ENOENT', 'ENAMETOOLONG'));
+      if (!entries) unreadable.push(below(directory, ''));
+      const marked =
+        directory && entries?.some(({ name }) => name === 'pyvenv.cfg' || name === 'conda-meta') && isEnvironment(at);
+      if (marked && !(await held.has(directory))) return;
+      await paced(entries ?? [], (entry) => {
+        if (isGitName(entry.name)) return;
+        if (entry.isDirectory()) directories.push(below(directory, entry.name));
+        else if (entry.isFile() || entry.isSymbolicLink()) present.add(below(directory, entry.name));
+      });
+    };
+    while (directories.length > 0) await overlapped(directories.splice(0), visit);
+    return { present, unreadable };
+  }
+
+  /** Tells whether a new file can only be the child's own: the user has none at its path, and we put none there. */
+  private async ownership(): Promise<(path: string) => boolean> {
+    const { scratch, store } = this.ledger;
+    const brought = new Set((await readFile(join(scratch, BROUGHT), 'utf8').catch(tolerate('ENOENT')))?.split('\0'));
+    return (path) => !brought.has(path) && !statOf(join(store.folder, path));
+  }
+
+  /** Those of the `ignored` files that hold the only copy of a file just deleted. Without them, a move would apply as a deletion. */
+  private async movedOutOfSight(
+    ignored: string[],
+    changes: Layer,
+    known: Map<string, Entry>,
+    isOwn: (path: string) => boolean,
+  ): Promise<string[]> {
+    if (ignored.length === 0) return [];
+    const gone = new Map(
+      changes.flatMap(([path, entry]) => (!entry && known.get(path)) || []).map((entry) => [idOf(entry), entry]),
+    );
+    for (const [, entry] of changes) if (entry) gone.delete(idOf(entry));
+    const sizes = new Set<number | undefined>();
+    await paced(gone.values(), async (entry) => sizes.add((await this.ledger.content(entry)).bytes.length));
+    const moved: string[] = [];
+    await paced(gone.size > 0 ? ignored : [], async (path) => {
+      const content = sizes.has(statOf(join(this.root, path))?.size) && isOwn(path) && (await this.read(path));
+      if (content && content.bytes.length > 0 && gone.delete(idOf(entryOf(content)))) moved.push(path);
+    });
+    return moved;
+  }
+
+  /** The user's rules always hold. The child's own `.gitignore` files can only leave out more. */
+  private async worthKeeping(created: string[], present: Set<string>, isOwn: (path: string) => boolean): Promise<string[]> {
+    const { base, scratch, store } = this.ledger;
+    const hidden = await store.rules.hidden(created, (path) => isSecret(path) && !isOwn(path));
+    const kept = created.filter((path) => !hidden.has(path));
+    if (kept.length === 0) return kept;
+    const rules = new Map<string, Buffer>();
+    let rewritten = false;
+    for (const path of [...present].filter((file) => file === '.gitignore' || file.endsWith('/.gitignore'))) {
+      const content = hidden.has(path) ? undefined : await this.read(path);
+      if (!content || content.mode === LINK) continue;
+      rules.set(path, content.bytes);
+      rewritten ||= entryOf(content) !== (await base.get(path));
+    }
+    if (!rewritten) return kept;
+    const mirror = join(scratch, 'checkout-rules');
+    try {
+      await removeTree(mirror);
+      for (const [path, bytes] of rules) {
+        await mkdir(dirname(join(mirror, path)), { recursive: true });
+        await writeFile(join(mirror, path), bytes);
+      }
+      const ignored = new Set(await store.rules.ignored(mirror, kept));
+      return kept.filter((path) => !ignored.has(path));
+    } finally {
+      await removeTree(mirror);
+    }
+  }
+}

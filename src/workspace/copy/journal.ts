@@ -1,0 +1,37 @@
+import { type FolderWrites, takeBackWrites } from '../merge/folderWrites.ts';
+import type { Checkout } from './checkout.ts';
+import type { Ledger } from './ledger.ts';
+
+/**
+ * The change of several files that is under way. It is saved in the copy's record before the first file changes, and the
+ * one write that records the result also clears it. So a record without a journal always tells the truth about the disk,
+ * and a record with one says exactly what to repair.
+ */
+export type Journal =
+  /** Apply or Undo is writing the user's folder. */
+  | ({ kind: 'folder' } & FolderWrites)
+  /** The checkout is being made or brought up to date, so it matches no recorded state. */
+  | { kind: 'checkout' }
+  /** A program may be changing the checkout. What differs from the recorded state is its work. */
+  | { kind: 'command' };
+
+/** Finishes or takes back whatever the journal names, after a crash or a failed write. If this fails too, the journal stays. */
+export async function settleJournal(ledger: Ledger, checkout: Checkout): Promise<void> {
+  const { journal } = ledger.state;
+  switch (journal?.kind) {
+    case 'folder':
+      return takeBack(ledger, journal);
+    case 'checkout':
+      await checkout.remove();
+      return ledger.save({ journal: undefined, checkout: undefined });
+    case 'command':
+      await checkout.capture();
+      return;
+    case undefined:
+  }
+}
+
+export async function takeBack(ledger: Ledger, writes: FolderWrites): Promise<void> {
+  await takeBackWrites(ledger, writes);
+  await ledger.save({ journal: undefined });
+}

@@ -1,0 +1,151 @@
+import { chmod, chown, link, mkdir, open, rm, rmdir, unlink } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { paced } from '../../base/pace.ts';
+import type { Ledger, Step } from '../copy/ledger.ts';
+import { createContent, HAS_MODES, obstacle, readContent, removeEmptyParents, rename, statOf, tolerate } from '../fs/disk.ts';
+import { folded, parents } from '../fs/paths.ts';
+import { type Content, type Entry, entryOf, EXECUTABLE, idOf, LINK, modeOf } from '../snapshot/content.ts';
+import { StorageError } from '../types.ts';
+
+/** One change to one file in the user's folder, with all that is needed to make it or to take it back. */
+export interface FolderWrite {
+  path: string;
+  before: Entry | null;
+  after: Entry | null;
+  /** The permissions and owner of the existing file, which its replacement takes. */
+  access?: { mode: number; uid: number; gid: number };
+  /** The file has other hard links. It is written in place, since a replacement would part it from them. */
+  linked?: boolean;
+  /** The other path of a renamed file. */
+  partner?: string;
+  /** The directories that do not exist yet, outermost first. */
+  newParents?: string[];
+}
+
+/** Writes in order. They share one temporary name, so a crash leaves at most one stray file, at a known place. */
+export interface FolderWrites {
+  temporary: string;
+  writes: FolderWrite[];
+}
+
+/** Turns changes into writes, in an order in which every file exists under at least one of its names wherever that is possible. */
+export async function planWrites(folder: string, steps: Step[]): Promise<FolderWrite[]> {
+  const writes: FolderWrite[] = [];
+  await paced(steps, ({ path, from, before, after }) => {
+    const stats = before && statOf(join(folder, from ?? path));
+    const access = stats?.isFile() ? { mode: stats.mode, uid: stats.uid, gid: stats.gid } : undefined;
+    const linked = stats?.isFile() && stats.nlink > 1 && after !== null && modeOf(after) !== LINK;
+    const newParents = parents(path).filter((parent) => !statOf(join(folder, parent))?.isDirectory());
+    if (from === undefined) return writes.push({ path, before, after, access, linked, newParents });
+    writes.push({ path, before: null, after: linked ? before : after, access, linked, partner: from, newParents });
+    writes.push({ path: from, before, after: null, access, linked, partner: path });
+    return linked && before !== after && writes.push({ path, before, after, access, linked });
+  });
+
+  // A deletion goes first only if it makes room: for a directory in a file's place, the reverse, or a name in another letter case.
+  const created = new Set(writes.flatMap(({ path, before }) => (before ? [] : folded(path))));
+  const needed = new Set([...created].flatMap(parents));
+  const makesRoom = (path: string): boolean => needed.has(path) || [...parents(path), path].some((part) => created.has(part));
+  const rank = ({ path, before, after }: FolderWrite): number => (!before ? 1 : after ? 3 : makesRoom(folded(path)) ? 0 : 2);
+  const ranks = new Map(writes.map((write) => [write, rank(write)]));
+  return writes.sort((a, b) => (ranks.get(a) ?? 0) - (ranks.get(b) ?? 0) || (a.path < b.path ? -1 : 1));
+}
+
+/** Makes the writes. False as soon as a file is not what the plan expected, which leaves the earlier writes to be taken back. */
+export async function makeWrites(ledger: Ledger, { temporary, writes }: FolderWrites): Promise<boolean> {
+  const { folder } = ledger.store;
+  for (const write of writes) {
+    const now = await look(folder, write.path);
+    if (now === 'blocked' || (now ? entryOf(now) : null) !== write.before) return false;
+    await put(ledger, write, now, write.after, temporary);
+    if (!write.after) await removeEmptyParents(folder, write.path);
+  }
+  return true;
+}
+
+/**
+ * Puts back every file that the writes changed, however many of them were made. It can itself be cut short and repeated.
+ * A file that is neither as before nor as after has been changed by the user since, and is left alone.
+ */
+export async function takeBackWrites(ledger: Ledger, { temporary, writes }: FolderWrites): Promise<void> {
+  const { folder } = ledger.store;
+  if (!statOf(folder)) throw new StorageError(`The folder ${folder} no longer exists. Restore it and try again.`);
+  const leftAlone = new Set<string>();
+  for (const write of writes.toReversed()) {
+    const { path, before, partner, newParents = [] } = write;
+    if (!obstacle(folder, path)) await rm(join(folder, dirname(path), temporary), { force: true });
+    const now = await look(folder, path);
+    // If a renamed file could not go back to its old path, the new one may hold the only copy of the user's edits.
+    const stranded = !before && partner !== undefined && leftAlone.has(partner);
+    if (now === 'blocked' || stranded) leftAlone.add(path);
+    else if ((now ? entryOf(now) : null) !== before) {
+      if (await isOurs(ledger, write, now)) await put(ledger, write, now, before, temporary);
+      else leftAlone.add(path);
+    }
+    // A directory that is in use, or was never made, stays as it is.
+    for (const parent of newParents.toReversed())
+      if (!obstacle(folder, parent))
+        await rmdir(join(folder, parent)).catch(tolerate('ENOENT', 'ENOTEMPTY', 'EEXIST', 'ENOTDIR'));
+  }
+}
+
+/** The file at a path. It is `blocked` by a directory, a link on the way, or a file that no copy can hold. */
+async function look(folder: string, path: string): Promise<Content | undefined | 'blocked'> {
+  if (obstacle(folder, path)) return 'blocked';
+  return (await readContent(folder, path)) ?? (statOf(join(folder, path)) && 'blocked');
+}
+
+/** Whether the file is as the write left it. Modes do not count, since some file systems do not keep them. */
+async function isOurs(ledger: Ledger, { before, after, linked }: FolderWrite, now: Content | undefined): Promise<boolean> {
+  if (!now || !after) return !now && !after;
+  if (idOf(entryOf(now)) === idOf(after)) return true;
+  if (!linked || !before) return false;
+  // A write in place that was cut short leaves, at each offset, the byte of one version or the other.
+  const [{ bytes: old }, { bytes: next }] = [await ledger.content(before), await ledger.content(after)];
+  return (
+    now.bytes.length >= Math.min(old.length, next.length) && now.bytes.every((byte, at) => byte === old[at] || byte === next[at])
+  );
+}
+
+async function put(
+  ledger: Ledger,
+  write: FolderWrite,
+  now: Content | undefined,
+  entry: Entry | null,
+  name: string,
+): Promise<void> {
+  const { folder } = ledger.store;
+  const target = join(folder, write.path);
+  if (!entry) return unlink(target);
+  const content = await ledger.content(entry);
+  // A power cut can leave a stored file empty, and that must never reach the user's folder.
+  if (entryOf(content) !== entry) throw new StorageError(`The stored copy of ${write.path} is damaged.`);
+
+  if (now && now.mode !== LINK && content.mode !== LINK && (write.linked || now.bytes.equals(content.bytes))) {
+    if (!now.bytes.equals(content.bytes)) await overwrite(target, content.bytes);
+    if (now.mode !== content.mode) await setAccess(target, content, write);
+    return;
+  }
+  await mkdir(dirname(target), { recursive: true });
+  const partner = write.linked && write.partner !== undefined && (await readContent(folder, write.partner));
+  if (!now && partner && entryOf(partner) === entry) return link(join(folder, write.partner ?? ''), target);
+  const temporary = join(dirname(target), name);
+  await createContent(temporary, content);
+  await setAccess(temporary, content, write);
+  await rename(temporary, target);
+}
+
+async function overwrite(file: string, bytes: Buffer): Promise<void> {
+  await using handle = await open(file, 'r+');
+  await handle.writeFile(bytes);
+  await handle.truncate(bytes.length);
+}
+
+/** Gives the file its old owner and permissions, but for the executable bits, which follow the content. */
+async function setAccess(file: string, content: Content, { access }: FolderWrite): Promise<void> {
+  if (!access || content.mode === LINK || !HAS_MODES) return;
+  const executable = content.mode === EXECUTABLE;
+  const flipped = executable ? access.mode | ((access.mode & 0o444) >> 2) : access.mode & ~0o111;
+  await chown(file, access.uid, access.gid).catch(tolerate('EPERM', 'EINVAL', 'ENOTSUP'));
+  await chmod(file, executable === Boolean(access.mode & 0o100) ? access.mode : flipped).catch(tolerate('EPERM', 'ENOTSUP'));
+}
