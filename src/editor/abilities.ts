@@ -12,7 +12,7 @@ const reviewable = (child: Child, store: Store): boolean => withChanges(child, s
 
 /** The child and, for a parent, its children: those whose changes can be reviewed now. */
 export function withChanges(child: Child, store: Store): Child[] {
-  return [child, ...store.childrenOf(child)].filter(({ state, active }) => state.changes.length > 0 && !active);
+  return [child, ...store.childrenOf(child)].filter(({ state, working }) => state.changes.length > 0 && !working);
 }
 
 /** When each command on a child makes sense. Menus, lenses, transcript buttons and the palette's picker all ask here. */
@@ -23,18 +23,18 @@ export const ABILITIES = {
   exportTranscript: runs,
   delete: () => true,
   cancel: (child, store) => [child, ...store.childrenOf(child)].some(({ state }) => openRuns(state).length > 0),
-  answer: inPhase('approval'),
+  answer: (child) => !child.elsewhere && statusOf(child).phase === 'approval',
   review: reviewable,
   apply: reviewable,
   discard: reviewable,
-  applyFiles: ({ state, active }) => state.changes.length > 1 && !active,
-  undoApply: ({ state, active }) => state.undoable !== undefined && !active,
+  applyFiles: ({ state, working }) => state.changes.length > 1 && !working,
+  undoApply: ({ state, working }) => state.undoable !== undefined && !working,
   resolveConflict: inPhase('conflict'),
   redo: inPhase('conflict'),
   resume: inPhase('interrupted'),
   retry: inPhase('failed', 'cancelled'),
   retryOnModel: (child) =>
-    !child.state.acpAgent && !child.active && ![undefined, 'ok'].includes(lastOutcome(child.state)?.status),
+    !child.state.acpAgent && !child.working && ![undefined, 'ok'].includes(lastOutcome(child.state)?.status),
   extendBudget: () => true,
   changeModel: (child) => runs(child) && !child.state.acpAgent,
   changeQueueMode: runs,

@@ -69,7 +69,8 @@ export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
     if (!state.origin) return;
     const { phase } = statusOf(child);
     const wanted =
-      !child.deleted && (child.active || state.changes.length > 0 || needsUser(child) || (phase === 'done' && !state.last?.seen));
+      !child.deleted &&
+      (child.working || state.changes.length > 0 || needsUser(child) || (phase === 'done' && !state.last?.seen));
     const look = wanted ? `${phase} ${state.changes.length}` : undefined;
     if (look === this.shown.get(child)) return;
     if (look) this.shown.set(child, look);

@@ -32,6 +32,7 @@ export interface Status {
 export function statusOf(child: Child): Status {
   const { state, live } = child;
   if (state.role === 'chat') return { phase: 'chat', text: 'Shared budget' };
+  if (child.elsewhere && state.approvals.length) return { phase: 'approval', text: 'Needs approval in another window' };
   if (child.elsewhere && openRuns(state).length) return { phase: 'elsewhere', text: 'Running in another window' };
   if (live && state.approvals.length) return { phase: 'approval', text: 'Needs approval' };
   if (live?.stuck)

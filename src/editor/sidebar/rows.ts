@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import { spendOf } from '../../sessions/policy/budget.ts';
 import { useTags } from '../../sessions/policy/consent.ts';
@@ -8,6 +9,7 @@ import { budgetUse, cost, duration, statusOf, workedMs } from '../../sessions/st
 import type { Store } from '../../sessions/storage/store.ts';
 import { abilitiesOf } from '../abilities.ts';
 import { counted } from '../command.ts';
+import { openFolders } from '../folders.ts';
 import { LOOKS } from '../looks.ts';
 import { plain } from '../text.ts';
 
@@ -36,14 +38,25 @@ function rowClock(child: Child): string {
   return duration(child.live ? ms - (ms % CLOCK_STEP_MS) : ms);
 }
 
+/** The name of the child's folder, if several are open. */
+function folderTag({ state }: Child): string[] {
+  const folders = openFolders();
+  return folders.length > 1 ? [folders.find(({ uri }) => uri.fsPath === state.folder)?.name ?? basename(state.folder)] : [];
+}
+
 export function childRow(child: Child, store: Store): vscode.TreeItem {
   const { state } = child;
   const { phase, text } = statusOf(child);
   const { icon, tone } = LOOKS[phase];
-  const status = !child.active && overlapsOf(child, store).length ? `${text}, overlaps` : text;
+  const status = !child.working && overlapsOf(child, store).length ? `${text}, overlaps` : text;
   const name = state.group ? state.model : state.label;
   const description = plain(
-    [status, ...useTags(state.uses), ...(state.group ? comparedFacts(child) : rowFacts(child, store))].join(' · '),
+    [
+      ...(state.group ? [] : folderTag(child)),
+      status,
+      ...useTags(state.uses),
+      ...(state.group ? comparedFacts(child) : rowFacts(child, store)),
+    ].join(' · '),
   );
   const colour = COLOURS[tone];
   return Object.assign(new vscode.TreeItem(plain(name, LABEL_CHARS), store.childrenOf(child).length ? Expanded : None), {
@@ -64,11 +77,16 @@ function comparedFacts(child: Child): string[] {
 }
 
 export function groupRow(id: string, members: Child[]): vscode.TreeItem {
-  const working = members.filter(({ active }) => active).length;
-  const reviewable = members.some(({ state, active }) => state.changes.length && !active);
+  const working = members.filter((member) => member.working).length;
+  const reviewable = members.some((member) => member.state.changes.length && !member.working);
   return Object.assign(new vscode.TreeItem(plain(members[0]?.state.label ?? '', LABEL_CHARS), Expanded), {
     id,
-    description: counted(members.length, 'model') + (working ? `, ${working} working` : ''),
+    description: plain(
+      [
+        ...members.slice(0, 1).flatMap(folderTag),
+        counted(members.length, 'model') + (working ? `, ${working} working` : ''),
+      ].join(' · '),
+    ),
     iconPath: new vscode.ThemeIcon('git-compare'),
     contextValue: ['delete', working ? 'cancel' : '', reviewable ? 'review discard' : ''].join(' '),
   });
@@ -76,9 +94,10 @@ export function groupRow(id: string, members: Child[]): vscode.TreeItem {
 
 /** A plain string: the editor renders nothing in it. */
 export function tooltipOf(child: Child, store: Store): string {
-  const outcome = child.active ? undefined : lastOutcome(child.state);
+  const outcome = child.working ? undefined : lastOutcome(child.state);
   return [
     child.state.label,
+    ...folderTag(child),
     statusOf(child).text,
     [...useTags(child.state.uses), ...factsOf(child, store)].join(' · '),
     outcome && `\n${outcome.text.slice(0, 600)}`,

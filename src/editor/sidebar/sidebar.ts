@@ -65,8 +65,8 @@ export function registerSidebar(app: App): vscode.Disposable[] {
   function count(): void {
     const children = store.all();
     const waiting = children.filter(needsUser).length;
-    const busy = children.filter((child) => child.active && !needsUser(child));
-    const running = busy.filter(({ live }) => live).length;
+    const busy = children.filter((child) => child.working && !needsUser(child));
+    const running = busy.filter(({ live, elsewhere }) => live !== undefined || elsewhere).length;
     const queued = busy.length - running;
     if (children.some(({ live }) => live)) tick();
     const text = [
@@ -90,6 +90,10 @@ export function registerSidebar(app: App): vscode.Disposable[] {
     if (event.type === 'created' || event.type === 'reviewed' || (event.type === 'ended' && event.changes.length))
       touch(child, true);
   });
+  const folders = vscode.workspace.onDidChangeWorkspaceFolders(() => {
+    everything = true;
+    refresh();
+  });
   const open = command('openSelected', () => view.selection[0] && execute('openTranscript', view.selection[0]));
-  return [vscode.Disposable.from(view, open, statusBar, changed, refresh, tick), ...guideSetUp(app, view)];
+  return [vscode.Disposable.from(view, folders, open, statusBar, changed, refresh, tick), ...guideSetUp(app, view)];
 }

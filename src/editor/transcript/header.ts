@@ -59,7 +59,7 @@ export function headerOf(child: Child, store: Store): Header {
   // A screen reader announces each new status, so its countdown goes with the facts.
   const [status = text, ...ticking] = text.split(/,? (?=(?:in|quiet for) \d)/);
   const outcome = lastOutcome(state);
-  const failed = outcome && !child.active && (outcome.status === 'error' || outcome.status === 'timeout');
+  const failed = outcome && !child.working && (outcome.status === 'error' || outcome.status === 'timeout');
   const reviewing: Action[] =
     phase === 'conflict' ? ['resolveConflict', 'redo', 'review', 'discard'] : ['review', 'apply', 'discard'];
   return {
@@ -71,9 +71,9 @@ export function headerOf(child: Child, store: Store): Header {
     error: failed
       ? { ...REASONS[outcome.reason], text: outcome.text, buttons: remediesOf(outcome.reason, child, store) }
       : undefined,
-    approvals: state.approvals,
+    approvals: child.elsewhere ? state.approvals.map((approval) => ({ ...approval, choices: [] })) : state.approvals,
     changes: markedChanges(child, store),
     buttons: buttonsFor([...reviewing, 'undoApply', ...(failed ? [] : (['resume', 'retry'] as const)), 'cancel'], child, store),
-    placeholder: child.active ? PLACEHOLDERS[state.queueMode] : 'Send a follow-up, or type / for commands',
+    placeholder: child.working ? PLACEHOLDERS[state.queueMode] : 'Send a follow-up, or type / for commands',
   };
 }

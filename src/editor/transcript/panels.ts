@@ -139,7 +139,7 @@ function attach(app: App, child: Child, panel: vscode.WebviewPanel): void {
     entries = undefined;
     if (ready) fill();
   };
-  bus.on('event', onEvent).on('change', onChange).on('loaded', onLoaded);
+  bus.on('event', onEvent).on('followed', onEvent).on('change', onChange).on('loaded', onLoaded);
   panels.set(child.key, panel);
   panel.onDidChangeViewState(() => {
     if (panel.visible) return;
@@ -147,7 +147,7 @@ function attach(app: App, child: Child, panel: vscode.WebviewPanel): void {
     entries = undefined;
   });
   panel.onDidDispose(() => {
-    bus.off('event', onEvent).off('change', onChange).off('loaded', onLoaded);
+    bus.off('event', onEvent).off('followed', onEvent).off('change', onChange).off('loaded', onLoaded);
     panels.delete(child.key);
     ready = false;
   });
