@@ -194,6 +194,17 @@ export class Workbench {
     await this.ready(since);
   }
 
+  /** Opens a folder or a workspace file in another window of the same code-server. Its `stop` closes only that window. */
+  async newWindow(target: string): Promise<Workbench> {
+    const page = await this.page.context().browser()!.newPage({ viewport: this.page.viewportSize() });
+    const kind = target.endsWith('.code-workspace') ? 'workspace' : 'folder';
+    const since = Date.now();
+    await page.goto(new URL(`/?${kind}=${encodeURIComponent(target)}`, this.page.url()).href);
+    const window = new Workbench(page, target, this.userData, { stop: () => page.close(), track: this.track });
+    await window.ready(since);
+    return window;
+  }
+
   /** The id of the newest extension host, from this editor's own logs. It waits for one that started after `since`. */
   async extensionHostPid(since = 0): Promise<number> {
     for (const deadline = Date.now() + START_TIMEOUT_MS; Date.now() < deadline; await sleep(100)) {

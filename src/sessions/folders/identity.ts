@@ -6,8 +6,9 @@ const MARKS = 16;
 /** A directory or file as its file system knows it. Inodes are reused at once, so only the birth time makes one unique. */
 interface Node {
   inode: string;
-  /** Absent where the system keeps no birth times. */
-  born?: string;
+  born: string;
+  /** Whether `born` is known to be a birth time. Systems that keep none give zero, or the time of the last change. */
+  dated: boolean;
 }
 
 interface Repository extends Node {
@@ -49,7 +50,7 @@ function* upwards(path: string): Generator<string> {
   if (dirname(path) !== path) yield* upwards(dirname(path));
 }
 
-/** Systems without birth times give zero or the time of the last change. A new directory looks the same, but its parents do not. */
+/** A new directory was last changed at its birth, so its parents are asked too. */
 function keepsBirths(path: string, device: bigint): boolean {
   return upwards(path)
     .map(statOf)
@@ -57,7 +58,7 @@ function keepsBirths(path: string, device: bigint): boolean {
 }
 
 function nodeOf(stats: BigIntStats, births: boolean): Node {
-  return { inode: String(stats.ino), born: births ? String(stats.birthtimeNs) : undefined };
+  return { inode: String(stats.ino), born: String(stats.birthtimeNs), dated: births && stats.birthtimeNs > 0n };
 }
 
 function repositoryOf(path: string, births: boolean): Repository | undefined {
@@ -91,13 +92,15 @@ export function glance(folder: string): string {
     .join();
 }
 
-function isSameNode(a: Node, b: Node): boolean {
-  return a.inode === b.inode && a.born === b.born;
+/** Undefined if it cannot be told. */
+function bornTogether(known: Node, seen: Node): boolean | undefined {
+  if (known.born === seen.born && known.born !== '0') return true;
+  return known.dated ? false : undefined;
 }
 
 function isSameRepository(a: Repository, b: Repository): boolean {
   if (a.made && a.made === b.made) return true;
-  return a.born ? a.born === b.born : !a.made && !b.made;
+  return bornTogether(a, b) ?? (!a.made && !b.made);
 }
 
 /** True of a folder and its copies, and false of its clones. */
@@ -112,18 +115,17 @@ function holdsAnotherRepository({ repository: a }: FolderIdentity, { repository:
 
 /** The very directory, wherever it is now. */
 function isSameDirectory(known: FolderIdentity, seen: FolderIdentity): boolean {
-  return isSameNode(known, seen) && (known.born !== undefined || looksAlike(known, seen));
+  return known.inode === seen.inode && (bornTogether(known, seen) ?? looksAlike(known, seen));
 }
 
 /** Network and FAT file systems number their files anew at each mount. */
 function wasRemounted(known: FolderIdentity, seen: FolderIdentity): boolean {
-  if (known.path !== seen.path || known.born !== seen.born) return false;
-  return known.born !== undefined || seen.repository?.prefix !== '' || looksAlike(known, seen);
+  return known.path === seen.path && (bornTogether(known, seen) ?? (seen.repository?.prefix !== '' || looksAlike(known, seen)));
 }
 
 /** Switching branches can remove a subfolder and make it again. */
 function wasCheckedOutAgain({ repository: a }: FolderIdentity, { repository: b }: FolderIdentity): boolean {
-  return Boolean(a?.prefix && a.born && a.prefix === b?.prefix && isSameNode(a, b));
+  return Boolean(a?.prefix && a.prefix === b?.prefix && a.inode === b.inode && bornTogether(a, b));
 }
 
 /** A move to another volume is a copy whose original is gone. The old volume must be mounted, or that cannot be told. */

@@ -91,6 +91,18 @@ test("a window sees another one's child, and takes it over when that window dies
   expect((await w.outcome(await w.send(child, 'More'))).status).toBe('ok');
 });
 
+test.skipIf(process.platform === 'win32')('a window learns of the death of one whose socket was removed', async () => {
+  const w = await setup(inOrder(calls(edit('one', 'two')), HANG));
+  await w.close();
+  const other = otherProcess(w.place);
+  const child = await other.ask('spawn', { task: 'Task' });
+  await w.requested(2);
+  rmSync(Buffer.from(readdirSync(join(w.storeDir, 'locks'))[0]!.split('@')[1]!, 'base64url').toString());
+  expect((await w.opened()).status(child).phase).toBe('elsewhere');
+  await other.kill();
+  expect(await w.outcome(child)).toMatchObject(INTERRUPTED);
+});
+
 const smallDisk = (at: string) => ['bwrap', '--die-with-parent', '--dev-bind', '/', '/', '--size', '4194304', '--tmpfs', at];
 const canMount = spawnSync('bwrap', [...smallDisk(tmpdir()).slice(1), 'true']).status === 0;
 

@@ -23,7 +23,7 @@ export const RETRIES = 2;
 export const KEY = 'sk-scripted-0123456789abcdef';
 
 export function openManager(place: Place, buffers: Buffers): Manager {
-  const { folder, storeDir, user, repository } = place;
+  const { storeDir, user, repository } = place;
   const settings = () => readSettings((name) => ({ user: user[name], repository: repository[name] })).settings;
   const models = new ModelRegistry({
     providers: () => settings().providers,
@@ -32,7 +32,7 @@ export function openManager(place: Place, buffers: Buffers): Manager {
     editor: place.editor,
     retryDelaysMs: Array.from({ length: RETRIES }, () => 1),
   });
-  const folders = () => [folder, ...(place.otherFolders ?? [])];
+  const folders = () => [place.folder, ...(place.otherFolders ?? [])];
   return new Manager({
     storeDir,
     auditFile: join(storeDir, 'audit.jsonl'),
@@ -41,6 +41,6 @@ export function openManager(place: Place, buffers: Buffers): Manager {
     buffers,
     settings,
     folders,
-    folder: (requested) => folders().find((open) => open === requested) ?? folder,
+    folder: (requested) => folders().find((open) => open === requested) ?? place.folder,
   });
 }

@@ -1,4 +1,4 @@
-import { appendFileSync, copyFileSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { appendFileSync, copyFileSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import type { ChildEvent } from '../../../src/sessions/storage/events.ts';
@@ -228,16 +228,6 @@ describe('two windows', () => {
       await expect(two.api[name](key(child))).rejects.toThrow('Another window');
     await one.api.cancel(key(child));
     expect((await two.outcome(child)).status).toBe('cancelled');
-  });
-
-  test.skipIf(process.platform === 'win32')('a window whose socket was cleaned away still counts as alive', async () => {
-    const one = await setup(inOrder(DONE, HANG));
-    await one.run('Task');
-    const [presence] = readdirSync(join(one.storeDir, 'locks')).filter((name) => name.startsWith('window@'));
-    rmSync(Buffer.from(presence!.split('@')[1]!, 'base64url').toString());
-    const child = await one.spawn('Task');
-    await one.requested(2);
-    expect((await one.secondWindow()).status(child).text).toBe('Running in another window');
   });
 
   test('never both write, however they race', async () => {
