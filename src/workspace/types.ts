@@ -1,3 +1,5 @@
+import type { IgnoreRules } from './snapshot/ignoreRules.ts';
+
 /** Paths in this layer are relative to the folder and use forward slashes on every system. */
 
 export interface Change {
@@ -128,6 +130,8 @@ export interface PrivateCopy {
   capture(): Promise<LeftOut[]>;
   /** The files that the user's repository tracks although they have a secret's name. */
   trackedSecrets(): Promise<string[]>;
+  /** Git's view of the user's files in a directory above the folder. */
+  rulesAt(root: string): IgnoreRules;
   /** A throwaway copy of the base, without the child's changes. The caller destroys it. */
   baseline(): Promise<PrivateCopy>;
   /** A directory for this copy's other private files, outside the checkout. `release` and `destroy` remove it. */

@@ -51,7 +51,7 @@ export async function layOut(
   const withheld = await includeFiles(copy, project, context);
   const manifests = await once(join(scratch, mounted ? 'mounted.json' : 'cloned.json'), root, async () => {
     if (mounted) await mkdir(join(surroundings, relative(root, folder)), { recursive: true });
-    return (await copySurroundings(project, place, context.signal)).filter((path) => MANIFEST.test(path));
+    return (await copySurroundings(project, copy.rulesAt(root), place, context.signal)).filter((path) => MANIFEST.test(path));
   });
   const dependencies = (await findDependencies(project, await copy.list(), manifests)).filter(({ path }) =>
     hasRoom(place(contains(folder, path) ? folder : root), place(path)),

@@ -8,6 +8,8 @@ import { canChangeFiles } from '../toolGroups.ts';
 import type { Ending, Runtime, Turn } from '../types.ts';
 import type { Conversation } from './conversation.ts';
 import type { AcpAgentSettings } from './settings.ts';
+import { hasMark } from '../../workspace/masking/marks.ts';
+import { unmaskChanges } from './unmask.ts';
 
 /** Runs a child on an outside agent, over the Agent Client Protocol, in the child's private checkout. */
 export class AcpRuntime implements Runtime {
@@ -37,13 +39,16 @@ export class AcpRuntime implements Runtime {
       ask: (asked) => turn.ask(asked),
     });
     let ending: Ending | undefined;
+    let stuck: string | undefined;
     try {
       ending = await this.#converse(turn, program, layout);
     } finally {
       // An agent that acknowledges a cancel may still leave commands running, so only an answer keeps it alive.
       if (ending?.kind !== 'answer') await this.release();
       for (const text of describeLeftOut(await turn.copy.capture())) turn.record({ type: 'notice', text });
+      if ([turn.instructions, ...turn.history().map(({ text }) => text)].some(hasMark)) stuck = await unmaskChanges(turn.copy);
     }
+    if (stuck && ending.kind !== 'failure') return { kind: 'failure', reason: 'agent_error', text: stuck };
     if (!before || ending.kind === 'failure') return ending;
     const changed = [...(await fingerprints(turn.copy))]
       .filter(([path, hash]) => before.get(path) !== hash)

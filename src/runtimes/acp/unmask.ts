@@ -16,7 +16,10 @@ export async function unmaskChanges(copy: PrivateCopy): Promise<string | undefin
     if (!hasMark(text)) continue;
     try {
       const restorer = new Restorer(path, await textOf('base', from));
-      if (restorer.restore(text) !== text) await copy.write(path, restorer.restore(await copy.read(path)));
+      const restored = restorer.restore(text);
+      if (restored === text) continue;
+      // Only `read` knows other encodings than Unicode's, but it refuses once the run is cancelled.
+      await copy.write(path, text.includes('\ufffd') ? restorer.restore(await copy.read(path)) : restored);
     } catch (error) {
       if (!(error instanceof WorkspaceError)) throw error;
       stuck.push(path);

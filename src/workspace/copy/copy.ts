@@ -27,6 +27,7 @@ import {
 } from '../types.ts';
 import type { Buffers, UnsavedBuffer } from '../buffers.ts';
 import type { View } from '../snapshot/view.ts';
+import type { IgnoreRules } from '../snapshot/ignoreRules.ts';
 
 /** What all copies of one workspace share. */
 export interface Shared {
@@ -192,6 +193,10 @@ export class Copy implements PrivateCopy {
 
   trackedSecrets(): Promise<string[]> {
     return abortable(this.store.rules.trackedSecrets(), this.signal);
+  }
+
+  rulesAt(root: string): IgnoreRules {
+    return this.store.rules.at(root);
   }
 
   baseline(): Promise<PrivateCopy> {

@@ -43,6 +43,11 @@ export class IgnoreRules {
     private readonly storeDirectory: string,
   ) {}
 
+  /** The rules of another folder, such as the repository around this one. */
+  at(folder: string): IgnoreRules {
+    return new IgnoreRules(this.git, folder, this.storeDirectory);
+  }
+
   /** Tracked files and those that are not ignored, through submodules and nested repositories. Some may not exist on disk. */
   async files(directory = '', found = new Set<string>()): Promise<Set<string>> {
     const root = join(this.folder, directory);

@@ -1,10 +1,13 @@
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { Entries } from '../../../src/editor/transcript/entries.ts';
 import { marks } from '../../../src/workspace/masking/marks.ts';
 import { call, calls, DONE, edit, eventually, inOrder, key, said, setup, type Window, write } from '../../support/manager.ts';
 import type { Script, ScriptedRequest } from '../../support/scriptedModel.ts';
-import { stubEnv } from '../execution/harness.ts';
+import { scriptedAgent } from '../../support/acpAgent.ts';
+import { tempRepo, writeFiles } from '../../support/folders.ts';
+import { child as childOf, scratchHome, stubEnv } from '../execution/harness.ts';
 import { KEY } from '../sessions/host.ts';
 import { githubToken, leaks, madeUp, PLACEHOLDER, privateKey } from './samples.ts';
 
@@ -48,29 +51,6 @@ test('no route shows a credential to the model or the log, even where text is cu
   for (const result of results(w).slice(0, 4)) expect(result).toMatch(PLACEHOLDER);
   expect(w.requests.at(-1)!.raw.split('stands for a credential')).toHaveLength(2);
   expect(JSON.stringify(new Entries(w.child(child).events()).take())).toContain('A credential in this message was masked');
-});
-
-test('a file keeps its key through an edit, a rewrite and a move to another file, also after a restart', async () => {
-  const password = madeUp();
-  const rewrite: Script = (request) => calls(write('a.js', `// top\n${lastResult(request)}`));
-  const move: Script = (request) => {
-    const line = `const password = '${placeholderIn(request)}';\n`;
-    return calls(edit(line, '', 'a.js'), write('b.js', `export ${line}`));
-  };
-  const w = await setup(inOrder(calls(read('a.js')), rewrite, DONE, move, DONE), {
-    files: { 'a.js': `const password = '${password}';\r\nrun();\r\n` },
-  });
-  const child = await w.run('Edit');
-  await w.api.apply(key(child));
-  expect(w.disk('a.js')).toBe(`// top\r\nconst password = '${password}';\r\nrun();\r\n`);
-
-  await w.close();
-  vi.resetModules();
-  const restarted = await new (await import('../../support/manager.ts')).Window(w.place, w.requests, w.buffers).opened();
-  await restarted.outcome(await restarted.send(child, 'Move it'));
-  await restarted.api.apply(key(child));
-  expect([w.disk('a.js'), w.disk('b.js')]).toEqual(['// top\r\nrun();\r\n', `export const password = '${password}';\n`]);
-  expect(leaks(told(w, child), password)).toEqual([]);
 });
 
 test('a key in the task can be written to a file, but not the key of a provider', async () => {
@@ -166,4 +146,51 @@ test('variables are withheld by their values, and ordinary ones stay', async () 
   await w.run('Look');
   const expected = Object.entries(ordinary).map(([name, value]) => `${name}=${value}\n`);
   expect(results(w)).toEqual([`${expected.sort().join('')}[Exit code 0.]`]);
+});
+
+test('what an outside agent reports is masked, and a placeholder that it writes gets its value back', async () => {
+  const [typed, seen] = [githubToken(), githubToken()];
+  const w = await setup(() => DONE, { files: { 'a.txt': `${seen}\n` }, settings: { acpAgents: { agent: scriptedAgent() } } });
+  const child = await w.run(`!write a.txt ${typed}\n!say Done.`, { runtime: 'acp', agent: 'agent' });
+  expect(child.outcome.status).toBe('ok');
+  expect(leaks(told(w, child), typed, seen)).toEqual([]);
+  await w.api.apply(key(child));
+  expect(w.disk('a.txt')).toBe(`${typed}\n`);
+  expect(await w.outcome(await w.send(child, `!write b.txt ${KEY}`))).toMatchObject({
+    status: 'error',
+    text: expect.stringContaining('b.txt'),
+  });
+});
+
+test("around a subfolder, all of git's ignore rules count", async () => {
+  const home = scratchHome({ '.config/git/ignore': 'global.txt\n' });
+  stubEnv({ XDG_CONFIG_HOME: join(home, '.config') });
+  const root = tempRepo({ 'app/a.txt': '', 'tracked.txt': '', 'secrets.yaml': '' });
+  writeFiles(root, { '.git/info/exclude': 'excluded.txt\n', '.gitignore': 'ignored.txt\ntracked.txt\n' });
+  writeFiles(root, { 'excluded.txt': '', 'global.txt': '', 'ignored.txt': '', 'new.txt': '' });
+  expect(await childOf(join(root, 'app'), { home }).output('ls ..')).toBe('app\nnew.txt\ntracked.txt\n');
+});
+
+// Last in the file: it loads the modules anew, so that the masker has forgotten all as it would in a new process.
+test('a file keeps its key through an edit, a rewrite and a move to another file, also after a restart', async () => {
+  const password = madeUp();
+  const rewrite: Script = (request) => calls(write('a.js', `// top\n${lastResult(request)}`));
+  const move: Script = (request) => {
+    const line = `const password = '${placeholderIn(request)}';\n`;
+    return calls(edit(line, '', 'a.js'), write('b.js', `export ${line}`));
+  };
+  const w = await setup(inOrder(calls(read('a.js')), rewrite, DONE, move, DONE), {
+    files: { 'a.js': `const password = '${password}';\r\nrun();\r\n` },
+  });
+  const child = await w.run('Edit');
+  await w.api.apply(key(child));
+  expect(w.disk('a.js')).toBe(`// top\r\nconst password = '${password}';\r\nrun();\r\n`);
+
+  await w.close();
+  vi.resetModules();
+  const restarted = await new (await import('../../support/manager.ts')).Window(w.place, w.requests, w.buffers).opened();
+  await restarted.outcome(await restarted.send(child, 'Move it'));
+  await restarted.api.apply(key(child));
+  expect([w.disk('a.js'), w.disk('b.js')]).toEqual(['// top\r\nrun();\r\n', `export const password = '${password}';\n`]);
+  expect(leaks(told(w, child), password)).toEqual([]);
 });
