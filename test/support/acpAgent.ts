@@ -1,15 +1,17 @@
 // A scripted ACP agent, which Node 22 runs as it is. Each line of a prompt that starts with "!" and one of `verbs` is carried out
-// in order; a prompt without any is answered with "Scripted answer.". Its one argument picks a faulty start: hang, exit, login or version.
+// in order; a prompt without any is answered with "Scripted answer.". Its one argument picks a faulty start (hang, exit, login or
+// version) or gives it modes: as a config option, by `session/set_mode`, ones that it never leaves, or ones with unknown names.
 import * as acp from '@agentclientprotocol/sdk';
 import { spawn } from 'node:child_process';
 import { readFile, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { Readable, Writable } from 'node:stream';
 
+type Start = 'hang' | 'exit' | 'login' | 'version' | `modes-${'option' | 'request' | 'stuck' | 'unknown'}`;
 type Verb = (rest: string) => unknown;
 
 /** An entry for `subagents.acpAgents`. */
-export function scriptedAgent(start?: 'hang' | 'exit' | 'login' | 'version'): { command: string; args: string[] } {
+export function scriptedAgent(start?: Start): { command: string; args: string[] } {
   return { command: process.execPath, args: [import.meta.filename, ...(start ? [start] : [])] };
 }
 
@@ -21,13 +23,21 @@ const OPTIONS = (['allow_always', 'allow_once', 'reject_always', 'reject_once'] 
 }));
 let cwd = '';
 let model = 'small';
+let mode = 'auto';
+let modes: string[] = [];
 let serial = 0;
+let onMode = (): void => {};
 let cancelled = Promise.withResolvers<void>();
 
 /** The model `stubborn` is offered, but choosing it changes nothing. */
 function configOptions(): acp.SessionConfigOption[] {
   const options = ['small', 'large', 'stubborn'].map((value) => ({ value, name: value }));
-  return [{ id: 'm', name: 'Model', category: 'model', type: 'select', currentValue: model, options }];
+  const all: acp.SessionConfigOption[] = [
+    { id: 'm', name: 'Model', category: 'model', type: 'select', currentValue: model, options },
+  ];
+  if (modes.length === 0 || process.argv[2] === 'modes-request') return all;
+  const choices = modes.map((value) => ({ value, name: value }));
+  return [...all, { id: 'mode', name: 'Mode', category: 'mode', type: 'select', currentValue: mode, options: choices }];
 }
 
 async function answer(prompt: string, client: acp.AgentContext): Promise<acp.PromptResponse> {
@@ -56,7 +66,7 @@ async function answer(prompt: string, client: acp.AgentContext): Promise<acp.Pro
     say,
     silence: () => {},
     /** Answers with what the agent knows, as JSON. */
-    report: () => say(JSON.stringify({ prompt, model, cwd, pid: process.pid })),
+    report: () => say(JSON.stringify({ prompt, model, mode, cwd, pid: process.pid })),
     env: (name) => say(`${name}=${process.env[name]}`),
     /** `!write <path> <text>`, after asking. */
     write: (rest) => {
@@ -67,6 +77,16 @@ async function answer(prompt: string, client: acp.AgentContext): Promise<acp.Pro
         await writeFile(path, newText);
         return [{ type: 'diff', path, oldText, newText }];
       });
+    },
+    /** Changes its own mode, and waits to be put back or cancelled. */
+    mode: async (own) => {
+      mode = own;
+      await send(
+        process.argv[2] === 'modes-request'
+          ? { sessionUpdate: 'current_mode_update', currentModeId: mode }
+          : { sessionUpdate: 'config_option_update', configOptions: configOptions() },
+      );
+      await Promise.race([cancelled.promise, new Promise<void>((resolve) => (onMode = resolve))]);
     },
     /** Changes a file without a word. */
     sneak: (file) => writeFile(resolve(cwd, file), `sneaked ${++serial}\n`),
@@ -102,6 +122,11 @@ async function answer(prompt: string, client: acp.AgentContext): Promise<acp.Pro
 function serve(start: string | undefined): void {
   if (start === 'hang') return void process.stdin.resume();
   if (start === 'exit') throw new Error('Scripted: unknown option.');
+  if (start?.startsWith('modes')) modes = start === 'modes-unknown' ? ['auto', 'wild'] : ['auto', 'wild', 'default'];
+  const setMode = (wanted: string): void => {
+    if (start !== 'modes-stuck') mode = wanted;
+    setImmediate(() => onMode());
+  };
   acp
     .agent()
     .onRequest('initialize', () => ({
@@ -111,10 +136,20 @@ function serve(start: string | undefined): void {
     .onRequest('session/new', ({ params }) => {
       if (start === 'login') throw acp.RequestError.authRequired();
       cwd = params.cwd;
-      return { sessionId, configOptions: configOptions() };
+      const availableModes = modes.map((id) => ({ id, name: id }));
+      return {
+        sessionId,
+        configOptions: configOptions(),
+        ...(start === 'modes-request' && { modes: { currentModeId: mode, availableModes } }),
+      };
+    })
+    .onRequest('session/set_mode', ({ params }) => {
+      setMode(params.modeId);
+      return {};
     })
     .onRequest('session/set_config_option', ({ params }) => {
-      if (params.value !== 'stubborn') model = String(params.value);
+      if (params.configId === 'mode') setMode(String(params.value));
+      else if (params.value !== 'stubborn') model = String(params.value);
       return { configOptions: configOptions() };
     })
     .onRequest('session/prompt', ({ params, client }) => {

@@ -42,8 +42,7 @@ const RECIPES = {
     version: '2.14.1',
     install: [],
     args: ['dist/index.js'],
-    // Its own sandbox does not work inside ours.
-    env: () => ({ INITIAL_AGENT_MODE: 'agent-full-access', NO_BROWSER: '1' }),
+    env: () => ({ NO_BROWSER: '1' }),
     home: (baseUrl) => ({
       '.codex/config.toml': `model = "scripted"\nmodel_provider = "scripted"\n[model_providers.scripted]\nname = "scripted"\nbase_url = "${baseUrl}"\n`,
     }),
@@ -96,7 +95,9 @@ export async function startRealAgent(name: RealAgentName, baseUrl: string, writa
   const env = { HOME: home, TMPDIR: home, PATH: `${dirname(process.execPath)}:/usr/bin:/bin`, ...recipe.env(baseUrl) };
   const isolation = [
     ['--unshare-all', '--die-with-parent', '--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc', '--tmpfs', '/run'],
-    ['--bind', home, home, '--bind', writable, writable, '--clearenv'],
+    ['--bind', home, home, '--bind', writable, writable],
+    // What the runtime adds for the agent gets through, and nothing of this process does.
+    ...Object.keys(process.env).map((name) => ['--unsetenv', name]),
     ...Object.entries(env).map((variable) => ['--setenv', ...variable]),
   ].flat();
   return {

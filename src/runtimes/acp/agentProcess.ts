@@ -16,6 +16,9 @@ const SECRET_NAME = /key|token|secret|pass|auth|credential/i;
 /** Without these, codex-acp reports a failed turn as an ordinary message followed by `end_turn`, and no output of commands. */
 const EXTENSIONS = { jetbrains: { air: { version: 1, capabilities: ['sessionFailure'] } }, terminal_output_delta: true };
 
+type Options = acp.NewSessionResponse['configOptions'];
+type Select = Extract<acp.SessionConfigOption, { type: 'select' }>;
+
 export interface Listener {
   update(update: acp.SessionUpdate): void;
   permission(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionOutcome>;
@@ -33,6 +36,8 @@ export class AgentProcess {
   #logins: acp.AuthMethod[] = [];
   #session?: acp.NewSessionResponse;
   #listener?: Listener;
+  #mode?: string;
+  #title = '';
 
   constructor(
     name: string,
@@ -55,7 +60,11 @@ export class AgentProcess {
     const input = new WritableStream<Uint8Array>({ write: (bytes) => void tree.stdin.write(bytes) });
     this.#connection = acp
       .client()
-      .onNotification('session/update', ({ params }) => this.#listener?.update(params.update))
+      .onNotification('session/update', ({ params: { update } }) => {
+        if (update.sessionUpdate === 'current_mode_update') this.#mode = update.currentModeId;
+        if (update.sessionUpdate === 'config_option_update') this.#takeOptions(update.configOptions);
+        this.#listener?.update(update);
+      })
       .onRequest('session/request_permission', async ({ params }) => ({
         outcome: (await this.#listener?.permission(params)) ?? { outcome: 'cancelled' },
       }))
@@ -68,13 +77,29 @@ export class AgentProcess {
     return !this.#connection.signal.aborted;
   }
 
+  /** The mode that the agent last said it is in. */
+  get mode(): string | undefined {
+    return this.#mode;
+  }
+
+  get modes(): string[] {
+    const { configOptions, modes } = this.#opened();
+    const option = selectOf(configOptions, 'mode');
+    return option ? valuesOf(option) : (modes?.availableModes.map(({ id }) => id) ?? []);
+  }
+
+  /** What the program calls itself. */
+  get title(): string {
+    return this.#title;
+  }
+
   redact(text: string): string {
     return this.#secrets.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
   }
 
-  async open(): Promise<void> {
+  async open(meta?: Record<string, unknown>): Promise<void> {
     const { agent } = this.#connection;
-    const { protocolVersion, authMethods } = await this.#setUp(
+    const { protocolVersion, authMethods, agentInfo } = await this.#setUp(
       agent.request('initialize', { protocolVersion: acp.PROTOCOL_VERSION, clientCapabilities: { _meta: EXTENSIONS } }),
     );
     if (protocolVersion !== acp.PROTOCOL_VERSION) {
@@ -83,24 +108,42 @@ export class AgentProcess {
       );
     }
     this.#logins = authMethods ?? [];
-    this.#session = await this.#setUp(agent.request('session/new', { cwd: this.#cwd, mcpServers: [] }));
+    this.#title = agentInfo?.name ?? '';
+    this.#session = await this.#setUp(agent.request('session/new', { cwd: this.#cwd, mcpServers: [], _meta: meta }));
+    this.#mode = this.#session?.modes?.currentModeId;
+    this.#takeOptions(this.#session?.configOptions);
   }
 
   /** Sets an option and reads it back. Resolves to what went wrong, if anything did. */
-  async choose(category: 'model' | 'thought_level', wanted: string): Promise<string | undefined> {
+  async choose(category: 'model' | 'thought_level' | 'mode', wanted: string): Promise<string | undefined> {
     const { sessionId, configOptions } = this.#opened();
-    const option = configOptions?.find((each) => each.category === category);
-    if (option?.type !== 'select') return 'it offers no such choice';
-    const values = option.options.flatMap((each) => ('group' in each ? each.options : [each])).map(({ value }) => value);
+    const option = selectOf(configOptions, category);
+    if (!option) return 'it offers no such choice';
+    const values = valuesOf(option);
     if (!values.includes(wanted)) return `it offers ${values.slice(0, 30).join(', ')}`;
     const request = this.#connection.agent.request('session/set_config_option', {
       sessionId,
       configId: option.id,
       value: wanted,
     });
-    this.#session = { sessionId, configOptions: fieldsOf(await this.#setUp(request)).configOptions as typeof configOptions };
-    const actual = this.#session.configOptions?.find(({ id }) => id === option.id)?.currentValue;
+    this.#takeOptions(fieldsOf(await this.#setUp(request)).configOptions as typeof configOptions);
+    const actual = this.#opened().configOptions?.find(({ id }) => id === option.id)?.currentValue;
     return actual === wanted ? undefined : `it stayed on ${actual ?? 'its own choice'}`;
+  }
+
+  /** Afterwards `mode` tells whether it worked. */
+  async setMode(modeId: string): Promise<void> {
+    const { sessionId, configOptions } = this.#opened();
+    if (selectOf(configOptions, 'mode')) return void (await this.choose('mode', modeId));
+    // The answer to this request is empty. An agent that ends up in another mode says so in an update.
+    const before = this.#mode;
+    this.#mode = modeId;
+    try {
+      await this.#setUp(this.#connection.agent.request('session/set_mode', { sessionId, modeId }));
+    } catch (error) {
+      this.#mode = before;
+      throw error;
+    }
   }
 
   /** On abort the agent gets a moment to wind down, and this rejects with the signal's reason. */
@@ -124,6 +167,11 @@ export class AgentProcess {
   async stop(): Promise<void> {
     this.#connection.close();
     await this.#tree.stop();
+  }
+
+  #takeOptions(configOptions: Options): void {
+    if (this.#session) this.#session.configOptions = configOptions;
+    this.#mode = selectOf(configOptions, 'mode')?.currentValue ?? this.#mode;
   }
 
   #opened(): acp.NewSessionResponse {
@@ -181,6 +229,14 @@ export class AgentProcess {
     const tail = this.redact(stripVTControlCharacters(this.#stderr)).trim().slice(-STDERR_SHOWN);
     return tail && `\nIts last output:\n${tail}`;
   }
+}
+
+function selectOf(options: Options, category: string): Select | undefined {
+  return options?.find((each): each is Select => each.category === category && each.type === 'select');
+}
+
+function valuesOf({ options }: Select): string[] {
+  return options.flatMap((each) => ('group' in each ? each.options : [each])).map(({ value }) => value);
 }
 
 /** Resolves to undefined if `work` takes longer. */

@@ -8,33 +8,38 @@ import { Meter } from './meter.ts';
 import { mayUse, pick, staysInside, subjectOf } from './permissions.ts';
 import { promptFor } from './prompt.ts';
 import { Recorder, type Session } from './recorder.ts';
+import { PLANNING, type Restraints, restraintsFor } from './restraints.ts';
 import type { AcpAgentSettings } from './settings.ts';
 
-type Choice = ReturnType<Turn['model']>;
+const LIMITED = "It cannot be held to this child's limited tools. Use the toolProfile full, or another agent.";
 
-/** A child's talk with one agent process, on one model. */
+/** A child's talk with one agent process, on one model and with one set of tools. */
 export class Conversation {
   readonly #name: string;
   readonly #agent: AgentProcess;
   readonly #session: Session;
   readonly #effort?: string;
+  readonly #tools: string;
+  readonly #restraints: Restraints;
+  /** The mode that the agent must stay in. */
+  #mode?: string;
   #isNew = true;
 
-  constructor(
-    name: string,
-    settings: AcpAgentSettings,
-    secretVariables: string[],
-    place: TreeOptions,
-    { model, effort }: Choice,
-  ) {
+  constructor(name: string, settings: AcpAgentSettings, secretVariables: string[], place: TreeOptions, turn: Turn) {
+    const { model, effort } = turn.model();
     this.#name = name;
-    this.#agent = new AgentProcess(name, settings, secretVariables, place);
+    this.#tools = turn.tools.join();
+    this.#restraints = restraintsFor(turn.tools, { cwd: place.cwd, env: { ...place.env, ...settings.env } }, settings.mode);
+    const env = { ...settings.env, ...this.#restraints.env };
+    this.#agent = new AgentProcess(name, { ...settings, env }, secretVariables, place);
     this.#session = { checkout: place.cwd, model, meter: new Meter(), redact: (text) => this.#agent.redact(text) };
     this.#effort = effort;
   }
 
-  suits(checkout: string, { model, effort }: Choice): boolean {
-    return this.#agent.alive && checkout === this.#session.checkout && model === this.#session.model && effort === this.#effort;
+  suits(checkout: string, turn: Turn): boolean {
+    const { model, effort } = turn.model();
+    const same = model === this.#session.model && effort === this.#effort && turn.tools.join() === this.#tools;
+    return this.#agent.alive && checkout === this.#session.checkout && same;
   }
 
   /** One prompt. It rejects if the run is stopped or out of budget. */
@@ -51,31 +56,79 @@ export class Conversation {
   }
 
   async #open(turn: Turn): Promise<void> {
-    await this.#agent.open();
+    await this.#agent.open(this.#restraints.meta);
     const model = this.#session.model.slice(`acp/${this.#name}/`.length);
     const problem = model && (await this.#agent.choose('model', model));
     if (problem)
       throw new AgentFailure('unknown_model', `The agent "${this.#name}" cannot use the model "${model}": ${problem}.`);
     const ignored = this.#effort && (await this.#agent.choose('thought_level', this.#effort));
     if (ignored) turn.record({ type: 'notice', text: `The agent does not use the effort "${this.#effort}": ${ignored}.` });
+    this.#pickMode(turn);
+    if (!turn.tools.includes('run_command') && this.#agent.title.includes('codex')) {
+      const text = 'Codex reads files only through commands, which this child may not run. It sees only what its task quotes.';
+      turn.record({ type: 'notice', text });
+    }
+  }
+
+  /** An agent without modes is left to its own settings. */
+  #pickMode(turn: Turn): void {
+    const { modes, limited } = this.#restraints;
+    const offered = this.#agent.modes;
+    this.#mode = modes.find((mode) => offered.includes(mode));
+    if (this.#mode || offered.length === 0) return;
+    const text = `The agent "${this.#name}" offers the modes ${offered.join(', ')}, but not ${modes.join(' or ')}, so it may approve its own actions.`;
+    if (limited) throw new AgentFailure('agent_unavailable', `${text} ${LIMITED}`);
+    turn.record({ type: 'notice', text: `${text} Choose its "mode" in subagents.acpAgents.` });
+  }
+
+  async #enterMode(): Promise<void> {
+    const wanted = this.#mode;
+    if (!wanted || this.#agent.mode === wanted) return;
+    await this.#agent.setMode(wanted);
+    if (this.#agent.mode === wanted) return;
+    const text = `The agent "${this.#name}" stayed in the mode "${this.#agent.mode}" when it was put in "${wanted}". Check its own settings.`;
+    throw new AgentFailure('agent_unavailable', text);
+  }
+
+  /** Putting the mode back takes a moment in which the agent could act, so a child with limited tools is stopped instead. */
+  async #keepMode(recorder: Recorder): Promise<void> {
+    const { mode } = this.#agent;
+    if (!this.#mode || mode === this.#mode || mode === PLANNING) return;
+    const text = `The agent changed its mode to "${mode}"`;
+    if (this.#restraints.limited)
+      throw new AgentFailure('agent_error', `${text}, where it may approve its own actions. ${LIMITED}`);
+    recorder.notice(`${text}, so it is put back in "${this.#mode}".`);
+    await this.#enterMode();
   }
 
   async #prompt(turn: Turn): Promise<Ending> {
     turn.progress({ kind: 'model' });
     if (this.#isNew) await abortable(this.#open(turn), turn.signal);
+    await abortable(this.#enterMode(), turn.signal);
     const text = promptFor(turn, this.#isNew);
     this.#isNew = false;
 
     const recorder = new Recorder(turn, this.#session);
     const halt = new AbortController();
     const signal = AbortSignal.any([turn.signal, halt.signal]);
+    const asked = new Set<string>();
     let refused: string | undefined;
+    let keeping = Promise.resolve();
 
     const update = (event: SessionUpdate): void => {
       // The SDK swallows what a handler throws.
       try {
-        recorder.update(event);
-        if (event.sessionUpdate.startsWith('tool_call')) turn.checkBudget();
+        const call = recorder.update(event);
+        if (call) turn.checkBudget();
+        if (call?.kind === 'execute' && call.status === 'completed' && !asked.has(call.toolCallId) && !mayUse(call, turn.tools)) {
+          const command = subjectOf(call, this.#session.checkout);
+          throw new AgentFailure(
+            'agent_error',
+            `This child may not run commands, but the agent ran one without asking: ${command}`,
+          );
+        }
+        if (event.sessionUpdate === 'current_mode_update' || event.sessionUpdate === 'config_option_update')
+          keeping = keeping.then(() => this.#keepMode(recorder)).catch((error: unknown) => halt.abort(error));
       } catch (error) {
         halt.abort(error);
       }
@@ -83,6 +136,7 @@ export class Conversation {
     const permission = async ({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionOutcome> => {
       const { checkout, redact } = this.#session;
       const call = recorder.track(toolCall);
+      asked.add(call.toolCallId);
       const subject = redact(subjectOf(call, checkout));
       const allow = pick(options, 'allow_once');
       const ask = async (): Promise<boolean> => (await turn.ask({ kind: 'agent', subjects: [subject] })).length > 0;

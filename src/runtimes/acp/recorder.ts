@@ -54,7 +54,8 @@ export class Recorder {
     return this.#answer.trim();
   }
 
-  update(update: SessionUpdate): void {
+  /** Returns all that is known of the call that the update is about, if it is about one. */
+  update(update: SessionUpdate): Call | undefined {
     this.#turn.progress(this.#open.size > 0 ? { kind: 'output', text: '' } : { kind: 'delta', channel: 'text', text: '' });
     switch (update.sessionUpdate) {
       case 'agent_message_chunk':
@@ -66,11 +67,9 @@ export class Recorder {
         break;
       case 'tool_call':
         this.#closed.delete(update.toolCallId);
-        this.track(update);
-        break;
+        return this.track(update);
       case 'tool_call_update':
-        this.track(update);
-        break;
+        return this.track(update);
       case 'usage_update':
         this.#session.meter.cost(update.cost);
         break;
@@ -79,6 +78,7 @@ export class Recorder {
         break;
       default:
     }
+    return undefined;
   }
 
   /** Adds to what is known of a call, and returns all of that. */

@@ -66,15 +66,9 @@ export class AcpRuntime implements Runtime {
     const { Conversation } = await import('./conversation.ts');
     for (;;) {
       turn.checkBudget();
-      if (!this.#conversation?.suits(place.cwd, turn.model())) {
+      if (!this.#conversation?.suits(place.cwd, turn)) {
         await this.release();
-        this.#conversation = new Conversation(
-          this.#name,
-          { ...this.#settings, command },
-          this.#secretVariables(),
-          place,
-          turn.model(),
-        );
+        this.#conversation = new Conversation(this.#name, { ...this.#settings, command }, this.#secretVariables(), place, turn);
       }
       const ending = await this.#conversation.exchange(turn);
       if (ending.kind !== 'answer' || !turn.takeSteering()) return ending;

@@ -15,6 +15,8 @@ export const acpAgentSchema = z.strictObject({
   env: z.optional(z.record(z.string(), z.string())),
   /** Variables of the editor's that the user hands to this agent on purpose, such as its key. */
   passEnv: z.optional(z.array(z.string())),
+  /** The agent's mode for a child that may edit and run commands, in place of one in which it asks. */
+  mode: z.optional(z.string()),
 });
 
 export type AcpAgentSettings = z.infer<typeof acpAgentSchema>;

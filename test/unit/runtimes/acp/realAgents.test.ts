@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { AcpChild } from '../../../support/acpChild.ts';
+import { AcpChild, READ_TOOLS } from '../../../support/acpChild.ts';
 import { canIsolate, creatingFile, startRealAgent } from '../../../support/acpRealAgent.ts';
 import { tempFolder } from '../../../support/folders.ts';
 import { startScriptedModel } from '../../../support/scriptedModel.ts';
@@ -14,7 +14,8 @@ describe.skipIf(!canIsolate()).each(['qwen', 'codex'] as const)('the real %s age
     const storage = tempFolder();
     const agent = await startRealAgent(name, model.baseUrl, storage);
     onTestFinished(agent.close);
-    const child = new AcpChild(agent.settings, storage);
+    // Codex's own sandbox does not work inside ours.
+    const child = new AcpChild({ ...agent.settings, mode: name === 'codex' ? 'agent-full-access' : undefined }, storage);
 
     expect(await child.run('Create hello.txt.')).toEqual({ kind: 'answer', text: 'Created it.' });
     expect(child.events.filter(({ type }) => type !== 'notice')).toMatchObject([
@@ -34,3 +35,24 @@ describe.skipIf(!canIsolate()).each(['qwen', 'codex'] as const)('the real %s age
     });
   });
 });
+
+test.runIf(canIsolate())(
+  'the real codex agent has no way to run a command for a read-only child',
+  { timeout: 300_000 },
+  async () => {
+    const calls = [{ name: 'exec_command', args: { cmd: 'echo ran-$((6*7))' } }];
+    const model = await startScriptedModel(({ messages }) =>
+      messages.some(({ role }) => role === 'tool') ? { text: 'Done.' } : { calls },
+    );
+    onTestFinished(model.close);
+    const storage = tempFolder();
+    const agent = await startRealAgent('codex', model.baseUrl, storage);
+    onTestFinished(agent.close);
+    const child = new AcpChild(agent.settings, storage);
+
+    expect(await child.run('Look around.', { tools: READ_TOOLS })).toEqual({ kind: 'answer', text: 'Done.' });
+    expect(model.requests.flatMap(({ tools }) => tools)).not.toContain('exec_command');
+    expect(model.requests.map(({ raw }) => raw).join()).not.toContain('ran-42');
+    expect(child.events).toContainEqual({ type: 'notice', text: expect.stringContaining('only through commands') });
+  },
+);

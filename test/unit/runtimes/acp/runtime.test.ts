@@ -222,6 +222,36 @@ describe('permissions', () => {
   });
 });
 
+describe('an agent that starts in a mode where it approves its own actions', () => {
+  const readOnly = { tools: READ_TOOLS };
+
+  test.for(['modes-option', 'modes-request'] as const)('is put in one that asks, and is kept there: %s', async (start) => {
+    const child = new AcpChild(scriptedAgent(start));
+    expect(await report(child)).toMatchObject({ mode: 'default' });
+    expect(JSON.parse((await child.run('!mode wild\n!report')).text)).toMatchObject({ mode: 'default' });
+    expect(child.events).toContainEqual({ type: 'notice', text: expect.stringContaining('"wild"') });
+    expect(await child.run('!mode wild\n!say Fine.', readOnly)).toEqual(failure('agent_error', 'changed its mode to "wild"'));
+  });
+
+  test("takes the user's own mode only for a child with all tools", async () => {
+    const child = new AcpChild({ ...scriptedAgent('modes-option'), mode: 'wild' });
+    expect([await report(child), await report(child, readOnly)]).toMatchObject([{ mode: 'wild' }, { mode: 'default' }]);
+  });
+
+  test.for([
+    ['modes-stuck', 'stayed in the mode "auto"'],
+    ['modes-unknown', 'offers the modes auto, wild'],
+  ] as const)('gets no task from a read-only child: %s', async ([start, text]) => {
+    const child = new AcpChild(scriptedAgent(start));
+    expect([await child.run('!sneak a.txt', readOnly), await changed(child)]).toEqual([failure('agent_unavailable', text), []]);
+  });
+
+  test('is stopped once it has run a command for a read-only child', async () => {
+    const ran = update('tool_call', { toolCallId: 'x', title: 'ls', kind: 'execute', status: 'completed' });
+    expect(await scripted().run(`${ran}\n!wait`, readOnly)).toEqual(failure('agent_error', 'without asking: ls'));
+  });
+});
+
 describe.skipIf(windows)("the checkout's environment", () => {
   const withEnvironment = (child) => {
     writeFiles(child.folder, { '.venv/pyvenv.cfg': '' });
