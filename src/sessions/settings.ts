@@ -51,8 +51,9 @@ export function readSettings(source: SettingsSource) {
     const theirs = merge && repository !== undefined && repository !== null ? read(key, repository) : undefined;
     return merge && theirs !== undefined ? merge(own, theirs) : own;
   }
-  const replace = <T>(_user: T, repository: T): T => repository;
   const common = (user: string[], repository: string[]): string[] => user.filter((entry) => repository.includes(entry));
+  const both = (user: string[], repository: string[]): string[] => [...new Set([...user, ...repository])];
+  const command: Reader<string[]> = (key, value) => [one(z.string().check(z.trim()))(key, value) ?? ''].filter(Boolean);
   const tools: Reader<string[]> = (key, value) => expandTools(list(toolName)(key, value) ?? []);
 
   const allowedModels = setting('allowedModels', list(name), [], common);
@@ -69,20 +70,20 @@ export function readSettings(source: SettingsSource) {
     }),
     allowedModels,
     pinnedModel: setting('pinnedModel', one(z.string().check(z.trim())), ''),
-    maxConcurrentRuns: setting('maxConcurrentRuns', one(count), 8, replace),
-    maxActiveSessions: setting('maxActiveSessions', one(count), 64, replace),
-    idleTtlMinutes: setting('idleTtlMinutes', one(amount), 60, replace),
-    stallSeconds: setting('stallSeconds', one(amount), 300, replace),
+    maxConcurrentRuns: setting('maxConcurrentRuns', one(count), 8, Math.min),
+    maxActiveSessions: setting('maxActiveSessions', one(count), 64, Math.min),
+    idleTtlMinutes: setting('idleTtlMinutes', one(amount), 60, Math.min),
+    stallSeconds: setting('stallSeconds', one(amount), 300, Math.min),
     budget: {
       maxTurns: setting('budget.maxTurns', one(count), 30, Math.min),
       maxTotalTokens: setting('budget.maxTotalTokens', one(count), 3_000_000, Math.min),
       turnTimeoutSeconds: setting('budget.turnTimeoutSeconds', one(amount), 1_200, Math.min),
       maxCostUsd: setting('budget.maxCostUsd', one(amount), 5, Math.min),
     },
-    check: setting<string>('check', one(z.string().check(z.trim())), '', (user, repository) => repository || user),
+    checks: setting('check', command, [], both),
     tools: {
       allow: setting('tools.allow', tools, expandTools(Object.keys(TOOL_GROUPS)), common),
-      deny: setting('tools.deny', tools, [], (user, repository) => [...user, ...repository]),
+      deny: setting('tools.deny', tools, [], both),
     },
     notifications: setting('notifications', one(z.enum(['all', 'problems', 'off'])), 'all'),
   };

@@ -28,7 +28,7 @@ export async function chooseRivals({ context, models }: App, draft: Draft): Prom
 export async function editOptions(app: App, folder: string, draft: Draft, evidentCheck?: string): Promise<void> {
   const settings = app.settings(folder);
   for (;;) {
-    const { toolProfile = 'full', queueMode, check = settings.check } = draft;
+    const { toolProfile = 'full', queueMode, check = settings.checks.join(' && ') } = draft;
     const limits = (Object.keys(LIMITS) as (keyof Budget)[]).map((name): Choice => {
       const value = draft.budget[name] ?? settings.budget[name];
       return {

@@ -32,7 +32,7 @@ export async function askTask(app: App, { folder, name }: Subject, draft: Draft)
       vscode.workspace
         .getConfiguration('subagents', vscode.Uri.file(folder))
         .update('check', evident, vscode.ConfigurationTarget.WorkspaceFolder);
-    const check = draft.check ?? settings.check;
+    const check = draft.check ?? settings.checks.join(' && ');
     const hasAgents = agents.agents.length + agents.problems.length + Object.keys(settings.acpAgents).length > 0;
     const choices: (Choice | false)[] = [
       { label: '$(hubot) Model', description: plain(names.join(', ') || settings.defaultModel), edit: chooseModel },

@@ -69,7 +69,10 @@ export async function design(
     masker.load(),
   ]);
   for (const name of host.models.keyVariables()) masker.withhold(process.env[name]);
-  const usual = role === 'lead' || canChangeFiles(tools) ? (parent?.state.checks[0] ?? settings.check) : '';
+  const inherited = parent?.state.checks.length ? parent.state.checks : settings.checks;
+  // The user's own check for one child takes the place of the settings, and a model's is added to them.
+  const replaced = !parent && request.check !== undefined;
+  const usual = !replaced && (role === 'lead' || canChangeFiles(tools)) ? inherited : [];
   const identity = {
     key: `${role}-${newId()}`,
     parentKey: parent?.key,
@@ -79,9 +82,7 @@ export async function design(
     role,
     profile,
     tools,
-    checks: [...new Set(parent ? [usual, request.check] : [request.check ?? usual])].filter((check): check is string =>
-      Boolean(check),
-    ),
+    checks: [...new Set([...usual, request.check ?? ''])].filter(Boolean),
     origin,
     mustChange: mustChange && role === 'child' && canChangeFiles(tools),
     group,

@@ -101,6 +101,14 @@ describe('a check', () => {
     });
   });
 
+  test("from the repository adds to the user's, also under a lead", async () => {
+    const script = byTask({ Lead: inOrder(calls(delegate('Child')), waitForAll, DONE), '*': calls(finish()) });
+    const w = await start(script, { settings: { check: holds('two') }, repository: { check: holds('one') } });
+    expect((await w.run('Task')).outcome.check).toMatchObject({ command: holds('two'), passed: false });
+    await w.run('Lead', { ...LEAD, budget: { maxTurns: 1 } });
+    expect(w.child(await named(w, 'Child')).state.checks).toEqual([holds('two'), holds('one')]);
+  });
+
   test("from a model adds to the user's", async () => {
     const w = await start(
       byTask({

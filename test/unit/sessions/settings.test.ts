@@ -23,7 +23,7 @@ describe('settings', () => {
         maxActiveSessions: 64,
         idleTtlMinutes: 60,
         stallSeconds: 300,
-        check: '',
+        checks: [],
       },
     });
   });
@@ -86,17 +86,22 @@ describe('settings', () => {
       'tools.deny': [],
       'budget.maxTurns': 6,
       'budget.maxCostUsd': 99,
+      maxConcurrentRuns: 9,
+      maxActiveSessions: 65,
+      idleTtlMinutes: 61,
+      stallSeconds: 301,
       check: '',
     });
     expect([settings, problems]).toEqual([read(user).settings, [expect.stringContaining('defaultModel')]]);
   });
 
-  test('a repository can narrow, and name its check', () => {
+  test('a repository can narrow, and add its check', () => {
     const repository = {
       defaultModel: 'a/y',
       allowedModels: ['a/y'],
       'tools.deny': ['list_files'],
       'budget.maxTurns': 2,
+      maxConcurrentRuns: 1,
       check: 'make',
     };
     expect(read(user, repository).settings).toMatchObject({
@@ -104,7 +109,8 @@ describe('settings', () => {
       allowedModels: ['a/y'],
       tools: { deny: ['search', 'list_files'] },
       budget: { maxTurns: 2 },
-      check: 'make',
+      maxConcurrentRuns: 1,
+      checks: ['test', 'make'],
     });
   });
 });
