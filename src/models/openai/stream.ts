@@ -13,8 +13,11 @@ const isErrorEvent = (event: unknown): boolean =>
 
 /** Gives the events to the reader. It resolves only if the reply ended normally. */
 async function readEvents(events: AsyncIterable<unknown>, exchange: Exchange, reader: Reader): Promise<void> {
+  // Leaving a `for await` early would make the SDK abort and cancel, which is slow. The exchange closes the connection itself.
+  const iterator = events[Symbol.asyncIterator]();
   try {
-    for await (const event of events) {
+    for (let next = await iterator.next(); !next.done; next = await iterator.next()) {
+      const event = next.value;
       if (!isRecord(event) || isErrorEvent(event)) throw new Error('The event is no part of a reply.');
       const finished = reader.read(event);
       exchange.countEvent();
