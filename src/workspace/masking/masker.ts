@@ -12,6 +12,7 @@ export const CONTEXT_CHARS = 16_000;
 const RESTORABLE_VALUES = 10_000;
 /** Each of these costs a pass over every text. */
 const RECOGNISED_VALUES = 128;
+const REMEMBERED_CHARS = 40_000;
 const KEY_BYTES = 32;
 
 /** Replaces credentials with placeholders. What it learns stays in memory, and only the key of its placeholders is stored. */
@@ -19,6 +20,8 @@ class Masker {
   private loaded?: Rules;
   private keyFile?: string;
   private key?: Buffer;
+  /** A file that was just read is masked again as it enters the log, which this spares. */
+  private lastMasked = '';
   /** Provider keys and the values of withheld variables. */
   private readonly withheld = new Set<string>();
   /** Values that were found under a telling name, and are masked without it too, as when a failing test prints one. */
@@ -44,7 +47,10 @@ class Masker {
 
   /** `path` tells whether the text is a file of settings. */
   mask(text: string, path?: string): string {
-    return text && this.pieces(text, path)(0, text.length);
+    if (!text || (!path && text === this.lastMasked)) return text;
+    const masked = this.pieces(text, path)(0, text.length);
+    this.lastMasked = path && masked.length <= REMEMBERED_CHARS ? masked : '';
+    return masked;
   }
 
   /** Looks at the whole text, and gives masked pieces of it. A cut through a credential gives its whole placeholder. */
