@@ -94,7 +94,8 @@ test('a migration that fails at any move is finished by the next start', async (
   // Each start gets one move further than the last.
   for (let failed = true; failed; failures++) {
     let left = 1;
-    using _ = vi.spyOn(fs, 'rename').mockImplementation((from, to) => {
+    using renames = vi.spyOn(fs, 'rename');
+    renames.mockImplementation((from, to) => {
       const isMove = String(from).includes('stores') || String(to).endsWith('snapshots');
       return isMove && left-- <= 0 ? Promise.reject(new Error('Unplugged')) : rename(from, to);
     });
