@@ -45,8 +45,8 @@ export async function guardDisk(directories: [string, ...string[]]): Promise<Dis
     return free < Math.min(RESERVE_BYTES, atStart / 4) && hasWritten(directories, since, (atStart - free) * SHARE);
   };
   const watching = (async () => {
-    while (await setTimeout(POLL_MS, true, { signal: finished.signal }).catch(() => false)) {
-      if (await isFilling()) return full.abort();
+    while (!full.signal.aborted && (await setTimeout(POLL_MS, true, { signal: finished.signal }).catch(() => false))) {
+      if (await isFilling()) full.abort();
     }
   })();
   return {

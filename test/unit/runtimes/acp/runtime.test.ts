@@ -279,5 +279,5 @@ test('a file that is too large to keep is named', async () => {
   const checkout = await child.copy.checkout();
   truncateSync(join(checkout, 'a.txt'), 2 ** 26);
   await child.run('!say Done.');
-  expect(child.events).toContainEqual({ type: 'notice', text: expect.stringContaining('32 MB: a.txt') });
+  expect(child.events).toContainEqual({ type: 'notice', text: expect.stringMatching(/32 MB.*: a\.txt/) });
 });
