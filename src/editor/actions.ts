@@ -6,7 +6,7 @@ import { statusOf } from '../sessions/status.ts';
 import { ABILITIES, type Ability } from './abilities.ts';
 import type { App } from './app.ts';
 import { command, counted } from './command.ts';
-import { askApproval, cancelChildren, clearFinished, deleteChildren, resumeAll, sendMessage } from './control.ts';
+import { askApproval, cancelChildren, clearFinished, deleteChildren, forgetConsent, resumeAll, sendMessage } from './control.ts';
 import { LOOKS } from './looks.ts';
 import { apply, applyFiles, discard, undo } from './review/apply.ts';
 import { completeMerge, mergeByHand, redo } from './review/conflicts.ts';
@@ -69,6 +69,7 @@ export function registerActions(app: App): vscode.Disposable[] {
     }),
     command('resumeAll', () => resumeAll(app)),
     command('clearFinished', () => clearFinished(app)),
+    command('forgetConsent', () => forgetConsent(app)),
     command('openAuditLog', () =>
       vscode.window
         .showTextDocument(vscode.Uri.file(manager.host.auditFile))

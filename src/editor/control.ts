@@ -1,8 +1,8 @@
 import * as vscode from 'vscode';
 import type { Child } from '../sessions/storage/child.ts';
 import { answer, remove, resume } from '../sessions/operations/lifecycle.ts';
-import { holdsWork } from '../sessions/storage/state.ts';
-import { statusOf } from '../sessions/status.ts';
+import { FolderConsent } from '../sessions/folders/consent.ts';
+import { isClearable } from '../sessions/operations/clearing.ts';
 import { sizeOf, visible } from '../webview/protocol.ts';
 import { ABILITIES } from './abilities.ts';
 import type { App } from './app.ts';
@@ -91,23 +91,29 @@ export async function deleteChildren({ manager }: App, targets: Child[]): Promis
   return true;
 }
 
-/** Deletes only what has ended and holds no unapplied work, in itself or in its children. */
 export async function clearFinished({ manager }: App): Promise<void> {
   const { store } = manager;
   await manager.ready;
-  const finished = (child: Child): boolean =>
-    !ABILITIES.cancel(child, store) && !holdsWork(child.state) && !['interrupted', 'chat'].includes(statusOf(child).phase);
-  const clearable = (child: Child): boolean =>
-    [child, ...store.childrenOf(child)].every(finished) && store.find(child.state.parentKey)?.state.role !== 'lead';
-  const children = store.all().filter(clearable);
+  const children = store.all().filter((child) => isClearable(child, store));
   const count = children.flatMap((child) => [child, ...store.childrenOf(child)]).length;
   if (!children.length)
-    return void vscode.window.showInformationMessage(
-      'Nothing to clear: children that are working or have unapplied changes stay.',
-    );
+    return void vscode.window.showInformationMessage('Nothing to clear: children that are working or need you stay.');
   if (
     !(await confirm(`Clear ${counted(count, 'finished child', 'finished children')}?`, 'Their transcripts are deleted.', 'Clear'))
   )
     return;
-  for (const child of children) if (!child.deleted && clearable(child)) await remove(manager, child, true);
+  for (const child of children) if (!child.deleted && isClearable(child, store)) await remove(manager, child, true);
+}
+
+export async function forgetConsent({ manager: { host, store } }: App): Promise<void> {
+  const open = host.folders();
+  const folder = open.length > 1 ? (await vscode.window.showWorkspaceFolderPick())?.uri.fsPath : host.folder();
+  if (!folder) return;
+  const consent = new FolderConsent(store.directoryOf(folder));
+  const subjects = [...new Set(consent.read().map(({ subject }) => subject))];
+  consent.forget();
+  const message = subjects.length
+    ? `New children will ask again before they get ${plain(subjects.join(', '), 200)}. Those that have them keep them.`
+    : 'You have allowed nothing for this folder.';
+  void vscode.window.showInformationMessage(message);
 }

@@ -110,8 +110,8 @@ export class AgentProcess {
     this.#logins = authMethods ?? [];
     this.#title = agentInfo?.name ?? '';
     this.#session = await this.#setUp(agent.request('session/new', { cwd: this.#cwd, mcpServers: [], _meta: meta }));
-    this.#mode = this.#session?.modes?.currentModeId;
-    this.#takeOptions(this.#session?.configOptions);
+    this.#mode = this.#opened().modes?.currentModeId;
+    this.#takeOptions(this.#opened().configOptions);
   }
 
   /** Sets an option and reads it back. Resolves to what went wrong, if anything did. */
@@ -134,7 +134,10 @@ export class AgentProcess {
   /** Afterwards `mode` tells whether it worked. */
   async setMode(modeId: string): Promise<void> {
     const { sessionId, configOptions } = this.#opened();
-    if (selectOf(configOptions, 'mode')) return void (await this.choose('mode', modeId));
+    if (selectOf(configOptions, 'mode')) {
+      await this.choose('mode', modeId);
+      return;
+    }
     // The answer to this request is empty. An agent that ends up in another mode says so in an update.
     const before = this.#mode;
     this.#mode = modeId;

@@ -1,6 +1,7 @@
 import { messageOf, parse } from '../../base/arguments.ts';
 import type { Child } from '../storage/child.ts';
 import type { FolderStore } from '../folders/folderStore.ts';
+import { FolderConsent } from '../folders/consent.ts';
 import type { Core } from '../core.ts';
 import type { Tuning } from '../storage/events.ts';
 import type { Answer } from '../policy/consent.ts';
@@ -143,6 +144,7 @@ export function answer(child: Child, id: string, given: Answer): Promise<void> {
     const offered = approval.choices.map((choice) => choice.answer);
     if (!offered.includes(given))
       throw new Refusal('not_allowed', `This request does not offer "${given}". Answer with one of: ${offered.join(', ')}.`);
+    if (given === 'folder') new FolderConsent(child.home.directory).add(approval);
     child.append({ type: 'answered', id, answer: given });
   });
 }

@@ -60,7 +60,7 @@ const KINDS: Record<Kind, Wording> = {
   secrets: {
     question: "Let this child's commands read these secret files?",
     warning: 'A command could print them, and the model would see that.',
-    offers: { child: 'Allow for This Child' },
+    offers: { child: 'Allow for This Child', folder: 'Allow for This Folder' },
     used: 'Secret files were copied in',
     tag: 'secret files',
   },

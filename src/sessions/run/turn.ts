@@ -7,6 +7,7 @@ import { overrun } from '../policy/budget.ts';
 import { type Answer, questionFor, standingAnswer } from '../policy/consent.ts';
 import type { Child } from '../storage/child.ts';
 import { Clock } from './clock.ts';
+import { FolderConsent } from '../folders/consent.ts';
 import type { Core } from '../core.ts';
 import type { ChildEvent } from '../storage/events.ts';
 import { Live } from './live.ts';
@@ -117,7 +118,7 @@ export class ActiveTurn implements Turn {
   /** Asks about the subjects that no standing answer covers, and logs each use of a yes. */
   async ask(permission: Permission): Promise<string[]> {
     const { kind } = permission;
-    const { standing } = this.child.state;
+    const standing = [...this.child.state.standing, ...new FolderConsent(this.child.home.directory).read()];
     const groups = Map.groupBy(permission.subjects, (subject) => standingAnswer(standing, permission, subject));
     const answers = await Promise.all(
       [...groups].map(async ([known, subjects]) => ({

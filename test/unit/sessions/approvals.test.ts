@@ -1,11 +1,13 @@
 import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { FolderConsent } from '../../../src/sessions/folders/consent.ts';
 import { answer } from '../../../src/sessions/operations/lifecycle.ts';
 import type { Answer } from '../../../src/sessions/policy/consent.ts';
 import type { Child } from '../../../src/sessions/storage/child.ts';
 import { needsUser, workedMs } from '../../../src/sessions/status.ts';
 import { writeFiles } from '../../support/folders.ts';
+import type { ScriptedRequest } from '../../support/scriptedModel.ts';
 import { linux, refuseOption, stubEnv, windows } from '../execution/harness.ts';
 import {
   answering,
@@ -96,6 +98,18 @@ describe.skipIf(windows)('secret files', () => {
     await answering(w, second).outcome(await w.send(child, 'More'));
     expect(asked(w.child(child))).toEqual(['secrets: .env', 'secrets: .env.test']);
     expect(said(w.requests[3]!, 'tool').at(-1)).toBe(`${seen}\n[Exit code 0.]`);
+  });
+
+  test('a yes for the folder covers the named files in later children, until it is forgotten', async () => {
+    const script = (request: ScriptedRequest) => (said(request, 'tool').length ? DONE : calls(run('cat .env*')));
+    const w = answering(await setup(script, { files }), 'folder');
+    const { home } = w.child(await w.run('First'));
+    writeFiles(w.place.folder, { '.env.test': 'two\n' });
+    await w.restart();
+    expect(asked(w.child(await answering(w, 'deny').run('Second')))).toEqual(['secrets: .env.test']);
+    expect([said(w.requests.at(-1)!, 'tool'), used(w)]).toEqual([['one\n[Exit code 0.]'], ['secrets folder', 'secrets folder']]);
+    new FolderConsent(home.directory).forget();
+    expect(asked(w.child(await w.run('Third')))).toEqual(['secrets: .env, .env.test']);
   });
 
   test('the model is told of a tracked one that came in, and a check runs again by itself', async () => {
