@@ -109,7 +109,7 @@ function tell(app: App, children: Child[]): void {
   const headline = `"${state.label}" — ${text}`;
   const outcome = lastOutcome(state);
   if (phase === 'approval') {
-    offer(level, `${headline}. ${state.approvals[0]?.question} ${state.approvals[0]?.subject}`, {
+    offer(level, `${headline}. ${state.approvals[0]?.question} ${plain(state.approvals[0]?.subject ?? '', 120)}`, {
       'Answer…': () => execute('answer', key),
       ...open,
     });
