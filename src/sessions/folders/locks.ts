@@ -76,8 +76,13 @@ export class Locks {
     return !this.isForeign(key);
   }
 
+  /** Never throws, since the work under the lock is done. A file that stays holds other windows off until the next release. */
   release(key: string): void {
-    rmSync(this.fileOf(key), { force: true });
+    try {
+      rmSync(this.fileOf(key), { force: true });
+    } catch {
+      // At the latest, the lock ends with this window.
+    }
   }
 
   /** Clears the locks of dead windows on the way. */

@@ -1,0 +1,52 @@
+// A window in a process of its own, whose writes a test can make fail or die. It is driven by messages.
+import { statfsSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Manager } from '../../../src/sessions/manager.ts';
+import { remove } from '../../../src/sessions/operations/lifecycle.ts';
+import { undoApply } from '../../../src/sessions/operations/review.ts';
+import { openManager, type Place } from '../sessions/host.ts';
+import { arm, disarm, install } from './faults.ts';
+
+const place = JSON.parse(process.argv[2]!) as Place;
+const installed = install();
+let manager: Manager;
+
+const actions = {
+  async open() {
+    const noBuffers = { unsaved: () => [], encoding: async () => 'utf8', replace: async () => true };
+    manager = openManager(place, noBuffers);
+    await manager.ready;
+  },
+  close: () => manager.dispose(),
+  arm,
+  disarm,
+  /** Takes up room in the store, or with 0 gives it back. */
+  fill: ({ bytes }) => writeFileSync(join(place.storeDir, 'filler'), Buffer.alloc(bytes)),
+  freeBytes: () => statfsSync(place.storeDir).bavail * statfsSync(place.storeDir).bsize,
+  undo: ({ childSessionKey }) => undoApply(manager, manager.store.get(childSessionKey)),
+  /** Deletes as Clear Finished and a lead do, which spare unapplied work. */
+  clear: ({ childSessionKey }) => remove(manager, manager.store.get(childSessionKey), true),
+  /** Sends a follow-up and resolves to its outcome. */
+  async followUp(input) {
+    const receipt = await manager.user.send(input);
+    return receipt.status === 'rejected' ? receipt : (await manager.user.wait({ runIds: [receipt.runId] }))[0].outcome;
+  },
+  /** All that the log says of a child, and all that its copy holds. */
+  async inspect({ childSessionKey }) {
+    const child = manager.store.find(childSessionKey);
+    if (!child) return undefined;
+    const files: Record<string, string | undefined> = {};
+    for (const { path } of child.state.changes) files[path] = (await child.copy.bytes('child', path))?.toString();
+    return { state: child.state, files, ended: child.events().filter(({ type }) => type === 'ended') };
+  },
+};
+
+process.on('message', async ([name, input]) => {
+  await installed;
+  try {
+    process.send!({ value: await (actions[name] ? actions[name](input) : manager.user[name](input)) });
+  } catch (error) {
+    process.send!({ value: { error: String(error) } });
+  }
+});
+process.on('disconnect', () => process.exit());

@@ -1,0 +1,80 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { build } from 'esbuild';
+import { beforeAll, expect, onTestFinished } from 'vitest';
+import { tempFolder } from '../../support/folders.ts';
+import type { Place } from '../sessions/host.ts';
+import type { FaultKind } from './faults.ts';
+
+export const KINDS: FaultKind[] = ['kill', 'fail', 'full'];
+export const LONG = { timeout: 600_000 };
+export const DIED = { died: true };
+
+let bundle: string;
+beforeAll(async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'subagents-'));
+  bundle = join(folder, 'window.cjs');
+  const entryPoints = [join(import.meta.dirname, 'faultyWindow.ts')];
+  await build({ entryPoints, bundle: true, platform: 'node', target: 'node22', outfile: bundle });
+  return () => rmSync(folder, { recursive: true });
+});
+
+/** Drives `faultyWindow.ts`, and starts its process again whenever it has died. */
+export class FaultyWindow {
+  private process?: { child: ChildProcess; exited: Promise<unknown> };
+  private readonly env = { ...process.env, TMPDIR: tempFolder(), NODE_COMPILE_CACHE: tempFolder() };
+  /** What the product threw outside any call. */
+  private crashes = '';
+
+  /** `prefix` is a program to run the window under. */
+  constructor(
+    private readonly place: Place,
+    private readonly prefix: string[] = [],
+  ) {
+    onTestFinished(() => this.kill());
+  }
+
+  /** Resolves to `DIED` if the process does not live to answer. */
+  async ask(name: string, input?: object) {
+    const { child, exited } = (this.process ??= this.start());
+    child.send([name, input]);
+    return Promise.race([once(child, 'message').then(([{ value }]) => value), exited.then(() => DIED)]);
+  }
+
+  async kill() {
+    this.process?.child.kill('SIGKILL');
+    await this.process?.exited;
+  }
+
+  /**
+   * Plays `round` once for each write that its action makes, with the fault at that write, and once more without. The
+   * function that a round is given carries out the action, and the window is then closed, or dead.
+   */
+  async atEveryStep(kind: FaultKind, round: (faulty: FaultyWindow['ask'], step: number) => Promise<void>) {
+    let [step, reached] = [0, true];
+    while (reached) {
+      const faulty = async (name: string, input?: object) => {
+        await this.ask('arm', { kind, step });
+        const result = await this.ask(name, input);
+        reached = result === DIED || (await this.ask('disarm')) !== false;
+        if (this.process) await this.ask('close');
+        return result;
+      };
+      await round(faulty, ++step).catch((error) => {
+        throw Object.assign(error, { message: `With the fault at step ${step}: ${error.message}` });
+      });
+    }
+    expect(this.crashes).toBe('');
+    return step - 1;
+  }
+
+  private start() {
+    const [program, ...args] = [...this.prefix, process.execPath, bundle, JSON.stringify(this.place)];
+    const child = spawn(program, args, { stdio: ['ignore', 'inherit', 'pipe', 'ipc'], env: this.env });
+    child.stderr!.on('data', (text) => (this.crashes += text));
+    return { child, exited: once(child, 'exit').then(() => (this.process = undefined)) };
+  }
+}
