@@ -50,5 +50,6 @@ test('a child belongs to its folder, in any window and under any name', async ({
   const page = await renamed.openTranscript(renamed.treeRows('Fix the discount'));
   await page.getByRole('button', { name: 'Apply', exact: true }).click();
   await expect.poll(() => readFile(beside('renamed/src/cart.js'), 'utf8')).toContain(FIXED);
+  await shows(renamed.treeRows('Fix the discount'), 'Applied');
   await renamed.screenshot('renamed-folder');
 }, 300_000);

@@ -1,6 +1,6 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { mkdir, readdir, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, sep } from 'node:path';
 import PQueue from 'p-queue';
 import { messageOf } from '../../base/arguments.ts';
 import { paced } from '../../base/pace.ts';
@@ -173,7 +173,8 @@ export class FolderStore {
   }
 
   private logOf(key: string, size?: number): Log {
-    return new Log(join(this.logs, key + LOG), size);
+    // A start does this for every child, and `join` would take a fifth of its time.
+    return new Log(this.logs + sep + key + LOG, size);
   }
 
   private tombstoneOf(key: string): string {

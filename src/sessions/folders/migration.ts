@@ -1,50 +1,37 @@
-import { existsSync, realpathSync, statSync } from 'node:fs';
-import { mkdir, open, readdir, readFile } from 'node:fs/promises';
+import { existsSync, realpathSync } from 'node:fs';
+import { mkdir, open, readdir } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { paced } from '../../base/pace.ts';
-import { directoryName, removeTree, rename, tolerate, writeWhole } from '../../workspace/fs/disk.ts';
+import { directoryName, removeTree, rename, tolerate } from '../../workspace/fs/disk.ts';
 import type { Identity } from '../storage/events.ts';
 import { isChatKey } from '../storage/child.ts';
 import { type FolderStore, keysOf, LOG } from './folderStore.ts';
 import { Locks, PRESENCE } from './locks.ts';
+import { markSearched, type OldStore } from './oldStores.ts';
 
 /** A log whose first line is damaged names no folder, and stays where it is. */
 type Owner = Pick<Identity, 'key' | 'parentKey'> & { folder?: string };
 
 /**
- * Moves a folder's children out of the stores of format 1, where any store may hold any folder's. Resolves to whether any moved.
+ * Moves a folder's children out of a store of format 1.
  * Each step can be repeated, also by two windows at once, and a child's log moves last.
  */
-export async function migrate(oldStores: string, store: FolderStore): Promise<boolean> {
-  // When each old store's list of children had last changed, so that none is searched twice.
-  const file = join(store.directory, 'migrated.json');
-  const searched = await readFile(file, 'utf8')
-    .then((json) => JSON.parse(json) as Record<string, number>)
-    .catch((): Record<string, number> => ({}));
-  const before = JSON.stringify(searched);
-  let moved = false;
-  for (const name of await namesIn(oldStores)) {
-    const old = join(oldStores, name);
-    const changed = statSync(join(old, 'children'), { throwIfNoEntry: false })?.mtimeMs;
-    if (changed === undefined || changed === searched[name]) continue;
-    const locks = new Locks(join(old, 'locks'));
+export async function migrate(from: OldStore, store: FolderStore): Promise<void> {
+  const old = from.directory;
+  const locks = new Locks(join(old, 'locks'));
+  try {
     let complete = true;
-    try {
-      for (const [folder, children] of Map.groupBy(await ownersIn(old), (child) => child.folder)) {
-        if (folder === undefined || !(await isFolderOf(store, folder, old))) continue;
-        moved = true;
+    for (const [folder, children] of Map.groupBy(await ownersIn(old), (child) => child.folder)) {
+      if (folder !== undefined && (await isFolderOf(store, folder, old)))
         complete = (await moveChildren(old, folder, children, store, locks)) && complete;
-      }
-      // While the old version is open, it may be about to need anything in its store.
-      if (!complete || (await locks.heldByOldVersion(PRESENCE))) continue;
-      await tidy(old);
-      searched[name] = changed;
-    } finally {
-      locks.close();
     }
+    // While the old version is open, it may be about to need anything in its store.
+    if (!complete || (await locks.heldByOldVersion(PRESENCE))) return;
+    await tidy(old);
+    await markSearched(from, store.directory);
+  } finally {
+    locks.close();
   }
-  if (JSON.stringify(searched) !== before) await writeWhole(file, JSON.stringify(searched)).catch(() => undefined);
-  return moved;
 }
 
 async function namesIn(directory: string): Promise<string[]> {

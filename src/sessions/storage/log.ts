@@ -12,13 +12,15 @@ import {
 import type { Logged } from './events.ts';
 import { migrate } from './migrate.ts';
 
+const NOTHING: Buffer = Buffer.of();
+
 /** One child's JSON Lines file. Writes are synchronous, so an event is with the system before anyone hears of it. */
 export class Log {
   private fd?: number;
   /** The file may end in half a line, which the next write must not extend. */
   private torn = true;
   /** The start of a line that another window may still be writing. */
-  private unfinished: Buffer = Buffer.of();
+  private unfinished = NOTHING;
 
   /** `size` is how much of the file the child's state reflects. */
   constructor(
@@ -75,7 +77,7 @@ export class Log {
       throw error;
     }
     this.torn = false;
-    if (this.unfinished.length) this.unfinished = Buffer.of();
+    this.unfinished = NOTHING;
     this.size += Buffer.byteLength(text);
   }
 

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import PQueue from 'p-queue';
 import { messageOf } from '../../base/arguments.ts';
 import { FolderStore, type Hooks } from '../folders/folderStore.ts';
 import { glance } from '../folders/identity.ts';
+import { oldStoresFor } from '../folders/oldStores.ts';
 import { storeOf } from '../folders/storeOf.ts';
 import type { Bus, Host } from '../host.ts';
 import { Refusal } from '../operations/refusal.ts';
@@ -98,9 +98,8 @@ export class Store {
         );
       const unwanted = [...this.stores.values()].filter(({ directory, folder }) => wanted.get(directory) !== folder);
       const idle = unwanted.filter(({ children }) => !children.values().some(({ held }) => held));
-      this.lingering = false;
-      for (const store of idle) await this.reporting(store.folder, () => this.retire(store));
       this.lingering = idle.length < unwanted.length;
+      for (const store of idle) await this.reporting(store.folder, () => this.retire(store));
 
       // A child's parent may be in another store, so all are read before any is settled.
       const added = [...wanted].filter(([directory]) => !this.stores.has(directory));
@@ -131,15 +130,15 @@ export class Store {
   /** Resolves to the step that finishes the opening. */
   private async load(directory: string, folder: string): Promise<() => Promise<unknown>> {
     const store = new FolderStore(folder, directory, this.host.workspace(directory), this.bus, this.hooks);
-    const oldStores = join(this.host.storeDir, 'stores');
-    const migrate = async (): Promise<boolean> => (await import('../folders/migration.ts')).migrate(oldStores, store);
-    const migrated = existsSync(oldStores) && (await this.reporting(folder, migrate));
+    const oldStores = (await this.reporting(folder, () => oldStoresFor(this.host.storeDir, directory))) ?? [];
+    for (const old of oldStores)
+      await this.reporting(folder, async () => (await import('../folders/migration.ts')).migrate(old, store));
     const unsettled = await store.load();
     this.stores.set(directory, store);
     return () =>
       this.reporting(folder, async () => {
         await store.settle(unsettled);
-        if (migrated) store.sweep();
+        if (oldStores.length) store.sweep();
       });
   }
 
