@@ -149,9 +149,14 @@ test('silences notifications from one of them', async () => {
   expect(await editor.notifications('Greet again').count()).toBe(0);
 });
 
-test('clears finished children, and asks before deleting unapplied changes', async () => {
+test('clears finished children but not an unread failure, and asks before deleting unapplied changes', async () => {
   const row = await editor.spawn('Write tests for the receipt');
   await shows(row, 'Ready');
+  await editor.command('Subagents: Clear Finished');
+  await editor.dialog().getByRole('button', { name: 'Clear' }).click();
+  await expect.poll(() => editor.treeRows().count()).toBe(2);
+  await editor.openTranscript(editor.treeRows('Migrate'));
+  await expect.poll(status).toContain('1 needs you');
   await editor.command('Subagents: Clear Finished');
   await editor.dialog().getByRole('button', { name: 'Clear' }).click();
   await expect.poll(() => editor.treeRows().count()).toBe(1);

@@ -53,8 +53,8 @@ export function childRow(child: Child, store: Store): vscode.TreeItem {
   const description = plain(
     [
       ...(state.group ? [] : folderTag(child)),
-      status,
-      ...useTags(state.uses),
+      // Rows are cut short, so having left the sandbox comes even before the status.
+      ...useTags(state.uses).toSpliced(state.uses.unsandboxed ? 1 : 0, 0, status),
       ...(state.group ? comparedFacts(child) : rowFacts(child, store)),
     ].join(' · '),
   );
