@@ -98,7 +98,7 @@ export async function conflictAt(ledger: Ledger, path: string, direction: Direct
   const mine = source ?? target;
   if (!before || !mine || !after || (source && target) || [before, mine, after].some(({ mode }) => mode === LINK))
     return undefined;
-  const key = conflictKey([before.bytes, mine.bytes, after.bytes]);
+  const key = conflictKey(path, [before.bytes, mine.bytes, after.bytes]);
   return { key, userPath: source ? (step.from ?? path) : path, base: before.bytes, user: mine.bytes, incoming: after.bytes };
 }
 

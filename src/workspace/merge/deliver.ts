@@ -43,7 +43,7 @@ async function mergeAll(ledger: Ledger, steps: Step[], user: UserFiles): Promise
   const written: Step[] = [];
   const conflicts: string[] = [];
   await overlapped(steps, async (step) => {
-    const result = await mergeStep(ledger, await ledger.contents(step), look);
+    const result = await mergeStep(ledger, await ledger.contents(step), look, { byHand: step.path });
     if (result === CONFLICT || losesBuffer(result)) conflicts.push(step.path);
     else if (result.from !== undefined || !same(result.before, result.after)) {
       const [before, after] = [await ledger.keep(result.before), await ledger.keep(result.after)];

@@ -12,8 +12,11 @@ export const CONFLICT = 'conflict';
 /** The file at a path, or a conflict where something that cannot be merged is in the way. */
 export type Look = (path: string) => Promise<Content | undefined | typeof CONFLICT>;
 
-/** The side whose lines win where both changed the same ones. Without one, that is a conflict. */
-export type Winner = 'ours' | 'theirs';
+/** The side whose lines win where both changed the same ones. */
+type Winner = 'ours' | 'theirs';
+
+/** How to settle a conflict: for one side, or as the user merged the file at that path by hand, if they did. */
+export type Settlement = Winner | { byHand: string };
 
 /** The common ancestor of a file and its two later versions. */
 export type Versions = [base: Buffer, ours: Buffer, theirs: Buffer];
@@ -24,8 +27,8 @@ const BINARY_PROBE_BYTES = 8000;
 const MAX_CONFLICTS = 127;
 
 /** Names one conflict, so that the user's merge of it is used for exactly these three versions. */
-export function conflictKey(versions: Versions): string {
-  return versions.map((bytes) => idOf(entryOf({ mode: PLAIN, bytes }))).join();
+export function conflictKey(path: string, versions: Versions): string {
+  return [path, ...versions.map((bytes) => idOf(entryOf({ mode: PLAIN, bytes })))].join();
 }
 
 /** Undefined on a conflict. */
@@ -56,13 +59,14 @@ async function mergeUtf16(ledger: Ledger, versions: Versions, bigEndian: boolean
   return merged && swapped(Buffer.from(merged.toString(), 'utf16le'));
 }
 
-async function mergeBytes(ledger: Ledger, versions: Versions, winner?: Winner): Promise<Buffer | undefined> {
+async function mergeBytes(ledger: Ledger, versions: Versions, settlement?: Settlement): Promise<Buffer | undefined> {
   const [base, ours, theirs] = versions;
   if (ours.equals(base) || ours.equals(theirs)) return theirs;
   if (theirs.equals(base)) return ours;
-  const byHand = ledger.state.resolved?.[conflictKey(versions)];
+  const byHand = typeof settlement === 'object' && ledger.state.resolved?.[conflictKey(settlement.byHand, versions)];
   if (byHand) return (await ledger.content(byHand)).bytes;
 
+  const winner = typeof settlement === 'string' ? settlement : undefined;
   const allStartWith = (mark: number): boolean =>
     versions.every((bytes) => bytes.length >= 2 && bytes.length % 2 === 0 && bytes.readUInt16BE() === mark);
   if (allStartWith(0xfffe) || allStartWith(0xfeff)) return mergeUtf16(ledger, versions, allStartWith(0xfeff), winner);
@@ -76,12 +80,12 @@ async function mergeBytes(ledger: Ledger, versions: Versions, winner?: Winner): 
 export async function merge(
   ledger: Ledger,
   [base, ours, theirs]: (Content | undefined)[],
-  winner?: Winner,
+  settlement?: Settlement,
 ): Promise<Content | undefined | typeof CONFLICT> {
   if (same(ours, base) || same(ours, theirs)) return theirs;
   if (same(theirs, base)) return ours;
   if (!base || !ours || !theirs || [base, ours, theirs].some(({ mode }) => mode === LINK)) return CONFLICT;
-  const bytes = await mergeBytes(ledger, [base.bytes, ours.bytes, theirs.bytes], winner);
+  const bytes = await mergeBytes(ledger, [base.bytes, ours.bytes, theirs.bytes], settlement);
   return bytes ? { mode: ours.mode === base.mode ? theirs.mode : ours.mode, bytes } : CONFLICT;
 }
 
@@ -90,14 +94,14 @@ export async function mergeStep(
   ledger: Ledger,
   step: Step<Content | undefined>,
   look: Look,
-  winner?: Winner,
+  settlement?: Settlement,
 ): Promise<Step<Content | undefined> | typeof CONFLICT> {
   const { path, from } = step;
   const target = await look(path);
   const source = from === undefined ? undefined : await look(from);
   if (target === CONFLICT || source === CONFLICT || (source && target)) return CONFLICT;
   const before = source ?? target;
-  const after = await merge(ledger, [step.before, before, step.after], winner);
+  const after = await merge(ledger, [step.before, before, step.after], settlement);
   if (after === CONFLICT || (from !== undefined && !before)) return CONFLICT;
   return { path, from: source && from, before, after };
 }
