@@ -1,5 +1,5 @@
 // Each layer may import only those after it.
-const layers = ['editor', 'webview', 'sessions', 'runtimes', 'models', 'execution', 'workspace', 'base'];
+const layers = ['editor', 'webview', 'sessions', 'protocol', 'runtimes', 'models', 'execution', 'workspace', 'base'];
 const protocol = '^src/webview/protocol\\.ts$';
 
 const forbid = (name, from, to) => ({ name, severity: 'error', from, to });

@@ -14,7 +14,7 @@ import { registerSummaries } from './editor/summaries.ts';
 import { registerTranscripts } from './editor/transcript/panels.ts';
 import type { Manager } from './sessions/manager.ts';
 import type { Operations } from './sessions/operations/operations.ts';
-import type { apply, OPERATIONS, userSpawn } from './sessions/operations/schemas.ts';
+import type { apply, OPERATIONS, userSpawn } from './protocol/schemas.ts';
 
 type Operation<Name extends keyof Operations, Schema> = (request: z.input<Schema>) => ReturnType<Operations[Name]>;
 

@@ -1,5 +1,5 @@
 import type { Child } from '../sessions/storage/child.ts';
-import { lastOutcome, openRuns } from '../sessions/storage/state.ts';
+import { lastOutcome, openRuns } from '../protocol/state.ts';
 import { type Phase, statusOf } from '../sessions/status.ts';
 import type { Store } from '../sessions/storage/store.ts';
 

@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import type { Child } from '../sessions/storage/child.ts';
 import { resume } from '../sessions/operations/lifecycle.ts';
-import { openRuns } from '../sessions/storage/state.ts';
+import { openRuns } from '../protocol/state.ts';
 import { statusOf } from '../sessions/status.ts';
 import { ABILITIES, type Ability } from './abilities.ts';
 import type { App } from './app.ts';

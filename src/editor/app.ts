@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import * as vscode from 'vscode';
 import type { ModelRegistry } from '../models/registry.ts';
 import { Manager } from '../sessions/manager.ts';
-import type { Settings } from '../sessions/settings.ts';
+import type { Settings } from '../protocol/settings.ts';
 import { Workspace } from '../workspace/workspace.ts';
 import { editorBuffers } from './buffers.ts';
 import { openFolders, workingFolder } from './folders.ts';

@@ -1,8 +1,8 @@
 import * as vscode from 'vscode';
 import type { Child } from '../sessions/storage/child.ts';
-import type { Outcome } from '../sessions/run/outcome.ts';
+import type { Outcome } from '../protocol/outcome.ts';
 import { overlapsOf } from '../sessions/operations/review.ts';
-import { lastOutcome } from '../sessions/storage/state.ts';
+import { lastOutcome } from '../protocol/state.ts';
 import { type Phase, statusOf } from '../sessions/status.ts';
 import type { App } from './app.ts';
 import { batched, counted, execute, offer } from './command.ts';

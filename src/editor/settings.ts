@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { readSettings, type Settings } from '../sessions/settings.ts';
+import { readSettings, type Settings } from '../protocol/settings.ts';
 import { plain } from './text.ts';
 
 /** The settings of each folder, parsed once for each change. A wrong one is reported once. */

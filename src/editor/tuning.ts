@@ -1,10 +1,10 @@
 import * as vscode from 'vscode';
 import { overrun, spendOf } from '../sessions/policy/budget.ts';
 import type { Child } from '../sessions/storage/child.ts';
-import type { Budget, QueueMode } from '../sessions/storage/events.ts';
+import type { Budget, QueueMode } from '../protocol/events.ts';
 import { resume, tune } from '../sessions/operations/lifecycle.ts';
-import { budget as budgetSchema } from '../sessions/operations/schemas.ts';
-import { lastOutcome } from '../sessions/storage/state.ts';
+import { budget as budgetSchema } from '../protocol/schemas.ts';
+import { lastOutcome } from '../protocol/state.ts';
 import { budgetUse, statusOf } from '../sessions/status.ts';
 import type { App } from './app.ts';
 import { pickModel } from './providers/index.ts';

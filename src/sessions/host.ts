@@ -3,8 +3,8 @@ import type { Models } from '../models/types.ts';
 import type { Buffers } from '../workspace/buffers.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Child } from './storage/child.ts';
-import type { Logged } from './storage/events.ts';
-import type { Settings } from './settings.ts';
+import type { Logged } from '../protocol/events.ts';
+import type { Settings } from '../protocol/settings.ts';
 
 /** What the sessions layer needs from the editor around it. */
 export interface Host {

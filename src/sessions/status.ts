@@ -1,10 +1,10 @@
 import { canChangeFiles } from '../runtimes/toolGroups.ts';
 import type { Child } from './storage/child.ts';
-import type { Budget, Spend } from './storage/events.ts';
+import type { Budget, Spend } from '../protocol/events.ts';
 import type { Live } from './run/live.ts';
-import type { Outcome } from './run/outcome.ts';
-import { REASONS } from './run/reasons.ts';
-import { type ChildState, lastOutcome, openRuns } from './storage/state.ts';
+import type { Outcome } from '../protocol/outcome.ts';
+import { REASONS } from '../protocol/reasons.ts';
+import { type ChildState, lastOutcome, openRuns } from '../protocol/state.ts';
 
 export type Phase =
   | 'queued'

@@ -1,4 +1,4 @@
-import type { Outcome } from '../../src/sessions/run/outcome.ts';
+import type { Outcome } from '../../src/protocol/outcome.ts';
 import type { ProbedEditor } from '../bench/probe.ts';
 
 export interface Spawned {

@@ -3,7 +3,7 @@ import { glob, readFile } from 'node:fs/promises';
 import path from 'node:path';
 import { presets } from '../../src/models/providers/presets.ts';
 import type { ProviderSettings } from '../../src/models/providers/settings.ts';
-import type { Reason } from '../../src/sessions/run/outcome.ts';
+import type { Reason } from '../../src/protocol/outcome.ts';
 import { startProbedEditor, type ProbedEditor } from '../bench/probe.ts';
 import { outcomeOf, spawn, type Spawned } from './children.ts';
 import { BUSY_ID, CONTEXT_TOKENS, MODEL_ID, type Servers } from './servers.ts';

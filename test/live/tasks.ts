@@ -4,7 +4,7 @@ import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { scratchFolder } from '../../scripts/lib/cleanup.ts';
-import type { Outcome } from '../../src/sessions/run/outcome.ts';
+import type { Outcome } from '../../src/protocol/outcome.ts';
 import { startProbedEditor, type ProbedEditor } from '../bench/probe.ts';
 import { outcomeOf, spawn, type Spawned } from './children.ts';
 import { liveCache } from './install.ts';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, vi } from 'vitest';
 import type { Attachment } from '../../src/sessions/policy/admission.ts';
 import type { Child } from '../../src/sessions/storage/child.ts';
-import type { Answer } from '../../src/sessions/policy/consent.ts';
+import type { Answer } from '../../src/protocol/consent.ts';
 import { answer } from '../../src/sessions/operations/lifecycle.ts';
 import type { Manager } from '../../src/sessions/manager.ts';
 import type { Receipt } from '../../src/sessions/operations/operations.ts';

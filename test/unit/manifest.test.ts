@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { TOOL_GROUPS } from '../../src/runtimes/toolGroups.ts';
 import { jsonSchema } from '../../src/runtimes/native/tools/tool.ts';
-import { OPERATIONS } from '../../src/sessions/operations/schemas.ts';
-import { readSettings } from '../../src/sessions/settings.ts';
+import { OPERATIONS } from '../../src/protocol/schemas.ts';
+import { readSettings } from '../../src/protocol/settings.ts';
 
 const read = (file) => readFileSync(new URL(`../../${file}`, import.meta.url), 'utf8');
 const { contributes } = JSON.parse(read('package.json'));

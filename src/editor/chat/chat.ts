@@ -3,7 +3,7 @@ import { messageOf } from '../../base/arguments.ts';
 import { callAsAgent } from '../../sessions/leads/agentCalls.ts';
 import { inline } from '../../base/markdown.ts';
 import { rejection } from '../../sessions/operations/operations.ts';
-import { type OperationName, OPERATIONS } from '../../sessions/operations/schemas.ts';
+import { type OperationName, OPERATIONS } from '../../protocol/schemas.ts';
 import { chatParent } from '../../sessions/operations/spawn.ts';
 import type { App } from '../app.ts';
 import { runVerb } from './verbs.ts';

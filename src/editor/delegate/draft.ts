@@ -1,4 +1,4 @@
-import type { Budget, QueueMode, ToolProfile } from '../../sessions/storage/events.ts';
+import type { Budget, QueueMode, ToolProfile } from '../../protocol/events.ts';
 import type { ModelChoice } from '../providers/index.ts';
 
 export interface Preset {

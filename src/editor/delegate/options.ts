@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import type { Budget, ToolProfile } from '../../sessions/storage/events.ts';
+import type { Budget, ToolProfile } from '../../protocol/events.ts';
 import type { NamedAgent, readNamedAgents } from '../../sessions/agents/namedAgents.ts';
 import type { App } from '../app.ts';
 import { uriOf } from '../folders.ts';

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import * as vscode from 'vscode';
 import type { Child } from '../../sessions/storage/child.ts';
 import { clashesOf, discardChanges, markedChanges, undoApply } from '../../sessions/operations/review.ts';
-import { lastOutcome } from '../../sessions/storage/state.ts';
+import { lastOutcome } from '../../protocol/state.ts';
 import type { ApplyResult } from '../../workspace/types.ts';
 import { withChanges } from '../abilities.ts';
 import type { App } from '../app.ts';

@@ -1,10 +1,10 @@
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import { spendOf } from '../../sessions/policy/budget.ts';
-import { useTags } from '../../sessions/policy/consent.ts';
+import { useTags } from '../../protocol/consent.ts';
 import type { Child } from '../../sessions/storage/child.ts';
 import { overlapsOf } from '../../sessions/operations/review.ts';
-import { lastOutcome } from '../../sessions/storage/state.ts';
+import { lastOutcome } from '../../protocol/state.ts';
 import { budgetUse, cost, duration, statusOf, workedMs } from '../../sessions/status.ts';
 import type { Store } from '../../sessions/storage/store.ts';
 import { abilitiesOf } from '../abilities.ts';

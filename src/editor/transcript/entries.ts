@@ -1,7 +1,7 @@
 import type { ToolCall } from '../../models/types.ts';
-import type { Logged } from '../../sessions/storage/events.ts';
-import { REASONS } from '../../sessions/run/reasons.ts';
-import { describeAnswer, describeUse } from '../../sessions/policy/consent.ts';
+import type { Logged } from '../../protocol/events.ts';
+import { REASONS } from '../../protocol/reasons.ts';
+import { describeAnswer, describeUse } from '../../protocol/consent.ts';
 import { type Entry, visible } from '../../webview/protocol.ts';
 import { plain } from '../text.ts';
 import { hasPlaceholder } from '../../workspace/masking/marks.ts';

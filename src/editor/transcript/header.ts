@@ -1,9 +1,9 @@
 import type { Child } from '../../sessions/storage/child.ts';
-import { useTags } from '../../sessions/policy/consent.ts';
-import type { Reason } from '../../sessions/run/outcome.ts';
-import { REASONS } from '../../sessions/run/reasons.ts';
+import { useTags } from '../../protocol/consent.ts';
+import type { Reason } from '../../protocol/outcome.ts';
+import { REASONS } from '../../protocol/reasons.ts';
 import { markedChanges } from '../../sessions/operations/review.ts';
-import { lastOutcome } from '../../sessions/storage/state.ts';
+import { lastOutcome } from '../../protocol/state.ts';
 import { statusOf } from '../../sessions/status.ts';
 import type { Store } from '../../sessions/storage/store.ts';
 import type { Action, Button, Header } from '../../webview/protocol.ts';

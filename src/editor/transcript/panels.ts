@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
 import type { Child } from '../../sessions/storage/child.ts';
-import type { Logged } from '../../sessions/storage/events.ts';
+import type { Logged } from '../../protocol/events.ts';
 import { markSeen } from '../../sessions/operations/lifecycle.ts';
 import type { FromPage, ToPage } from '../../webview/protocol.ts';
 import type { App } from '../app.ts';

@@ -2,8 +2,8 @@ import { appendFileSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../base/arguments.ts';
 import type { Permission } from '../../execution/types.ts';
-import { Refusal } from '../operations/refusal.ts';
-import type { Standing } from '../policy/consent.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import type { Standing } from '../../protocol/consent.ts';
 
 /** What the user has allowed for a whole folder, kept in its store. Windows only append to the file, so they need no lock. */
 export class FolderConsent {

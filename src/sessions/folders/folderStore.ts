@@ -7,13 +7,13 @@ import { paced } from '../../base/pace.ts';
 import { removeTree } from '../../workspace/fs/disk.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 import type { Bus } from '../host.ts';
-import { Refusal } from '../operations/refusal.ts';
+import { Refusal } from '../../protocol/refusal.ts';
 import { Child } from '../storage/child.ts';
-import type { ChildEvent } from '../storage/events.ts';
+import type { ChildEvent } from '../../protocol/events.ts';
 import { Log } from '../storage/log.ts';
 import { needsRecovery } from '../storage/recovery.ts';
 import { checked } from '../storage/shape.ts';
-import { type ChildState, fold } from '../storage/state.ts';
+import { type ChildState, fold } from '../../protocol/state.ts';
 import { Locks, PRESENCE } from './locks.ts';
 import { StateIndex, type States } from './stateIndex.ts';
 

@@ -3,7 +3,7 @@ import { existsSync, type FSWatcher, mkdirSync, readdirSync, rmSync, watch, writ
 import { rm } from 'node:fs/promises';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { Refusal } from '../operations/refusal.ts';
+import { Refusal } from '../../protocol/refusal.ts';
 import { isProvenDead, newAddress, processOf } from './owner.ts';
 
 /** The key of a lock that each window shares from its first write until it closes. */

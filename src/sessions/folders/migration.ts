@@ -3,7 +3,7 @@ import { mkdir, open, readdir } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { paced } from '../../base/pace.ts';
 import { directoryName, removeTree, rename, tolerate } from '../../workspace/fs/disk.ts';
-import type { Identity } from '../storage/events.ts';
+import type { Identity } from '../../protocol/events.ts';
 import { isChatKey } from '../storage/child.ts';
 import { type FolderStore, keysOf, LOG } from './folderStore.ts';
 import { Locks, PRESENCE } from './locks.ts';

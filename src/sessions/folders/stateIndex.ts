@@ -3,7 +3,7 @@ import { rmSync } from 'node:fs';
 import { readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Child } from '../storage/child.ts';
-import type { ChildState } from '../storage/state.ts';
+import type { ChildState } from '../../protocol/state.ts';
 
 const NAME = 'index.json';
 

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { directoryName, temporaryIn } from '../../workspace/fs/disk.ts';
-import { Refusal } from '../operations/refusal.ts';
+import { Refusal } from '../../protocol/refusal.ts';
 import { CERTAIN, type FolderIdentity, identify, likeness } from './identity.ts';
 
 const RECORD = 'folder.json';

@@ -4,8 +4,8 @@ import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
 import { brief, stuckId } from './news.ts';
 import { Operations, rejection } from '../operations/operations.ts';
-import { Refusal } from '../operations/refusal.ts';
-import type { OperationName } from '../operations/schemas.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import type { OperationName } from '../../protocol/schemas.ts';
 import { statusOf } from '../status.ts';
 import { permitted } from '../policy/toolPolicy.ts';
 

@@ -1,7 +1,7 @@
 import { jsonSchema, parseJson, type Tool } from '../../runtimes/native/tools/tool.ts';
 import { callAsAgent } from './agentCalls.ts';
 import type { Core } from '../core.ts';
-import { type OperationName, OPERATIONS } from '../operations/schemas.ts';
+import { type OperationName, OPERATIONS } from '../../protocol/schemas.ts';
 import type { ActiveTurn } from '../run/turn.ts';
 
 /** The operations as tools of the native loop. Waiting gives up the lead's run slot, so its children can have it. */

@@ -1,6 +1,6 @@
 import type { Child } from '../storage/child.ts';
-import type { News } from '../storage/events.ts';
-import type { Outcome } from '../run/outcome.ts';
+import type { News } from '../../protocol/events.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
 import type { Store } from '../storage/store.ts';
 import { marks } from '../../workspace/masking/marks.ts';
 

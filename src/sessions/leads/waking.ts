@@ -2,8 +2,8 @@ import { messageOf } from '../../base/arguments.ts';
 import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
 import { newsFor } from './news.ts';
-import { Refusal } from '../operations/refusal.ts';
-import { lastOutcome, openRuns } from '../storage/state.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import { lastOutcome, openRuns } from '../../protocol/state.ts';
 
 /** Gives a lead that has stopped a new turn when it has news. A lead that cannot take one hears with its next message. */
 export function wakeLeads({ bus, store, scheduler }: Core): void {

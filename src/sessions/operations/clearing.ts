@@ -1,6 +1,6 @@
 import { needsUser } from '../status.ts';
 import type { Child } from '../storage/child.ts';
-import { holdsWork, openRuns } from '../storage/state.ts';
+import { holdsWork, openRuns } from '../../protocol/state.ts';
 import type { Store } from '../storage/store.ts';
 
 /** Whether Clear Finished may delete the child. A lead and its children go together or stay together. */

@@ -3,15 +3,15 @@ import type { Child } from '../storage/child.ts';
 import type { FolderStore } from '../folders/folderStore.ts';
 import { FolderConsent } from '../folders/consent.ts';
 import type { Core } from '../core.ts';
-import type { Tuning } from '../storage/events.ts';
-import type { Answer } from '../policy/consent.ts';
+import type { Tuning } from '../../protocol/events.ts';
+import type { Answer } from '../../protocol/consent.ts';
 import { resolveModel } from '../policy/modelPolicy.ts';
 import { newsOf, unheard } from '../leads/news.ts';
 import { Stop } from '../run/outcome.ts';
-import { Refusal } from './refusal.ts';
+import { Refusal } from '../../protocol/refusal.ts';
 import type { Submission } from '../run/scheduler.ts';
-import { budget } from './schemas.ts';
-import { type ChildState, holdsWork, lastOutcome, openRuns } from '../storage/state.ts';
+import { budget } from '../../protocol/schemas.ts';
+import { type ChildState, holdsWork, lastOutcome, openRuns } from '../../protocol/state.ts';
 
 /** Resolves to the new run's id. */
 export function send({ scheduler }: Core, child: Child, message: Omit<Submission, 'kind'>): Promise<string> {

@@ -5,12 +5,13 @@ import type { Attachment } from '../policy/admission.ts';
 import { answersTo, type Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
 import { cancel, remove, send } from './lifecycle.ts';
-import { type Outcome, Stop } from '../run/outcome.ts';
-import { Refusal } from './refusal.ts';
+import { Stop } from '../run/outcome.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import { Refusal } from '../../protocol/refusal.ts';
 import { applyChanges } from './review.ts';
-import * as schemas from './schemas.ts';
+import * as schemas from '../../protocol/schemas.ts';
 import { spawn } from './spawn.ts';
-import { keyOfRun, runOf } from '../storage/state.ts';
+import { keyOfRun, runOf } from '../../protocol/state.ts';
 import { summarize } from './summary.ts';
 import { until } from '../until.ts';
 

@@ -2,7 +2,7 @@ import type { ApplyResult, Change } from '../../workspace/types.ts';
 import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
 import { logStanding } from '../storage/recovery.ts';
-import { Refusal } from './refusal.ts';
+import { Refusal } from '../../protocol/refusal.ts';
 import type { Store } from '../storage/store.ts';
 
 const OVERLAPS_PER_FILE = 32;

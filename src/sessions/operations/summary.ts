@@ -1,10 +1,10 @@
 import { spendOf } from '../policy/budget.ts';
-import { describeUse } from '../policy/consent.ts';
+import { describeUse } from '../../protocol/consent.ts';
 import type { Child } from '../storage/child.ts';
-import type { Logged } from '../storage/events.ts';
+import type { Logged } from '../../protocol/events.ts';
 import { fenced, inline } from '../../base/markdown.ts';
-import type { Outcome } from '../run/outcome.ts';
-import { REASONS } from '../run/reasons.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import { REASONS } from '../../protocol/reasons.ts';
 import { markedChanges } from './review.ts';
 import { budgetUse, statusOf } from '../status.ts';
 import type { Store } from '../storage/store.ts';

@@ -1,14 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { canChangeFiles } from '../../runtimes/toolGroups.ts';
 import type { Child } from '../storage/child.ts';
-import type { Budget, Identity, ToolProfile, Tuning } from '../storage/events.ts';
+import type { Budget, Identity, ToolProfile, Tuning } from '../../protocol/events.ts';
 import type { Host } from '../host.ts';
 import { projectInstructions } from '../agents/instructions.ts';
 import { chooseModel, wantsOutsideAgent } from './modelPolicy.ts';
 import { type NamedAgent, readNamedAgents } from '../agents/namedAgents.ts';
-import { Refusal } from '../operations/refusal.ts';
-import type { SpawnRequest } from '../operations/schemas.ts';
-import type { Settings } from '../settings.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import type { SpawnRequest } from '../../protocol/schemas.ts';
+import type { Settings } from '../../protocol/settings.ts';
 import { newId } from '../storage/store.ts';
 import { permitted, PROFILES, toolsFor } from './toolPolicy.ts';
 import { CONTEXT_CHARS, masker } from '../../workspace/masking/masker.ts';

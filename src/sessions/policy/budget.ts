@@ -1,6 +1,6 @@
 import type { Child } from '../storage/child.ts';
-import type { Spend } from '../storage/events.ts';
-import { addSpend } from '../storage/state.ts';
+import type { Spend } from '../../protocol/events.ts';
+import { addSpend } from '../../protocol/state.ts';
 import type { Store } from '../storage/store.ts';
 
 /** A parent's spend includes its children's. */

@@ -1,8 +1,8 @@
 import type { Models } from '../../models/types.ts';
 import type { Child } from '../storage/child.ts';
-import { Refusal } from '../operations/refusal.ts';
-import type { SpawnRequest } from '../operations/schemas.ts';
-import type { Settings } from '../settings.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import type { SpawnRequest } from '../../protocol/schemas.ts';
+import type { Settings } from '../../protocol/settings.ts';
 
 const ACP = 'acp/';
 

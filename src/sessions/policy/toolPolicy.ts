@@ -1,5 +1,5 @@
 import { expandTools } from '../../runtimes/toolGroups.ts';
-import type { Identity, ToolProfile } from '../storage/events.ts';
+import type { Identity, ToolProfile } from '../../protocol/events.ts';
 
 /** Narrowest first. */
 export const PROFILES: Record<ToolProfile, string[]> = {

@@ -1,31 +1,5 @@
+import type { CheckResult, Outcome, Reason, StopReason } from '../../protocol/outcome.ts';
 import type { Ending, Spawned } from '../../runtimes/types.ts';
-
-type StopReason = 'cancelled' | 'superseded' | 'turn_timeout' | 'stalled' | 'budget' | 'interrupted' | 'storage' | 'internal';
-
-export type Reason =
-  | 'answered'
-  | 'handoff'
-  | 'acknowledged'
-  | 'empty'
-  | 'no_change'
-  | 'check_failed'
-  | Extract<Ending, { kind: 'failure' }>['reason']
-  | StopReason;
-
-export interface CheckResult {
-  command: string;
-  passed: boolean;
-  /** It also fails on the files that the child started from. */
-  failedBefore?: boolean;
-}
-
-export interface Outcome {
-  status: 'ok' | 'error' | 'timeout' | 'cancelled';
-  reason: Reason;
-  text: string;
-  changedFiles: string[];
-  check?: CheckResult;
-}
 
 /** Why a run was stopped from outside its runtime. It is the reason of the run's abort signal. */
 export class Stop extends Error {

@@ -9,7 +9,7 @@ import type { Core } from '../core.ts';
 import { leadTools } from '../leads/leadTools.ts';
 import { newsFor } from '../leads/news.ts';
 import { decide, type Evidence, Stop } from './outcome.ts';
-import type { RunState } from '../storage/state.ts';
+import type { RunState } from '../../protocol/state.ts';
 import { ActiveTurn } from './turn.ts';
 
 const NAMED_FILES = 30;

@@ -1,11 +1,11 @@
 import PQueue from 'p-queue';
 import { overrun } from '../policy/budget.ts';
 import type { Child } from '../storage/child.ts';
-import type { ChildEvent } from '../storage/events.ts';
+import type { ChildEvent } from '../../protocol/events.ts';
 import type { Host } from '../host.ts';
 import { interruption, Stop } from './outcome.ts';
-import { Refusal } from '../operations/refusal.ts';
-import { nextRunId, openRuns, type RunState } from '../storage/state.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import { nextRunId, openRuns, type RunState } from '../../protocol/state.ts';
 import type { Store } from '../storage/store.ts';
 
 export const QUEUE_LENGTH = 100;

@@ -2,7 +2,7 @@ import { appendFileSync, mkdirSync, renameSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { messageOf } from '../../base/arguments.ts';
 import type { Child } from './child.ts';
-import type { Identity, Logged } from './events.ts';
+import type { Identity, Logged } from '../../protocol/events.ts';
 import type { Bus } from '../host.ts';
 
 const ROTATE_BYTES = 5_000_000;

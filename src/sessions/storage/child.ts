@@ -1,16 +1,16 @@
 import { messageOf } from '../../base/arguments.ts';
 import type { Runtime } from '../../runtimes/types.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
-import type { ChildEvent, Logged } from './events.ts';
+import type { ChildEvent, Logged } from '../../protocol/events.ts';
 import { History } from './history.ts';
 import type { Live } from '../run/live.ts';
 import type { FolderStore } from '../folders/folderStore.ts';
 import type { Log } from './log.ts';
 import { Stop } from '../run/outcome.ts';
-import { Refusal } from '../operations/refusal.ts';
+import { Refusal } from '../../protocol/refusal.ts';
 import { recover } from './recovery.ts';
 import { checked } from './shape.ts';
-import { advance, type ChildState, fold, openRuns } from './state.ts';
+import { advance, type ChildState, fold, openRuns } from '../../protocol/state.ts';
 import { masked } from './masked.ts';
 import { masker } from '../../workspace/masking/masker.ts';
 

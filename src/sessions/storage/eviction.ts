@@ -3,7 +3,7 @@ import { setLongTimeout } from '../../base/pace.ts';
 import type { Audit } from './audit.ts';
 import type { Child } from './child.ts';
 import type { Bus, Host } from '../host.ts';
-import { Refusal } from '../operations/refusal.ts';
+import { Refusal } from '../../protocol/refusal.ts';
 import type { Scheduler } from '../run/scheduler.ts';
 
 /** Frees children that were left alone. Its one timer runs only while some idle child has something to free. */

@@ -1,6 +1,6 @@
 import type { Message } from '../../models/types.ts';
 import { shrink } from '../../runtimes/native/shrink.ts';
-import type { ChildEvent } from './events.ts';
+import type { ChildEvent } from '../../protocol/events.ts';
 import { hasPlaceholder, PLACEHOLDER_NOTE } from '../../workspace/masking/marks.ts';
 
 const UNANSWERED =

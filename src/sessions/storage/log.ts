@@ -9,7 +9,7 @@ import {
   truncateSync,
   writeFileSync,
 } from 'node:fs';
-import type { Logged } from './events.ts';
+import type { Logged } from '../../protocol/events.ts';
 import { migrate } from './migrate.ts';
 
 const NOTHING: Buffer = Buffer.of();

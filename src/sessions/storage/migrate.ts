@@ -1,5 +1,5 @@
-import { type Answer, questionFor } from '../policy/consent.ts';
-import type { Logged } from './events.ts';
+import { type Answer, questionFor } from '../../protocol/consent.ts';
+import type { Logged } from '../../protocol/events.ts';
 
 const FORMAT_1_ANSWERS: Record<string, Answer | undefined> = { always: 'child', no: 'deny' };
 

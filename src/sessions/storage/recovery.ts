@@ -3,7 +3,7 @@ import { messageOf } from '../../base/arguments.ts';
 import type { Change } from '../../workspace/types.ts';
 import { decide, interruption } from '../run/outcome.ts';
 import type { Child } from './child.ts';
-import { type ChildState, runInFlight } from './state.ts';
+import { type ChildState, runInFlight } from '../../protocol/state.ts';
 
 /** Whether the log shows work that began and did not end. If no window holds the child, that work died with its window. */
 export function needsRecovery(state: ChildState): boolean {

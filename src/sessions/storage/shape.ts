@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { explain } from '../../base/arguments.ts';
-import { REASONS } from '../run/reasons.ts';
-import type { ChildState } from './state.ts';
+import { REASONS } from '../../protocol/reasons.ts';
+import type { ChildState } from '../../protocol/state.ts';
 
 const text = z.string();
 const texts = z.array(text);

@@ -7,9 +7,9 @@ import { glance } from '../folders/identity.ts';
 import { oldStoresFor } from '../folders/oldStores.ts';
 import { storeOf } from '../folders/storeOf.ts';
 import type { Bus, Host } from '../host.ts';
-import { Refusal } from '../operations/refusal.ts';
+import { Refusal } from '../../protocol/refusal.ts';
 import type { Child } from './child.ts';
-import { type ChildEvent, FORMAT, type Identity, type Tuning } from './events.ts';
+import { type ChildEvent, FORMAT, type Identity, type Tuning } from '../../protocol/events.ts';
 import { TouchedFiles } from './touchedFiles.ts';
 
 export function newId(): string {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { FolderConsent } from '../../../src/sessions/folders/consent.ts';
 import { answer } from '../../../src/sessions/operations/lifecycle.ts';
-import type { Answer } from '../../../src/sessions/policy/consent.ts';
+import type { Answer } from '../../../src/protocol/consent.ts';
 import type { Child } from '../../../src/sessions/storage/child.ts';
 import { needsUser, workedMs } from '../../../src/sessions/status.ts';
 import { writeFiles } from '../../support/folders.ts';

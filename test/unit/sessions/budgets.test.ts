@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import type { Budget } from '../../../src/sessions/storage/events.ts';
+import type { Budget } from '../../../src/protocol/events.ts';
 import { markSeen, resume, tune } from '../../../src/sessions/operations/lifecycle.ts';
 import { budgetUse, needsUser } from '../../../src/sessions/status.ts';
 import {

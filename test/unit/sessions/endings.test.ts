@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { REASONS } from '../../../src/sessions/run/reasons.ts';
+import { REASONS } from '../../../src/protocol/reasons.ts';
 import { type Ending, endings } from '../../support/endings.ts';
 import {
   type Accepted,

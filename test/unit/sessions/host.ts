@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { type EditorModels, ModelRegistry } from '../../../src/models/registry.ts';
 import { Manager } from '../../../src/sessions/manager.ts';
-import { readSettings } from '../../../src/sessions/settings.ts';
+import { readSettings } from '../../../src/protocol/settings.ts';
 import type { Buffers } from '../../../src/workspace/buffers.ts';
 import { Workspace } from '../../../src/workspace/workspace.ts';
 

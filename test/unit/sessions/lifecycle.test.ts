@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { TASK_CHARS } from '../../../src/sessions/operations/schemas.ts';
+import { TASK_CHARS } from '../../../src/protocol/schemas.ts';
 import { exportTranscript } from '../../../src/sessions/operations/summary.ts';
 import {
   BAD_KEY,

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { TOOL_GROUPS } from '../../../src/runtimes/toolGroups.ts';
 import { callAsAgent } from '../../../src/sessions/leads/agentCalls.ts';
 import { tune } from '../../../src/sessions/operations/lifecycle.ts';
-import type { OperationName } from '../../../src/sessions/operations/schemas.ts';
+import type { OperationName } from '../../../src/protocol/schemas.ts';
 import { chatParent } from '../../../src/sessions/operations/spawn.ts';
 import { byTask, calls, DONE, edit, finish, HANG, inOrder, key, said, setup, type Window } from '../../support/manager.ts';
 import { delegate, LEAD } from './leading.ts';

@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import type { Logged } from '../../../src/sessions/storage/events.ts';
+import type { Logged } from '../../../src/protocol/events.ts';
 import { resume } from '../../../src/sessions/operations/lifecycle.ts';
 import { decide, type Evidence, Stop } from '../../../src/sessions/run/outcome.ts';
-import { Refusal } from '../../../src/sessions/operations/refusal.ts';
+import { Refusal } from '../../../src/protocol/refusal.ts';
 import {
   type Accepted,
   BAD_KEY,

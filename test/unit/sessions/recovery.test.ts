@@ -1,7 +1,7 @@
 import { appendFileSync, copyFileSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
-import type { ChildEvent } from '../../../src/sessions/storage/events.ts';
+import type { ChildEvent } from '../../../src/protocol/events.ts';
 import { resume } from '../../../src/sessions/operations/lifecycle.ts';
 import { Log } from '../../../src/sessions/storage/log.ts';
 import { exportTranscript } from '../../../src/sessions/operations/summary.ts';

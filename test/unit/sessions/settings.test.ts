@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { projectInstructions } from '../../../src/sessions/agents/instructions.ts';
-import { readSettings } from '../../../src/sessions/settings.ts';
+import { readSettings } from '../../../src/protocol/settings.ts';
 import { MemoryBuffers, tempFolder } from '../../support/folders.ts';
 import { DONE, said, setup } from '../../support/manager.ts';
 import type { Values } from './host.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { questionFor } from '../../../src/sessions/policy/consent.ts';
+import { questionFor } from '../../../src/protocol/consent.ts';
 import type { Entry } from '../../../src/webview/protocol.ts';
 import { header, open, reply, serve, streaming } from './page.ts';
 

@@ -1,9 +1,9 @@
-import type { Usage } from '../../models/types.ts';
-import type { Spawned } from '../../runtimes/types.ts';
-import type { Change } from '../../workspace/types.ts';
-import { keptByChild, type Kind, type Standing } from '../policy/consent.ts';
+import type { Usage } from '../models/types.ts';
+import type { Spawned } from '../runtimes/types.ts';
+import type { Change } from '../workspace/types.ts';
+import { keptByChild, type Kind, type Standing } from './consent.ts';
 import { type Approval, FORMAT, type Identity, type Logged, type News, type RunKind, type Spend, type Tuning } from './events.ts';
-import type { Outcome } from '../run/outcome.ts';
+import type { Outcome } from './outcome.ts';
 
 export interface RunState {
   runId: string;

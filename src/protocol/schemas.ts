@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { described, filled } from '../../base/arguments.ts';
-import { amount, count } from '../settings.ts';
+import { described, filled } from '../base/arguments.ts';
+import { amount, count } from './settings.ts';
 
 export const TASK_CHARS = 1_000_000;
 

@@ -1,4 +1,4 @@
-import type { Permission } from '../../execution/types.ts';
+import type { Permission } from '../execution/types.ts';
 
 /** `everyCommand` is the wider yes for a system without a sandbox. */
 export type Answer = 'once' | 'child' | 'everyCommand' | 'folder' | 'deny';

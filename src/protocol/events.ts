@@ -1,7 +1,7 @@
-import type { RuntimeEvent } from '../../runtimes/types.ts';
-import type { Change, Review } from '../../workspace/types.ts';
-import type { Answer, Kind, Question, Yes } from '../policy/consent.ts';
-import type { Outcome } from '../run/outcome.ts';
+import type { RuntimeEvent } from '../runtimes/types.ts';
+import type { Change, Review } from '../workspace/types.ts';
+import type { Answer, Kind, Question, Yes } from './consent.ts';
+import type { Outcome } from './outcome.ts';
 
 /** The version of the stored log. A release that changes what an event means raises it and migrates older logs. */
 export const FORMAT = 2;
