@@ -202,6 +202,8 @@ export class Workbench {
     await page.goto(new URL(`/?${kind}=${encodeURIComponent(target)}`, this.page.url()).href);
     const window = new Workbench(page, target, this.userData, { stop: () => page.close(), track: this.track });
     await window.ready(since);
+    // The first time that code-server opens a workspace file, it often shows none of its folders.
+    if (kind === 'workspace') await window.reload();
     return window;
   }
 
