@@ -6,7 +6,7 @@ import { Copy, type Shared } from './copy/copy.ts';
 import { directoryName } from './fs/disk.ts';
 import { Git } from './snapshot/git.ts';
 import { Matcher } from './editing/matcher.ts';
-import { Store } from './snapshot/store.ts';
+import { SnapshotStore } from './snapshot/snapshotStore.ts';
 import type { PrivateCopy } from './types.ts';
 import type { Buffers } from './buffers.ts';
 
@@ -18,7 +18,7 @@ export class Workspace {
   private readonly storage: string;
   private readonly git: Git;
   private readonly shared: Shared;
-  private readonly stores = new Map<string, Store>();
+  private readonly stores = new Map<string, SnapshotStore>();
   /** One object for each copy, so that its operations keep their order whoever holds it. */
   private readonly copies = new Map<string, Copy>();
   private readonly disposal = new AbortController();
@@ -70,8 +70,8 @@ export class Workspace {
     await Promise.all([this.resting, this.shared.matcher.rest(), ...[...this.stores.values()].map((store) => store.dispose())]);
   }
 
-  private snapshotsOf(folder: string): Store {
-    const store = this.stores.get(folder) ?? new Store(this.git, this.storage, folder, this.shared.buffers);
+  private snapshotsOf(folder: string): SnapshotStore {
+    const store = this.stores.get(folder) ?? new SnapshotStore(this.git, this.storage, folder, this.shared.buffers);
     this.stores.set(folder, store);
     return store;
   }

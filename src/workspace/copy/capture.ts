@@ -10,7 +10,7 @@ import { isEnvironment, isGeneratedName } from '../snapshot/ignoreRules.ts';
 import { isSecret } from '../snapshot/secrets.ts';
 import type { View } from '../snapshot/view.ts';
 import type { LeftOut } from '../types.ts';
-import type { Layer, Ledger } from './ledger.ts';
+import type { Layer, CopyRecord } from './copyRecord.ts';
 
 /** In a copy's scratch directory: the paths at which files of the user's were put into the checkout, each ended by a NUL. */
 export const BROUGHT = 'brought';
@@ -32,13 +32,13 @@ export class Capture {
   private reported = new Set<string>();
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly record: CopyRecord,
     private readonly root: string,
   ) {}
 
-  /** Finds how the directory differs from `held`, and hands that to `record`. Resolves to the changes that it had to leave out. */
-  async since(held: View, record: (changes: Layer) => Promise<void>): Promise<LeftOut[]> {
-    const { ledger } = this;
+  /** Finds how the directory differs from `held`, and hands that to `save`. Resolves to the changes that it had to leave out. */
+  async since(held: View, save: (changes: Layer) => Promise<void>): Promise<LeftOut[]> {
+    const { record } = this;
     const known = new Map<string, Entry>();
     await paced(await held.files(), ([path, entry]) => known.set(path, entry));
     const { present, unreadable } = await this.scan(held);
@@ -59,7 +59,7 @@ export class Capture {
     const leftOut: LeftOut[] = [];
     const take = async (path: string): Promise<void> => {
       const content = await this.read(path, known.get(path));
-      if (content && entryOf(content) !== known.get(path)) changes.push([path, await ledger.keep(content)]);
+      if (content && entryOf(content) !== known.get(path)) changes.push([path, await record.keep(content)]);
     };
     const large: string[] = [];
     const isOwn = await this.ownership();
@@ -77,7 +77,7 @@ export class Capture {
     await paced(hidden, async (path) => {
       if (isSecret(path) && !isOwn(path) && (await this.differsFromUsers(path))) leftOut.push({ path, why: 'secret' });
     });
-    await record(changes);
+    await save(changes);
     await paced(stamps, ([path, stamp]) => this.stamps.set(path, stamp));
     return leftOut;
   }
@@ -96,7 +96,7 @@ export class Capture {
   }
 
   private async differsFromUsers(path: string): Promise<boolean> {
-    const users = await readFile(join(this.ledger.store.folder, path)).catch(() => undefined);
+    const users = await readFile(join(this.record.store.folder, path)).catch(() => undefined);
     return (await this.read(path))?.bytes.equals(users ?? Buffer.of()) === false;
   }
 
@@ -135,7 +135,7 @@ export class Capture {
 
   /** Tells whether a new file can only be the child's own: the user has none at its path, and we put none there. */
   private async ownership(): Promise<(path: string) => boolean> {
-    const { scratch, store } = this.ledger;
+    const { scratch, store } = this.record;
     const brought = new Set((await readFile(join(scratch, BROUGHT), 'utf8').catch(tolerate('ENOENT')))?.split('\0'));
     return (path) => !brought.has(path) && !statOf(join(store.folder, path));
   }
@@ -153,7 +153,7 @@ export class Capture {
     );
     for (const [, entry] of changes) if (entry) gone.delete(idOf(entry));
     const sizes = new Set<number | undefined>();
-    await paced(gone.values(), async (entry) => sizes.add((await this.ledger.content(entry)).bytes.length));
+    await paced(gone.values(), async (entry) => sizes.add((await this.record.content(entry)).bytes.length));
     const moved: string[] = [];
     await paced(gone.size > 0 ? ignored : [], async (path) => {
       const content = sizes.has(statOf(join(this.root, path))?.size) && isOwn(path) && (await this.read(path));
@@ -164,7 +164,7 @@ export class Capture {
 
   /** The user's rules always hold. The child's own `.gitignore` files can only leave out more. */
   private async worthKeeping(created: string[], present: Set<string>, isOwn: (path: string) => boolean): Promise<string[]> {
-    const { base, scratch, store } = this.ledger;
+    const { base, scratch, store } = this.record;
     const hidden = await store.rules.hidden(created, (path) => isSecret(path) && !isOwn(path));
     const kept = created.filter((path) => !hidden.has(path));
     if (kept.length === 0) return kept;

@@ -6,7 +6,7 @@ import { type Content, type Entry, LINK, PLAIN } from '../snapshot/content.ts';
 import type { View } from '../snapshot/view.ts';
 import type { LeftOut } from '../types.ts';
 import { Capture } from './capture.ts';
-import type { Layer, Ledger } from './ledger.ts';
+import type { Layer, CopyRecord } from './copyRecord.ts';
 
 /** Short, to leave the project most of the 260 characters that many Windows programs allow a path. */
 export const [CHECKOUT, BASELINES, TRASH] = ['w', 'b', 't'];
@@ -39,72 +39,72 @@ export class Checkout {
   private readonly root: string;
   readonly changes: Capture;
 
-  constructor(private readonly ledger: Ledger) {
-    this.top = join(ledger.directory, CHECKOUT);
-    this.place = ledger.state.checkout?.place ?? placeOf(ledger.store.folder);
+  constructor(private readonly record: CopyRecord) {
+    this.top = join(record.directory, CHECKOUT);
+    this.place = record.data.checkout?.place ?? placeOf(record.store.folder);
     this.root = join(this.top, this.place);
-    this.changes = new Capture(ledger, this.root);
+    this.changes = new Capture(record, this.root);
   }
 
   /**
    * Brings the directory up to date and opens the journal for the program that will run in it. Only what the copy changed
    * since the last time is written, so all else in the directory is left alone. The signal can stop only a first checkout.
    */
-  async lend(signal?: AbortSignal): Promise<string> {
-    const { ledger, root } = this;
+  async prepare(signal?: AbortSignal): Promise<string> {
+    const { record, root } = this;
     const held = this.held();
-    const wanted: [string, Entry][] = held ? [] : await abortable(ledger.files.files(), signal);
-    const stale = (await held?.differences(ledger.files)) ?? [];
-    if (!held || stale.length > 0) await ledger.save({ journal: { kind: 'checkout' } });
+    const wanted: [string, Entry][] = held ? [] : await abortable(record.files.files(), signal);
+    const stale = (await held?.differences(record.files)) ?? [];
+    if (!held || stale.length > 0) await record.save({ journal: { kind: 'checkout' } });
     if (!held) {
       await this.remove();
-      for (const directory of [root, ledger.scratch]) await mkdir(directory, { recursive: true });
+      for (const directory of [root, record.scratch]) await mkdir(directory, { recursive: true });
     }
     for (const path of stale) {
-      const entry = await ledger.files.get(path);
+      const entry = await record.files.get(path);
       const blocker = obstacle(root, path);
       if (entry) wanted.push([path, entry]);
       if (entry || !blocker) await removeTree(join(root, blocker ?? path));
       if (!entry && !blocker) await removeEmptyParents(root, path);
     }
     await this.create(wanted, held ? undefined : signal);
-    await ledger.save({ journal: { kind: 'command' }, checkout: this.holding(ledger.files) });
+    await record.save({ journal: { kind: 'command' }, checkout: this.holding(record.files) });
     return realpath(root);
   }
 
-  /** Takes what programs changed into the copy, and closes the journal that `lend` opened. */
+  /** Takes what programs changed into the copy, and closes the journal that `prepare` opened. */
   async capture(): Promise<LeftOut[]> {
-    const { ledger } = this;
+    const { record } = this;
     const held = this.held();
-    if (!held) return ledger.save({ journal: undefined, checkout: undefined }).then(() => []);
-    const record = (changes: Layer): Promise<void> =>
+    if (!held) return record.save({ journal: undefined, checkout: undefined }).then(() => []);
+    const save = (changes: Layer): Promise<void> =>
       changes.length === 0
-        ? ledger.save({ journal: undefined })
-        : ledger.commit(ledger.base, ledger.files.with(changes), {
+        ? record.save({ journal: undefined })
+        : record.commit(record.base, record.files.with(changes), {
             journal: undefined,
             checkout: this.holding(held.with(changes)),
           });
     try {
-      return await this.changes.since(held, record);
+      return await this.changes.since(held, save);
     } catch (error) {
       // Half a capture is of no use, and may be what filled the disk.
-      await ledger.removeUnusedBlobs();
+      await record.removeUnusedBlobs();
       throw error;
     }
   }
 
   remove(): Promise<void> {
-    return removeCheckout(this.ledger.directory);
+    return removeCheckout(this.record.directory);
   }
 
-  private holding({ tree, overlay }: View): Ledger['state']['checkout'] {
+  private holding({ tree, overlay }: View): CopyRecord['data']['checkout'] {
     return { place: this.place, tree, overlay: [...overlay] };
   }
 
   private held(): View | undefined {
-    const { checkout } = this.ledger.state;
+    const { checkout } = this.record.data;
     const intact = !obstacle(this.top, this.place) && statOf(this.root)?.isDirectory();
-    return checkout && intact ? this.ledger.view(checkout.tree, checkout.overlay) : undefined;
+    return checkout && intact ? this.record.view(checkout.tree, checkout.overlay) : undefined;
   }
 
   /** Links come last, so that nothing is written through one whose name differs from a directory's only in letter case. */
@@ -121,7 +121,7 @@ export class Checkout {
     };
     // Each file is written as it arrives, so that large ones do not pile up in memory.
     await overlapped(files, async ([path, entry]) => {
-      const content = await abortable(this.ledger.content(entry), signal);
+      const content = await abortable(this.record.content(entry), signal);
       return content.mode === LINK ? links.push([path, content]) : put(path, content);
     });
     for (const [path, link] of links) {

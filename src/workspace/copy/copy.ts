@@ -7,13 +7,13 @@ import { BASELINES } from './checkout.ts';
 import { CopyQueue } from './copyQueue.ts';
 import { directoryName } from '../fs/disk.ts';
 import * as tools from '../editing/fileTools.ts';
-import { Ledger } from './ledger.ts';
+import { CopyRecord } from './copyRecord.ts';
 import type { Matcher } from '../editing/matcher.ts';
 import { abortable } from '../../base/pace.ts';
 import { filePath } from '../fs/paths.ts';
 import { refresh, restoreDropped } from './refresh.ts';
 import { filesMatching, search } from '../editing/search.ts';
-import type { Store } from '../snapshot/store.ts';
+import type { SnapshotStore } from '../snapshot/snapshotStore.ts';
 import type { ApplyResult, Change, Conflict, Direction, LeftOut, PrivateCopy, Standing } from '../types.ts';
 import type { Buffers } from '../buffers.ts';
 import type { IgnoreRules } from '../snapshot/ignoreRules.ts';
@@ -34,7 +34,7 @@ export class Copy implements PrivateCopy {
 
   constructor(
     private readonly shared: Shared,
-    private readonly store: Store,
+    private readonly store: SnapshotStore,
     private readonly directory: string,
     private readonly onDestroy?: () => void,
   ) {
@@ -48,36 +48,36 @@ export class Copy implements PrivateCopy {
   }
 
   read(path: string): Promise<string> {
-    return this.queue.use((ledger) => abortable(tools.read(ledger, path), this.queue.signal));
+    return this.queue.use((record) => abortable(tools.read(record, path), this.queue.signal));
   }
 
   list(glob?: string): Promise<string[]> {
-    return this.queue.use(async (ledger) =>
-      (await abortable(filesMatching(ledger, this.shared.matcher, glob), this.queue.signal)).map(([path]) => path),
+    return this.queue.use(async (record) =>
+      (await abortable(filesMatching(record, this.shared.matcher, glob), this.queue.signal)).map(([path]) => path),
     );
   }
 
   search(query: Parameters<PrivateCopy['search']>[0], signal: AbortSignal): ReturnType<PrivateCopy['search']> {
     return abortable(
-      this.queue.use((ledger) => abortable(search(ledger, this.shared.matcher, query, signal), signal)),
+      this.queue.use((record) => abortable(search(record, this.shared.matcher, query, signal), signal)),
       signal,
     );
   }
 
   edit(path: string, edits: { oldText: string; newText: string }[]): Promise<string> {
-    return this.queue.use((ledger) => tools.edit(ledger, path, edits));
+    return this.queue.use((record) => tools.edit(record, path, edits));
   }
 
   write(path: string, content: string): Promise<string> {
-    return this.queue.use((ledger) => tools.write(ledger, path, content));
+    return this.queue.use((record) => tools.write(record, path, content));
   }
 
   remove(path: string): Promise<void> {
-    return this.queue.use((ledger) => tools.remove(ledger, path));
+    return this.queue.use((record) => tools.remove(record, path));
   }
 
   move(from: string, to: string): Promise<void> {
-    return this.queue.use((ledger) => tools.move(ledger, from, to));
+    return this.queue.use((record) => tools.move(record, from, to));
   }
 
   changes(): Promise<Change[]> {
@@ -85,12 +85,12 @@ export class Copy implements PrivateCopy {
   }
 
   standing(): Promise<Standing> {
-    this.queue.endLoan();
-    return this.queue.ifUsed<Standing>({ changes: [], unsaved: [] }, async (ledger) => {
-      await noticeSaves(ledger);
-      const { unsaved = [], review: lastReview } = ledger.state;
+    this.queue.endCheckoutUse();
+    return this.queue.ifUsed<Standing>({ changes: [], unsaved: [] }, async (record) => {
+      await noticeSaves(record);
+      const { unsaved = [], review: lastReview } = record.data;
       return {
-        changes: await listChanges(ledger),
+        changes: await listChanges(record),
         unsaved: [...new Set(unsaved.map(({ written }) => written.path))],
         lastReview,
       };
@@ -98,61 +98,61 @@ export class Copy implements PrivateCopy {
   }
 
   bytes(side: 'base' | 'child', given: string): Promise<Uint8Array | undefined> {
-    return this.queue.peek(async (ledger) => {
-      const path = ledger.files.overlay.has(given) ? given : filePath(this.folder, given);
-      return (await ledger.content(await (side === 'base' ? ledger.base : ledger.files).get(path)))?.bytes;
+    return this.queue.peek(async (record) => {
+      const path = record.files.overlay.has(given) ? given : filePath(this.folder, given);
+      return (await record.content(await (side === 'base' ? record.base : record.files).get(path)))?.bytes;
     });
   }
 
   touchedLines(path: string): Promise<[number, number][]> {
-    return this.queue.peek((ledger) => touchedLines(ledger, path));
+    return this.queue.peek((record) => touchedLines(record, path));
   }
 
   conflict(path: string, direction: Direction): Promise<Conflict | undefined> {
-    return this.queue.peek((ledger) => conflictAt(ledger, path, direction));
+    return this.queue.peek((record) => conflictAt(record, path, direction));
   }
 
   resolve(key: string, merged: Uint8Array): Promise<void> {
-    return this.queue.use((ledger) => resolveConflict(ledger, key, merged));
+    return this.queue.use((record) => resolveConflict(record, key, merged));
   }
 
   apply(paths?: string[]): Promise<ApplyResult> {
-    return this.queue.useAlone((ledger) => this.shared.applies.add(() => apply(ledger, paths)));
+    return this.queue.useAlone((record) => this.shared.applies.add(() => apply(record, paths)));
   }
 
   undoApply(): Promise<ApplyResult> {
-    return this.queue.useAlone((ledger) => this.shared.applies.add(() => undoApply(ledger)));
+    return this.queue.useAlone((record) => this.shared.applies.add(() => undoApply(record)));
   }
 
   discard(paths?: string[]): Promise<void> {
-    return this.queue.useAlone((ledger) => discard(ledger, paths));
+    return this.queue.useAlone((record) => discard(record, paths));
   }
 
   refresh(onConflict: 'keep' | 'redo'): ReturnType<PrivateCopy['refresh']> {
-    return this.queue.useAlone(async (ledger) => {
-      await restoreDropped(ledger);
-      await noticeSaves(ledger);
-      return refresh(ledger, await this.queue.seen(ledger), onConflict);
+    return this.queue.useAlone(async (record) => {
+      await restoreDropped(record);
+      await noticeSaves(record);
+      return refresh(record, await this.queue.seen(record), onConflict);
     });
   }
 
   restoreDropped(): Promise<string[]> {
-    this.queue.endLoan();
+    this.queue.endCheckoutUse();
     return this.queue.ifUsed([], restoreDropped);
   }
 
   checkout(): Promise<string> {
     return this.queue.useAlone(async (_, checkout) => {
-      const directory = await checkout.lend(this.queue.signal);
-      this.queue.lent = true;
+      const directory = await checkout.prepare(this.queue.signal);
+      this.queue.checkoutInUse = true;
       return directory;
     });
   }
 
   capture(): Promise<LeftOut[]> {
-    this.queue.endLoan();
-    return this.queue.peek(async (ledger, checkout) =>
-      ledger.state.journal?.kind === 'command' ? checkout.changes.unreported(await checkout.capture()) : [],
+    this.queue.endCheckoutUse();
+    return this.queue.peek(async (record, checkout) =>
+      record.data.journal?.kind === 'command' ? checkout.changes.unreported(await checkout.capture()) : [],
     );
   }
 
@@ -165,12 +165,12 @@ export class Copy implements PrivateCopy {
   }
 
   baseline(): Promise<PrivateCopy> {
-    return this.queue.use(async (ledger) => {
+    return this.queue.use(async (record) => {
       const directory = join(this.directory, BASELINES, directoryName(randomUUID()));
-      const { selected, tree, base } = ledger.state;
-      const twin = await Ledger.open(this.store, directory, { selected, tree, base, child: [], moves: [] });
-      for (const [, entry] of base) await twin.keep(await ledger.content(entry));
-      await twin.save({});
+      const { selected, tree, base } = record.data;
+      const baseline = await CopyRecord.open(this.store, directory, { selected, tree, base, child: [], moves: [] });
+      for (const [, entry] of base) await baseline.keep(await record.content(entry));
+      await baseline.save({});
       const copy = new Copy(this.shared, this.store, directory);
       copy.stopOn(this.queue.signal);
       return copy;

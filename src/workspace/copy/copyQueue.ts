@@ -3,12 +3,12 @@ import PQueue from 'p-queue';
 import { abortable } from '../../base/pace.ts';
 import type { UnsavedBuffer } from '../buffers.ts';
 import { removeTree } from '../fs/disk.ts';
-import type { Store } from '../snapshot/store.ts';
+import type { SnapshotStore } from '../snapshot/snapshotStore.ts';
 import type { View } from '../snapshot/view.ts';
 import { explained, WorkspaceError } from '../types.ts';
 import { BASELINES, Checkout, removeCheckout, TEMP } from './checkout.ts';
 import { settleJournal } from './journal.ts';
-import { Ledger, readState, type State } from './ledger.ts';
+import { CopyRecord, readRecordData, type RecordData } from './copyRecord.ts';
 import { seenBase } from './refresh.ts';
 
 /** What the user saw at one moment. */
@@ -17,31 +17,31 @@ interface UserSnapshot {
   tree: Promise<string>;
 }
 
-type Operation<T> = (ledger: Ledger, checkout: Checkout) => T | Promise<T>;
+type Operation<T> = (record: CopyRecord, checkout: Checkout) => T | Promise<T>;
 
 /** Runs one copy's operations one at a time, in call order. It loads the record on first use, and repairs it before each. */
 export class CopyQueue {
   private readonly queue = new PQueue({ concurrency: 1 });
-  private loaded?: { ledger: Ledger; checkout: Checkout };
+  private loaded?: { record: CopyRecord; checkout: Checkout };
   /** Set from creation until the first snapshot is stored. */
   private fresh?: { selected: string[]; snapshot?: UserSnapshot };
   private storing: Promise<unknown> = Promise.resolve();
   private destroyed = false;
   /** A program may be at work in the checkout, so its open journal is no sign of a crash. */
-  lent = false;
+  checkoutInUse = false;
   /** Ends the waits for a snapshot. */
   signal?: AbortSignal;
 
   constructor(
-    private readonly store: Store,
+    private readonly store: SnapshotStore,
     private readonly directory: string,
   ) {}
 
   /** Takes the base from what the user sees now. A failure is left for the first use, which tries again. */
   begin(selected: string[]): void {
-    const snapshot = this.look();
+    const snapshot = this.takeSnapshot();
     this.fresh = { selected, snapshot };
-    const remember = async (): Promise<void> => (await Ledger.open(this.store, this.directory, this.blank())).save({});
+    const remember = async (): Promise<void> => (await CopyRecord.open(this.store, this.directory, this.blank())).save({});
     if (selected.length > 0) this.queue.add(remember).catch(() => undefined);
     this.storing = snapshot.tree
       .then(() => this.use(() => undefined))
@@ -53,22 +53,22 @@ export class CopyQueue {
   /** Another window may have changed the record, so it is read again if it differs. */
   forget(): void {
     void this.queue.add(async () => {
-      const state = this.loaded && (await readState(this.directory).catch(() => undefined));
+      const data = this.loaded && (await readRecordData(this.directory).catch(() => undefined));
       // An unchanged record keeps what is known about the checkout, which is costly to find out again.
-      if (JSON.stringify(state) !== JSON.stringify(this.loaded?.ledger.state)) this.loaded = undefined;
+      if (JSON.stringify(data) !== JSON.stringify(this.loaded?.record.data)) this.loaded = undefined;
     });
   }
 
   release(): Promise<void> {
-    this.endLoan();
+    this.endCheckoutUse();
     return this.enqueue(async () => {
       // What can be made again goes first, so that a full disk has room for the work that is still to be captured.
       for (const part of [join(this.directory, 'scratch', TEMP), join(this.directory, BASELINES)]) await removeTree(part);
-      const state = await readState(this.directory);
-      if (state?.journal) await this.repaired();
+      const data = await readRecordData(this.directory);
+      if (data?.journal) await this.repaired();
       await removeCheckout(this.directory);
       // The record names a snapshot for the checkout, which could otherwise never be collected.
-      if (state?.checkout) await (await this.load()).ledger.save({ checkout: undefined });
+      if (data?.checkout) await (await this.load()).record.save({ checkout: undefined });
       this.loaded = undefined;
     });
   }
@@ -76,8 +76,8 @@ export class CopyQueue {
   destroy(): Promise<void> {
     return this.enqueue(async () => {
       // Until a half-done apply is taken back, this directory holds the only copy of some of the user's files.
-      const state = await readState(this.directory).catch(() => undefined);
-      if (state?.journal?.kind === 'folder') await this.repaired();
+      const data = await readRecordData(this.directory).catch(() => undefined);
+      if (data?.journal?.kind === 'folder') await this.repaired();
       this.destroyed = true;
       this.loaded = this.fresh = undefined;
       await removeTree(this.directory);
@@ -90,29 +90,29 @@ export class CopyQueue {
     await this.queue.onIdle();
   }
 
-  private look(): UserSnapshot {
+  private takeSnapshot(): UserSnapshot {
     return { unsaved: this.store.buffers.unsaved(this.store.folder), tree: this.store.snapshot() };
   }
 
   /** The files that the user sees, by default now. */
-  async seen(ledger: Ledger, { tree, unsaved }: UserSnapshot = this.look()): Promise<View> {
-    return abortable(seenBase(ledger, await abortable(tree, this.signal), unsaved), this.signal);
+  async seen(record: CopyRecord, { tree, unsaved }: UserSnapshot = this.takeSnapshot()): Promise<View> {
+    return abortable(seenBase(record, await abortable(tree, this.signal), unsaved), this.signal);
   }
 
   /** Like `use`, but without waiting for a first snapshot: a copy that has none yet has no changes either. */
-  ifUsed<T>(otherwise: T, operation: (ledger: Ledger) => Promise<T>): Promise<T> {
+  ifUsed<T>(otherwise: T, operation: (record: CopyRecord) => Promise<T>): Promise<T> {
     return this.enqueue(async () => {
-      const state = this.fresh ? undefined : (this.loaded?.ledger.state ?? (await readState(this.directory)));
-      return state?.tree ? operation((await this.repaired()).ledger) : otherwise;
+      const data = this.fresh ? undefined : (this.loaded?.record.data ?? (await readRecordData(this.directory)));
+      return data?.tree ? operation((await this.repaired()).record) : otherwise;
     });
   }
 
   /** From the next operation on, no program is at work in the checkout, so whatever it left there is captured first. */
-  endLoan(): void {
-    void this.queue.add(() => (this.lent = false));
+  endCheckoutUse(): void {
+    void this.queue.add(() => (this.checkoutInUse = false));
   }
 
-  private blank(): State {
+  private blank(): RecordData {
     return { selected: this.fresh?.selected ?? [], base: [], child: [], moves: [] };
   }
 
@@ -123,37 +123,37 @@ export class CopyQueue {
   }
 
   use<T>(operation: Operation<T>): Promise<T> {
-    return this.enqueue(() => this.repaired().then(({ ledger, checkout }) => operation(ledger, checkout)));
+    return this.enqueue(() => this.repaired().then(({ record, checkout }) => operation(record, checkout)));
   }
 
   /** For an operation that cannot overlap a program in the checkout. */
   useAlone<T>(operation: Operation<T>): Promise<T> {
-    this.endLoan();
+    this.endCheckoutUse();
     return this.use(operation);
   }
 
   /** Leaves the journal alone: in a window that does not hold the child, it may describe work that is still going on. */
   peek<T>(operation: Operation<T>): Promise<T> {
-    return this.enqueue(() => this.load().then(({ ledger, checkout }) => operation(ledger, checkout)));
+    return this.enqueue(() => this.load().then(({ record, checkout }) => operation(record, checkout)));
   }
 
-  private async repaired(): Promise<{ ledger: Ledger; checkout: Checkout }> {
+  private async repaired(): Promise<{ record: CopyRecord; checkout: Checkout }> {
     const loaded = await this.load();
-    if (!this.lent) await settleJournal(loaded.ledger, loaded.checkout);
+    if (!this.checkoutInUse) await settleJournal(loaded.record, loaded.checkout);
     return loaded;
   }
 
-  private async load(): Promise<{ ledger: Ledger; checkout: Checkout }> {
+  private async load(): Promise<{ record: CopyRecord; checkout: Checkout }> {
     if (this.loaded) return this.loaded;
     if (this.destroyed) throw new WorkspaceError("This child's files were deleted. Start a new child.");
-    const state = (this.fresh ? undefined : await readState(this.directory)) ?? this.blank();
-    const snapshot = state.tree ? undefined : (this.fresh?.snapshot ?? this.look());
-    const ledger = await Ledger.open(this.store, this.directory, state);
+    const data = (this.fresh ? undefined : await readRecordData(this.directory)) ?? this.blank();
+    const snapshot = data.tree ? undefined : (this.fresh?.snapshot ?? this.takeSnapshot());
+    const record = await CopyRecord.open(this.store, this.directory, data);
     if (snapshot) {
-      const base = await this.seen(ledger, snapshot);
-      await ledger.commit(base, base);
+      const base = await this.seen(record, snapshot);
+      await record.commit(base, base);
     }
     this.fresh = undefined;
-    return (this.loaded = { ledger, checkout: new Checkout(ledger) });
+    return (this.loaded = { record, checkout: new Checkout(record) });
   }
 }

@@ -1,6 +1,6 @@
 import { type FolderWrites, takeBackWrites } from '../merge/folderWrites.ts';
 import type { Checkout } from './checkout.ts';
-import type { Ledger } from './ledger.ts';
+import type { CopyRecord } from './copyRecord.ts';
 
 /**
  * The change of several files that is under way. It is saved in the copy's record before the first file changes, and the
@@ -16,14 +16,14 @@ export type Journal =
   | { kind: 'command' };
 
 /** Finishes or takes back whatever the journal names, after a crash or a failed write. If this fails too, the journal stays. */
-export async function settleJournal(ledger: Ledger, checkout: Checkout): Promise<void> {
-  const { journal } = ledger.state;
+export async function settleJournal(record: CopyRecord, checkout: Checkout): Promise<void> {
+  const { journal } = record.data;
   switch (journal?.kind) {
     case 'folder':
-      return takeBack(ledger, journal);
+      return takeBack(record, journal);
     case 'checkout':
       await checkout.remove();
-      return ledger.save({ journal: undefined, checkout: undefined });
+      return record.save({ journal: undefined, checkout: undefined });
     case 'command':
       await checkout.capture();
       return;
@@ -31,7 +31,7 @@ export async function settleJournal(ledger: Ledger, checkout: Checkout): Promise
   }
 }
 
-export async function takeBack(ledger: Ledger, writes: FolderWrites): Promise<void> {
-  await takeBackWrites(ledger, writes);
-  await ledger.save({ journal: undefined });
+export async function takeBack(record: CopyRecord, writes: FolderWrites): Promise<void> {
+  await takeBackWrites(record, writes);
+  await record.save({ journal: undefined });
 }

@@ -1,5 +1,5 @@
 import { type Entry, LINK, modeOf } from '../snapshot/content.ts';
-import type { Ledger } from '../copy/ledger.ts';
+import type { CopyRecord } from '../copy/copyRecord.ts';
 import { MAX_PATTERN_LENGTH } from '../limits.ts';
 import type { Match, Matcher } from './matcher.ts';
 import { batches, paced } from '../../base/pace.ts';
@@ -43,12 +43,12 @@ function toRegExp(pattern: string): RegExp {
 
 /** A glob without a slash matches names at any depth, and a directory's path stands for all that is in it. */
 export async function filesMatching(
-  ledger: Ledger,
+  record: CopyRecord,
   matcher: Matcher,
   given = '',
   signal?: AbortSignal,
 ): Promise<[string, Entry][]> {
-  const { files, store } = ledger;
+  const { files, store } = record;
   const path = insideAsGiven(store.folder, given);
   if (path === undefined)
     throw new WorkspaceError(`${given} is outside the folder. Use a glob relative to it, such as src/**/*.ts.`);
@@ -86,7 +86,7 @@ function around({ start, end, at }: Match, piece: (start: number, end: number) =
   return before + piece(from, to).toWellFormed() + after;
 }
 
-export async function search(ledger: Ledger, matcher: Matcher, query: Query, signal: AbortSignal): Promise<Hits> {
+export async function search(record: CopyRecord, matcher: Matcher, query: Query, signal: AbortSignal): Promise<Hits> {
   const pattern = compile(query.pattern, toRegExp);
   const hits: Hits = [];
   let job = { paths: [] as string[], texts: [] as string[], size: 0 };
@@ -107,20 +107,20 @@ export async function search(ledger: Ledger, matcher: Matcher, query: Query, sig
   };
   const take = async ({ path, entry, bytes }: Arrival): Promise<void> => {
     if (hits.length >= query.limit) return;
-    const text = (await decodeFile(ledger, path, bytes ?? (await ledger.content(entry)).bytes))?.text ?? '';
+    const text = (await decodeFile(record, path, bytes ?? (await record.content(entry)).bytes))?.text ?? '';
     job.paths.push(path);
     job.texts.push(text);
     job.size += text.length;
     if (job.size >= CHARACTERS_PER_JOB) await flush();
   };
   let arrived: Arrival[] = [];
-  for (const batch of batches(await filesMatching(ledger, matcher, query.glob, signal), FILES_PER_READ)) {
+  for (const batch of batches(await filesMatching(record, matcher, query.glob, signal), FILES_PER_READ)) {
     signal.throwIfAborted();
     if (hits.length >= query.limit) break;
     // Git reads this batch while the last one is matched.
     [arrived] = await Promise.all([
       readAhead(
-        ledger,
+        record,
         batch.filter(([, entry]) => modeOf(entry) !== LINK),
       ),
       paced(arrived, take),
@@ -135,12 +135,12 @@ export async function search(ledger: Ledger, matcher: Matcher, query: Query, sig
  * Git hands files over one by one, with no size known before, so what is not text or finds no room is dropped as it arrives.
  * The copy's own files would arrive all at once, and are left for their turn.
  */
-function readAhead(ledger: Ledger, files: [string, Entry][]): Promise<Arrival[]> {
+function readAhead(record: CopyRecord, files: [string, Entry][]): Promise<Arrival[]> {
   let room = BYTES_PER_READ;
   return Promise.all(
     files.map(async ([path, entry]): Promise<Arrival> => {
-      if (ledger.files.overlay.has(path)) return { path, entry };
-      const { bytes } = await ledger.content(entry);
+      if (record.files.overlay.has(path)) return { path, entry };
+      const { bytes } = await record.content(entry);
       if (!isText(bytes)) return { path, entry, bytes: Buffer.of() };
       room -= bytes.length;
       return { path, entry, bytes: room >= 0 ? bytes : undefined };

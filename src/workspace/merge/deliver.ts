@@ -2,51 +2,59 @@ import { messageOf } from '../../base/arguments.ts';
 import { overlapped } from '../../base/pace.ts';
 import { vacated } from '../copy/changes.ts';
 import { takeBack } from '../copy/journal.ts';
-import type { Ledger, Step } from '../copy/ledger.ts';
+import type { CopyRecord, FileChange } from '../copy/copyRecord.ts';
 import { readContent, statOf, temporaryIn } from '../fs/disk.ts';
 import { type Content, type Entry, idOf, LINK, same } from '../snapshot/content.ts';
 import { StorageError, WorkspaceError } from '../types.ts';
 import { makeWrites, planWrites } from './folderWrites.ts';
-import { CONFLICT, mergeStep } from './merge.ts';
+import { CONFLICT, mergeChange } from './merge.ts';
 import { UserFiles } from './userFiles.ts';
 
 const ATTEMPTS = 5;
 
 /** What a delivery does to the user's files. */
 export interface Delivery {
-  written: Step[];
+  written: FileChange[];
   /** The paths whose new text goes into an unsaved buffer, each with the file that stays on disk. */
   unsaved: Map<string, Entry | null>;
 }
 
 /**
- * Merges changes into the user's files, all or none, and starts over if the user types meanwhile. `record` saves the
+ * Merges changes into the user's files, all or none, and starts over if the user types meanwhile. `saveResult` saves the
  * result, and must clear the journal in the same write. Resolves to the paths that conflict.
  */
-export async function deliver(ledger: Ledger, steps: Step[], record: (delivery: Delivery) => Promise<void>): Promise<string[]> {
-  const { folder } = ledger.store;
+export async function deliver(
+  record: CopyRecord,
+  changes: FileChange[],
+  saveResult: (delivery: Delivery) => Promise<void>,
+): Promise<string[]> {
+  const { folder } = record.store;
   if (!statOf(folder)) throw new WorkspaceError(`The folder ${folder} no longer exists. Restore it and try again.`);
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-    const user = await UserFiles.now(ledger.store);
-    const { written, conflicts } = await mergeAll(ledger, steps, user);
+    const user = await UserFiles.now(record.store);
+    const { written, conflicts } = await mergeAll(record, changes, user);
     if (conflicts.length > 0) return conflicts;
-    if (await write(ledger, written, user, record)) return [];
+    if (await write(record, written, user, saveResult)) return [];
   }
   throw new WorkspaceError('Your files kept changing during the merge, so nothing was changed. Try again in a moment.');
 }
 
-async function mergeAll(ledger: Ledger, steps: Step[], user: UserFiles): Promise<{ written: Step[]; conflicts: string[] }> {
-  const look = user.looking(vacated(steps));
+async function mergeAll(
+  record: CopyRecord,
+  changes: FileChange[],
+  user: UserFiles,
+): Promise<{ written: FileChange[]; conflicts: string[] }> {
+  const look = user.lookup(vacated(changes));
   // An unsaved buffer can only have its text replaced. It cannot be deleted, renamed or turned into a link.
-  const losesBuffer = ({ path, from, after }: Step<Content | undefined>): boolean =>
+  const losesBuffer = ({ path, from, after }: FileChange<Content | undefined>): boolean =>
     user.buffers.has(from ?? path) && (from !== undefined || !after || after.mode === LINK);
-  const written: Step[] = [];
+  const written: FileChange[] = [];
   const conflicts: string[] = [];
-  await overlapped(steps, async (step) => {
-    const result = await mergeStep(ledger, await ledger.contents(step), look, { byHand: step.path });
-    if (result === CONFLICT || losesBuffer(result)) conflicts.push(step.path);
+  await overlapped(changes, async (change) => {
+    const result = await mergeChange(record, await record.contents(change), look, { byHand: change.path });
+    if (result === CONFLICT || losesBuffer(result)) conflicts.push(change.path);
     else if (result.from !== undefined || !same(result.before, result.after)) {
-      const [before, after] = [await ledger.keep(result.before), await ledger.keep(result.after)];
+      const [before, after] = [await record.keep(result.before), await record.keep(result.after)];
       written.push({ ...result, before, after });
     }
   });
@@ -55,25 +63,25 @@ async function mergeAll(ledger: Ledger, steps: Step[], user: UserFiles): Promise
 
 /** False, with nothing changed, if the user's files are no longer those that were merged. */
 async function write(
-  ledger: Ledger,
-  written: Step[],
+  record: CopyRecord,
+  written: FileChange[],
   user: UserFiles,
-  record: (delivery: Delivery) => Promise<void>,
+  saveResult: (delivery: Delivery) => Promise<void>,
 ): Promise<boolean> {
   const { folder } = user;
   const onDisk = written.filter(({ path }) => !user.buffers.has(path));
-  const inBuffers: Step[] = [];
-  const modes: Step[] = [];
+  const inBuffers: FileChange[] = [];
+  const modes: FileChange[] = [];
   const unsaved = new Map<string, Entry | null>();
-  for (const step of written.filter(({ path }) => user.buffers.has(path))) {
-    const { path, before, after } = step;
+  for (const change of written.filter(({ path }) => user.buffers.has(path))) {
+    const { path, before, after } = change;
     const saved = await readContent(folder, path);
-    const entry = await ledger.keep(saved);
+    const entry = await record.keep(saved);
     // A buffer holds only text, so a change of mode goes to the file on disk.
-    const mode = (await ledger.content(after))?.mode ?? saved?.mode;
-    if (saved && mode && mode !== saved.mode) modes.push({ path, before: entry, after: await ledger.keep({ ...saved, mode }) });
+    const mode = (await record.content(after))?.mode ?? saved?.mode;
+    if (saved && mode && mode !== saved.mode) modes.push({ path, before: entry, after: await record.keep({ ...saved, mode }) });
     if (before && after && idOf(before) === idOf(after)) continue;
-    inBuffers.push(step);
+    inBuffers.push(change);
     if (!user.buffers.get(path)?.untitled) unsaved.set(path, entry);
   }
 
@@ -82,24 +90,24 @@ async function write(
     temporary: temporaryIn(''),
     writes: await planWrites(folder, [...onDisk, ...modes]),
   } as const;
-  await ledger.save({ journal });
+  await record.save({ journal });
   let failure: unknown;
   let edited = false;
   try {
     const noNewBuffer = async (): Promise<boolean> => {
-      const { buffers } = await UserFiles.now(ledger.store);
+      const { buffers } = await UserFiles.now(record.store);
       return !onDisk.some(({ path, from }) => buffers.has(path) || buffers.has(from ?? path));
     };
     edited =
-      (await noNewBuffer()) && (await makeWrites(ledger, journal)) && (await editBuffers(ledger, inBuffers, user, 'after'));
-    if (edited) return await record({ written, unsaved }).then(() => true);
+      (await noNewBuffer()) && (await makeWrites(record, journal)) && (await editBuffers(record, inBuffers, user, 'after'));
+    if (edited) return await saveResult({ written, unsaved }).then(() => true);
   } catch (error) {
     failure = error;
   }
   const cause = `Your files could not be written (${messageOf(failure ?? 'they changed meanwhile')}).`;
   try {
-    if (edited) await editBuffers(ledger, inBuffers, await UserFiles.now(ledger.store), 'before');
-    await takeBack(ledger, journal);
+    if (edited) await editBuffers(record, inBuffers, await UserFiles.now(record.store), 'before');
+    await takeBack(record, journal);
   } catch (error) {
     const next = 'Nothing is lost: put that right and try again, and any file that is half applied is put back first.';
     throw new StorageError(`${cause} Taking the change back failed too (${messageOf(error)}). ${next}`, { cause: error });
@@ -109,13 +117,18 @@ async function write(
 }
 
 /** Gives each buffer one side of its change. False, with none edited, unless all of them still hold the other side. */
-async function editBuffers(ledger: Ledger, steps: Step[], user: UserFiles, side: 'before' | 'after'): Promise<boolean> {
+async function editBuffers(
+  record: CopyRecord,
+  changes: FileChange[],
+  user: UserFiles,
+  side: 'before' | 'after',
+): Promise<boolean> {
   const edits = [];
-  for (const step of steps) {
-    const buffer = user.buffers.get(step.path);
-    const { [side]: wanted, [side === 'after' ? 'before' : 'after']: expected } = await ledger.contents(step);
+  for (const change of changes) {
+    const buffer = user.buffers.get(change.path);
+    const { [side]: wanted, [side === 'after' ? 'before' : 'after']: expected } = await record.contents(change);
     if (!buffer || !wanted || !expected?.bytes.equals(await buffer.bytes())) return false;
     edits.push({ path: buffer.path, version: buffer.version, bytes: wanted.bytes });
   }
-  return edits.length === 0 || ledger.store.buffers.replace(user.folder, edits);
+  return edits.length === 0 || record.store.buffers.replace(user.folder, edits);
 }

@@ -34,7 +34,7 @@ async function align(before: string[], after: string[]): Promise<[number, number
     const pairs =
       added || removed
         ? []
-        : old.slice(oldAt, oldAt + count).map((index, step): [number, number] => [index, next[nextAt + step] ?? 0]);
+        : old.slice(oldAt, oldAt + count).map((index, offset): [number, number] => [index, next[nextAt + offset] ?? 0]);
     if (!added) oldAt += count;
     if (!removed) nextAt += count;
     return pairs;

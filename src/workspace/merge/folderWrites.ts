@@ -1,7 +1,7 @@
 import { chmod, chown, link, mkdir, open, rm, rmdir, unlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { paced } from '../../base/pace.ts';
-import type { Ledger, Step } from '../copy/ledger.ts';
+import type { CopyRecord, FileChange } from '../copy/copyRecord.ts';
 import { createContent, HAS_MODES, obstacle, readContent, removeEmptyParents, rename, statOf, tolerate } from '../fs/disk.ts';
 import { folded, parents } from '../fs/paths.ts';
 import { type Content, type Entry, entryOf, EXECUTABLE, idOf, LINK, modeOf } from '../snapshot/content.ts';
@@ -29,9 +29,9 @@ export interface FolderWrites {
 }
 
 /** Turns changes into writes, in an order in which every file exists under at least one of its names wherever that is possible. */
-export async function planWrites(folder: string, steps: Step[]): Promise<FolderWrite[]> {
+export async function planWrites(folder: string, changes: FileChange[]): Promise<FolderWrite[]> {
   const writes: FolderWrite[] = [];
-  await paced(steps, ({ path, from, before, after }) => {
+  await paced(changes, ({ path, from, before, after }) => {
     const stats = before && statOf(join(folder, from ?? path));
     const access = stats?.isFile() ? { mode: stats.mode, uid: stats.uid, gid: stats.gid } : undefined;
     const linked = stats?.isFile() && stats.nlink > 1 && after !== null && modeOf(after) !== LINK;
@@ -52,12 +52,12 @@ export async function planWrites(folder: string, steps: Step[]): Promise<FolderW
 }
 
 /** Makes the writes. False as soon as a file is not what the plan expected, which leaves the earlier writes to be taken back. */
-export async function makeWrites(ledger: Ledger, { temporary, writes }: FolderWrites): Promise<boolean> {
-  const { folder } = ledger.store;
+export async function makeWrites(record: CopyRecord, { temporary, writes }: FolderWrites): Promise<boolean> {
+  const { folder } = record.store;
   for (const write of writes) {
-    const now = await look(folder, write.path);
+    const now = await fileAt(folder, write.path);
     if (now === 'blocked' || (now ? entryOf(now) : null) !== write.before) return false;
-    await put(ledger, write, now, write.after, temporary);
+    await put(record, write, now, write.after, temporary);
     if (!write.after) await removeEmptyParents(folder, write.path);
   }
   return true;
@@ -67,19 +67,19 @@ export async function makeWrites(ledger: Ledger, { temporary, writes }: FolderWr
  * Puts back every file that the writes changed, however many of them were made. It can itself be cut short and repeated.
  * A file that is neither as before nor as after has been changed by the user since, and is left alone.
  */
-export async function takeBackWrites(ledger: Ledger, { temporary, writes }: FolderWrites): Promise<void> {
-  const { folder } = ledger.store;
+export async function takeBackWrites(record: CopyRecord, { temporary, writes }: FolderWrites): Promise<void> {
+  const { folder } = record.store;
   if (!statOf(folder)) throw new StorageError(`The folder ${folder} no longer exists. Restore it and try again.`);
   const leftAlone = new Set<string>();
   for (const write of writes.toReversed()) {
     const { path, before, partner, newParents = [] } = write;
     if (!obstacle(folder, path)) await rm(join(folder, dirname(path), temporary), { force: true });
-    const now = await look(folder, path);
+    const now = await fileAt(folder, path);
     // If a renamed file could not go back to its old path, the new one may hold the only copy of the user's edits.
     const stranded = !before && partner !== undefined && leftAlone.has(partner);
     if (now === 'blocked' || stranded) leftAlone.add(path);
     else if ((now ? entryOf(now) : null) !== before) {
-      if (await isOurs(ledger, write, now)) await put(ledger, write, now, before, temporary);
+      if (await isOurs(record, write, now)) await put(record, write, now, before, temporary);
       else leftAlone.add(path);
     }
     // A directory that is in use, or was never made, stays as it is.
@@ -90,34 +90,34 @@ export async function takeBackWrites(ledger: Ledger, { temporary, writes }: Fold
 }
 
 /** The file at a path. It is `blocked` by a directory, a link on the way, or a file that no copy can hold. */
-async function look(folder: string, path: string): Promise<Content | undefined | 'blocked'> {
+async function fileAt(folder: string, path: string): Promise<Content | undefined | 'blocked'> {
   if (obstacle(folder, path)) return 'blocked';
   return (await readContent(folder, path)) ?? (statOf(join(folder, path)) && 'blocked');
 }
 
 /** Whether the file is as the write left it. Modes do not count, since some file systems do not keep them. */
-async function isOurs(ledger: Ledger, { before, after, linked }: FolderWrite, now: Content | undefined): Promise<boolean> {
+async function isOurs(record: CopyRecord, { before, after, linked }: FolderWrite, now: Content | undefined): Promise<boolean> {
   if (!now || !after) return !now && !after;
   if (idOf(entryOf(now)) === idOf(after)) return true;
   if (!linked || !before) return false;
   // A write in place that was cut short leaves, at each offset, the byte of one version or the other.
-  const [{ bytes: old }, { bytes: next }] = [await ledger.content(before), await ledger.content(after)];
+  const [{ bytes: old }, { bytes: next }] = [await record.content(before), await record.content(after)];
   return (
     now.bytes.length >= Math.min(old.length, next.length) && now.bytes.every((byte, at) => byte === old[at] || byte === next[at])
   );
 }
 
 async function put(
-  ledger: Ledger,
+  record: CopyRecord,
   write: FolderWrite,
   now: Content | undefined,
   entry: Entry | null,
   name: string,
 ): Promise<void> {
-  const { folder } = ledger.store;
+  const { folder } = record.store;
   const target = join(folder, write.path);
   if (!entry) return unlink(target);
-  const content = await ledger.content(entry);
+  const content = await record.content(entry);
   // A power cut can leave a stored file empty, and that must never reach the user's folder.
   if (entryOf(content) !== entry) throw new StorageError(`The stored copy of ${write.path} is damaged.`);
 

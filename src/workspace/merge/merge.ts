@@ -2,15 +2,15 @@ import { isAscii, isUtf8 } from 'node:buffer';
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import type { Ledger, Step } from '../copy/ledger.ts';
+import type { CopyRecord, FileChange } from '../copy/copyRecord.ts';
 import { MAX_GIT_MS } from '../limits.ts';
 import { type Content, entryOf, idOf, LINK, PLAIN, same } from '../snapshot/content.ts';
-import { storeEnv } from '../snapshot/store.ts';
+import { storeEnv } from '../snapshot/snapshotStore.ts';
 
 export const CONFLICT = 'conflict';
 
 /** The file at a path, or a conflict where something that cannot be merged is in the way. */
-export type Look = (path: string) => Promise<Content | undefined | typeof CONFLICT>;
+export type FileLookup = (path: string) => Promise<Content | undefined | typeof CONFLICT>;
 
 /** The side whose lines win where both changed the same ones. */
 type Winner = 'ours' | 'theirs';
@@ -32,7 +32,7 @@ export function conflictKey(path: string, versions: Versions): string {
 }
 
 /** Undefined on a conflict. */
-async function gitMerge({ store, scratch }: Ledger, versions: Versions, winner?: Winner): Promise<Buffer | undefined> {
+async function gitMerge({ store, scratch }: CopyRecord, versions: Versions, winner?: Winner): Promise<Buffer | undefined> {
   if (versions.some((bytes) => bytes.subarray(0, BINARY_PROBE_BYTES).includes(0))) return undefined;
   await mkdir(scratch, { recursive: true });
   const directory = await mkdtemp(join(scratch, 'merge-'));
@@ -51,26 +51,31 @@ async function gitMerge({ store, scratch }: Ledger, versions: Versions, winner?:
 }
 
 /** Git cannot see lines in UTF-16, so such files are merged as UTF-8 and converted back. */
-async function mergeUtf16(ledger: Ledger, versions: Versions, bigEndian: boolean, winner?: Winner): Promise<Buffer | undefined> {
+async function mergeUtf16(
+  record: CopyRecord,
+  versions: Versions,
+  bigEndian: boolean,
+  winner?: Winner,
+): Promise<Buffer | undefined> {
   const swapped = (bytes: Buffer): Buffer => (bigEndian ? Buffer.from(bytes).swap16() : bytes);
   const texts = versions.map((bytes) => swapped(bytes).toString('utf16le'));
   if (!texts.every((text) => text.isWellFormed())) return undefined;
-  const merged = await gitMerge(ledger, texts.map((text) => Buffer.from(text)) as Versions, winner);
+  const merged = await gitMerge(record, texts.map((text) => Buffer.from(text)) as Versions, winner);
   return merged && swapped(Buffer.from(merged.toString(), 'utf16le'));
 }
 
-async function mergeBytes(ledger: Ledger, versions: Versions, settlement?: Settlement): Promise<Buffer | undefined> {
+async function mergeBytes(record: CopyRecord, versions: Versions, settlement?: Settlement): Promise<Buffer | undefined> {
   const [base, ours, theirs] = versions;
   if (ours.equals(base) || ours.equals(theirs)) return theirs;
   if (theirs.equals(base)) return ours;
-  const byHand = typeof settlement === 'object' && ledger.state.resolved?.[conflictKey(settlement.byHand, versions)];
-  if (byHand) return (await ledger.content(byHand)).bytes;
+  const byHand = typeof settlement === 'object' && record.data.resolved?.[conflictKey(settlement.byHand, versions)];
+  if (byHand) return (await record.content(byHand)).bytes;
 
   const winner = typeof settlement === 'string' ? settlement : undefined;
   const allStartWith = (mark: number): boolean =>
     versions.every((bytes) => bytes.length >= 2 && bytes.length % 2 === 0 && bytes.readUInt16BE() === mark);
-  if (allStartWith(0xfffe) || allStartWith(0xfeff)) return mergeUtf16(ledger, versions, allStartWith(0xfeff), winner);
-  const merged = await gitMerge(ledger, versions, winner);
+  if (allStartWith(0xfffe) || allStartWith(0xfeff)) return mergeUtf16(record, versions, allStartWith(0xfeff), winner);
+  const merged = await gitMerge(record, versions, winner);
   // One side is UTF-8 and the other added bytes in another encoding: no editor could read the result.
   const garbled = merged && !isUtf8(merged) && [ours, theirs].some((bytes) => !isAscii(bytes) && isUtf8(bytes));
   return garbled ? undefined : merged;
@@ -78,30 +83,30 @@ async function mergeBytes(ledger: Ledger, versions: Versions, settlement?: Settl
 
 /** The three-way merge of one file, with git's verdict and bytes. Undefined stands for a file that does not exist. */
 export async function merge(
-  ledger: Ledger,
+  record: CopyRecord,
   [base, ours, theirs]: (Content | undefined)[],
   settlement?: Settlement,
 ): Promise<Content | undefined | typeof CONFLICT> {
   if (same(ours, base) || same(ours, theirs)) return theirs;
   if (same(theirs, base)) return ours;
   if (!base || !ours || !theirs || [base, ours, theirs].some(({ mode }) => mode === LINK)) return CONFLICT;
-  const bytes = await mergeBytes(ledger, [base.bytes, ours.bytes, theirs.bytes], settlement);
+  const bytes = await mergeBytes(record, [base.bytes, ours.bytes, theirs.bytes], settlement);
   return bytes ? { mode: ours.mode === base.mode ? theirs.mode : ours.mode, bytes } : CONFLICT;
 }
 
 /** Merges a change, which may be a rename, onto another side's files. The result says what happens to those files. */
-export async function mergeStep(
-  ledger: Ledger,
-  step: Step<Content | undefined>,
-  look: Look,
+export async function mergeChange(
+  record: CopyRecord,
+  change: FileChange<Content | undefined>,
+  look: FileLookup,
   settlement?: Settlement,
-): Promise<Step<Content | undefined> | typeof CONFLICT> {
-  const { path, from } = step;
+): Promise<FileChange<Content | undefined> | typeof CONFLICT> {
+  const { path, from } = change;
   const target = await look(path);
   const source = from === undefined ? undefined : await look(from);
   if (target === CONFLICT || source === CONFLICT || (source && target)) return CONFLICT;
   const before = source ?? target;
-  const after = await merge(ledger, [step.before, before, step.after], settlement);
+  const after = await merge(record, [change.before, before, change.after], settlement);
   if (after === CONFLICT || (from !== undefined && !before)) return CONFLICT;
   return { path, from: source && from, before, after };
 }

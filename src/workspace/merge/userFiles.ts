@@ -2,7 +2,7 @@ import { readdir, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Content, PLAIN } from '../snapshot/content.ts';
 import { obstacle, readContent, statOf } from '../fs/disk.ts';
-import { CONFLICT, type Look } from './merge.ts';
+import { CONFLICT, type FileLookup } from './merge.ts';
 import { below, folded, inside, isGitName } from '../fs/paths.ts';
 import type { Buffers, UnsavedBuffer } from '../buffers.ts';
 
@@ -43,7 +43,7 @@ export class UserFiles {
   }
 
   /** Like `read`, but a conflict where a file could not be written even once those in `leaving` are gone. */
-  looking(leaving: ReadonlySet<string>): Look {
+  lookup(leaving: ReadonlySet<string>): FileLookup {
     const spellings = new Map([...leaving].map((path) => [folded(path), path]));
     return async (path) => {
       const blocker = obstacle(this.folder, path);

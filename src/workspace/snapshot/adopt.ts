@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { paced } from '../../base/pace.ts';
 import { rename, statOf, temporaryIn, tolerate } from '../fs/disk.ts';
 import type { Git } from './git.ts';
-import { pin, type Store, storeEnv } from './store.ts';
+import { pin, type SnapshotStore, storeEnv } from './snapshotStore.ts';
 
 /** Loose objects and packs. The rest of `objects/` describes one store's packs, or is unfinished. */
 const OBJECT = /^([0-9a-f]{2}[\\/][0-9a-f]{38}|pack[\\/]pack-\w+\.(pack|idx|keep))$/;
@@ -13,7 +13,7 @@ async function namesIn(directory: string): Promise<string[]> {
 }
 
 /** Adds another store's snapshots to this one, and leaves the other whole. It can be repeated. */
-export async function adoptSnapshots(from: string, store: Store): Promise<void> {
+export async function adoptSnapshots(from: string, store: SnapshotStore): Promise<void> {
   if (!statOf(from)) return;
   await store.prepare(false);
   await writeFile(join(store.directory, 'used'), '');

@@ -2,9 +2,9 @@ import { readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { removeTree, statOf, temporaryIn, tolerate } from '../fs/disk.ts';
 import type { Git } from './git.ts';
-import { NewerFormat, readState } from '../copy/ledger.ts';
+import { NewerFormat, readRecordData } from '../copy/copyRecord.ts';
 import { COLLECT_AFTER_MS } from '../limits.ts';
-import { pin, SNAPSHOTS, storeEnv } from './store.ts';
+import { pin, SNAPSHOTS, storeEnv } from './snapshotStore.ts';
 import { WorkspaceError } from '../types.ts';
 
 /** A folder's store without any copy stays this many collection periods, to keep the next snapshot quick. */
@@ -49,8 +49,8 @@ export async function collect(git: Git, storage: string, signal: AbortSignal): P
   }
   const trees = new Set<string>();
   for (const copy of await namesIn(join(storage, 'copies'))) {
-    const state = await readState(join(storage, 'copies', copy)).catch(tolerateDamage);
-    for (const tree of [state?.tree, state?.checkout?.tree]) if (tree) trees.add(tree);
+    const data = await readRecordData(join(storage, 'copies', copy)).catch(tolerateDamage);
+    for (const tree of [data?.tree, data?.checkout?.tree]) if (tree) trees.add(tree);
   }
   const store = join(storage, SNAPSHOTS);
   const lastUse = join(store, 'used');

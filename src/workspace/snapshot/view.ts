@@ -74,16 +74,16 @@ export class View {
   }
 
   /** An existing file or directory that differs from `path`, or from one of its parents, in letter case alone. */
-  async twin(path: string): Promise<string | undefined> {
+  async otherSpelling(path: string): Promise<string | undefined> {
     const laid = new Set([...this.overlay.keys()].flatMap((file) => [...parents(file), file]));
     let directory = '';
-    for (const step of [...parents(path), path]) {
+    for (const prefix of [...parents(path), path]) {
       const names = [...(await this.open(await this.stored(directory))).keys()].map((name) => below(directory, name));
-      const wanted = folded(step);
+      const wanted = folded(prefix);
       const spellings = new Set([...names, ...laid].filter((other) => folded(other) === wanted));
-      const others = [...spellings].filter((other) => other !== step);
-      if (others.length > 0 && !(await this.has(step))) for (const other of others) if (await this.has(other)) return other;
-      directory = step;
+      const others = [...spellings].filter((other) => other !== prefix);
+      if (others.length > 0 && !(await this.has(prefix))) for (const other of others) if (await this.has(other)) return other;
+      directory = prefix;
     }
     return undefined;
   }

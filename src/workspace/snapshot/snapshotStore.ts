@@ -46,7 +46,7 @@ function readable(file: string): boolean {
 }
 
 /** The snapshots of one folder, as raw bytes in a git object store of our own. It takes no lock, so windows can share it. */
-export class Store {
+export class SnapshotStore {
   readonly directory: string;
   readonly objects: Objects;
   readonly rules: IgnoreRules;

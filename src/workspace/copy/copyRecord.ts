@@ -5,7 +5,7 @@ import { type Content, type Entry, entryOf, idOf, modeOf } from '../snapshot/con
 import { tolerate, writeWhole } from '../fs/disk.ts';
 import { EMPTY_TREE } from '../snapshot/objects.ts';
 import { overlapped, paced } from '../../base/pace.ts';
-import type { Store } from '../snapshot/store.ts';
+import type { SnapshotStore } from '../snapshot/snapshotStore.ts';
 import { type Review, WorkspaceError } from '../types.ts';
 import type { Journal } from './journal.ts';
 import { View } from '../snapshot/view.ts';
@@ -16,7 +16,7 @@ const FORMAT = 2;
 export type Layer = [path: string, entry: Entry | null][];
 
 /** One file's change. With `from` it is a rename, and `before` is the file at `from`. */
-export interface Step<File = Entry | null> {
+export interface FileChange<File = Entry | null> {
   path: string;
   from?: string;
   before: File;
@@ -24,21 +24,21 @@ export interface Step<File = Entry | null> {
 }
 
 /** An applied change that went into an unsaved buffer. */
-export interface UnsavedStep {
+export interface UnsavedChange {
   /** The child's change, and what it did to the buffer. */
-  pending: Step;
-  written: Step;
+  pending: FileChange;
+  written: FileChange;
   /** The file on disk at that time. */
   onDisk: Entry | null;
 }
 
 /** A change that conflicted and was handed back to the child. */
-export interface RedoStep extends Step {
+export interface RedoChange extends FileChange {
   /** The file that the child was given to work on, if that was not simply the user's. */
   given?: Entry | null;
 }
 
-export interface State {
+export interface RecordData {
   /** Files that the user chose to show, even if they are ignored, secret or untitled. */
   selected: string[];
   /** The snapshot of the disk. Absent until it is stored. */
@@ -49,15 +49,15 @@ export interface State {
   child: Layer;
   moves: [to: string, from: string][];
   /** The last apply: the child's changes, and what they did to the user's files. */
-  undo?: { pending: Step[]; written: Step[] };
+  undo?: { pending: FileChange[]; written: FileChange[] };
   /** Applied changes that only an unsaved buffer holds, oldest first. */
-  unsaved?: UnsavedStep[];
+  unsaved?: UnsavedChange[];
   /** The user's merges of conflicts, by `conflictKey`, until an Apply or Undo goes through. */
   resolved?: Record<string, Entry | null>;
   /** The last thing that the user did with the changes. */
   review?: Review;
   /** The changes that a redo is about, until it has ended. */
-  dropped?: RedoStep[];
+  dropped?: RedoChange[];
   /** Where the checkout is, and what it holds: a snapshot with a layer on it. */
   checkout?: { place: string; tree: string; overlay: Layer };
   journal?: Journal;
@@ -70,22 +70,22 @@ export class NewerFormat extends WorkspaceError {}
  * Format 1 had no journal. Its checkout may hold a command's work only if it was up to date with the copy. Any other may be
  * half updated, and says nothing about what the child did.
  */
-function fromFormat1(state: State): State {
-  if (!state.checkout) return state;
+function fromFormat1(data: RecordData): RecordData {
+  if (!data.checkout) return data;
   const upToDate = isDeepStrictEqual(
-    [state.checkout.tree, new Map(state.checkout.overlay)],
-    [state.tree, new Map([...state.base, ...state.child])],
+    [data.checkout.tree, new Map(data.checkout.overlay)],
+    [data.tree, new Map([...data.base, ...data.child])],
   );
-  return { ...state, journal: { kind: upToDate ? 'command' : 'checkout' } };
+  return { ...data, journal: { kind: upToDate ? 'command' : 'checkout' } };
 }
 
-export async function readState(directory: string): Promise<State | undefined> {
+export async function readRecordData(directory: string): Promise<RecordData | undefined> {
   const file = join(directory, 'state.json');
   const json = await readFile(file, 'utf8').catch(tolerate('ENOENT', 'ENOTDIR'));
   if (json === undefined) return undefined;
   try {
-    const { format, ...state } = JSON.parse(json) as State & { format: number };
-    if (!(format > FORMAT)) return format === 1 ? fromFormat1(state) : state;
+    const { format, ...data } = JSON.parse(json) as RecordData & { format: number };
+    if (!(format > FORMAT)) return format === 1 ? fromFormat1(data) : data;
   } catch {
     throw new WorkspaceError(`This child's record of its files, ${file}, is damaged. Delete the child and start a new one.`);
   }
@@ -96,7 +96,7 @@ export async function readState(directory: string): Promise<State | undefined> {
  * One copy's record on disk. Whatever is not in its snapshot is a plain file in the copy's own directory,
  * so that saving starts no process and removing the directory removes the child's work.
  */
-export class Ledger {
+export class CopyRecord {
   base!: View;
   /** The base with the child's changes. */
   files!: View;
@@ -105,20 +105,20 @@ export class Ledger {
   private readonly blobs: string;
 
   private constructor(
-    readonly store: Store,
+    readonly store: SnapshotStore,
     readonly directory: string,
-    public state: State,
+    public data: RecordData,
     private readonly owned: Set<string>,
   ) {
     this.blobs = join(directory, 'blobs');
     this.scratch = join(directory, 'scratch');
-    this.adopt(state);
+    this.setData(data);
   }
 
-  static async open(store: Store, directory: string, state: State): Promise<Ledger> {
+  static async open(store: SnapshotStore, directory: string, data: RecordData): Promise<CopyRecord> {
     const blobs = join(directory, 'blobs');
     await mkdir(blobs, { recursive: true, mode: 0o700 });
-    return new Ledger(store, directory, state, new Set(await readdir(blobs)));
+    return new CopyRecord(store, directory, data, new Set(await readdir(blobs)));
   }
 
   view(tree: string | undefined, overlay: Layer = []): View {
@@ -136,9 +136,9 @@ export class Ledger {
     };
   }
 
-  async contents(step: Step): Promise<Step<Content | undefined>> {
-    const [before, after] = await Promise.all([this.content(step.before), this.content(step.after)]);
-    return { ...step, before, after };
+  async contents(change: FileChange): Promise<FileChange<Content | undefined>> {
+    const [before, after] = await Promise.all([this.content(change.before), this.content(change.after)]);
+    return { ...change, before, after };
   }
 
   /** Stores the bytes until a saved state no longer names them. */
@@ -157,34 +157,39 @@ export class Ledger {
   }
 
   /** Records a new base and the child's files over it, which must share a snapshot. */
-  async commit(base: View, files: View, rest: Partial<State> = {}): Promise<void> {
+  async commit(base: View, files: View, rest: Partial<RecordData> = {}): Promise<void> {
     const child: Layer = [];
     await paced(await files.differences(base), async (path) => child.push([path, await files.get(path)]));
     const changed = new Map(child);
-    const moves = (rest.moves ?? this.state.moves).filter(([to]) => changed.get(to));
+    const moves = (rest.moves ?? this.data.moves).filter(([to]) => changed.get(to));
     await this.save({ ...rest, tree: base.tree, base: [...base.overlay], child, moves });
   }
 
   nextReview(action: Review['action'], files: string[]): Review {
-    return { serial: (this.state.review?.serial ?? 0) + 1, action, files };
+    return { serial: (this.data.review?.serial ?? 0) + 1, action, files };
   }
 
   /** One atomic write. If it throws, the record is as it was. */
-  async save(changes: Partial<State>): Promise<void> {
-    const state = { ...this.state, ...changes };
+  async save(changes: Partial<RecordData>): Promise<void> {
+    const data = { ...this.data, ...changes };
     // Even a power cut must not lose the record while it is the only account of what happened to the user's files.
-    const flush = [state, this.state].some(({ journal }) => journal?.kind === 'folder');
-    await writeWhole(join(this.directory, 'state.json'), JSON.stringify({ format: FORMAT, ...state }), flush);
-    this.adopt(state);
-    if (state.journal?.kind !== 'folder') await this.removeUnusedBlobs();
+    const flush = [data, this.data].some(({ journal }) => journal?.kind === 'folder');
+    await writeWhole(join(this.directory, 'state.json'), JSON.stringify({ format: FORMAT, ...data }), flush);
+    this.setData(data);
+    if (data.journal?.kind !== 'folder') await this.removeUnusedBlobs();
   }
 
   async removeUnusedBlobs(): Promise<void> {
-    const { base, child, undo, unsaved = [], dropped = [], resolved = {} } = this.state;
-    const steps = [undo?.pending ?? [], undo?.written ?? [], dropped, unsaved.flatMap((step) => [step.pending, step.written])];
+    const { base, child, undo, unsaved = [], dropped = [], resolved = {} } = this.data;
+    const changes = [
+      undo?.pending ?? [],
+      undo?.written ?? [],
+      dropped,
+      unsaved.flatMap((change) => [change.pending, change.written]),
+    ];
     const entries = [
       ...[...base, ...child].map(([, entry]) => entry),
-      ...steps.flat().flatMap((step) => [step.before, step.after]),
+      ...changes.flat().flatMap((change) => [change.before, change.after]),
       ...Object.values(resolved),
     ];
     const named = new Set(entries.map((entry) => entry && idOf(entry)));
@@ -194,9 +199,9 @@ export class Ledger {
     await overlapped(unused, (id) => rm(join(this.blobs, id), { force: true }).catch(() => undefined));
   }
 
-  private adopt(state: State): void {
-    this.state = state;
-    this.base = this.view(state.tree, state.base);
-    this.files = this.base.with(state.child);
+  private setData(data: RecordData): void {
+    this.data = data;
+    this.base = this.view(data.tree, data.base);
+    this.files = this.base.with(data.child);
   }
 }
