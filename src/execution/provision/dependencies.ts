@@ -5,7 +5,7 @@ import { isEnvironment } from '../../workspace/snapshot/ignoreRules.ts';
 import { overlapped } from '../../base/pace.ts';
 import { contains, entries, upwards } from '../files.ts';
 import type { Project } from './project.ts';
-import { relativeName } from './surroundings.ts';
+import { relativeName } from './repositoryFiles.ts';
 
 export const MANIFEST =
   /(^|[\\/])(package\.json|pyproject\.toml|setup\.(py|cfg)|requirements[^\\/]*\.txt|Pipfile|environment\.ya?ml)$/;

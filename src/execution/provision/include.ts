@@ -9,7 +9,7 @@ import type { PrivateCopy } from '../../workspace/types.ts';
 import type { CommandContext } from '../types.ts';
 import { contains, once, readText, upwards, walk } from '../files.ts';
 import type { Project } from './project.ts';
-import { isProjectEntry, relativeName } from './surroundings.ts';
+import { isProjectEntry, relativeName } from './repositoryFiles.ts';
 
 type Context = Pick<CommandContext, 'ask' | 'signal'>;
 

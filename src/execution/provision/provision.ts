@@ -11,7 +11,7 @@ import { includeFiles } from './include.ts';
 import { beside, locate, type Project } from './project.ts';
 import { repointer } from './repoint.ts';
 import { layerOf, type Rule } from '../sandbox/rules.ts';
-import { copySurroundings, relativeName } from './surroundings.ts';
+import { copySurroundings, relativeName } from './repositoryFiles.ts';
 
 export type ProvisionContext = Omit<CommandContext, 'onOutput'>;
 

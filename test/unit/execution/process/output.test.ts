@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
-import { Output } from '../../../src/execution/process/output.ts';
-import { masker } from '../../../src/workspace/masking/masker.ts';
+import { Output } from '../../../../src/execution/process/output.ts';
+import { masker } from '../../../../src/workspace/masking/masker.ts';
 
 beforeAll(() => masker.load());
 

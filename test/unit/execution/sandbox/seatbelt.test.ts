@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { seatbeltProfile } from '../../../src/execution/sandbox/seatbelt.ts';
-import { tempFolder } from '../../support/folders.ts';
-import { windows } from './harness.ts';
+import { seatbeltProfile } from '../../../../src/execution/sandbox/seatbelt.ts';
+import { tempFolder } from '../../../support/folders.ts';
+import { windows } from '../harness.ts';
 
 const NETSTAT = `tcp4       0      0  127.0.0.1.5432         *.*                    LISTEN
 tcp4       0      0  127.0.0.1.50000        127.0.0.1.5432         ESTABLISHED`;

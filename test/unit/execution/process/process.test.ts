@@ -1,9 +1,9 @@
 import { tmpdir } from 'node:os';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import { childEnvironment } from '../../../src/execution/process/environment.ts';
-import { startTree } from '../../../src/execution/process/process.ts';
-import { sleeper, stubEnv, windows } from './harness.ts';
+import { childEnvironment } from '../../../../src/execution/process/environment.ts';
+import { startTree } from '../../../../src/execution/process/process.ts';
+import { sleeper, stubEnv, windows } from '../harness.ts';
 
 const options = { cwd: tmpdir(), env: childEnvironment([]) };
 

@@ -4,8 +4,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'n
 import { createServer, type AddressInfo, type ListenOptions } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { tempFolder, tempRepo, writeFiles } from '../../support/folders.ts';
-import { child, linux, MODES, prependPath, refuseOption, scratchHome, stubEnv, windows, writeScript } from './harness.ts';
+import { tempFolder, tempRepo, writeFiles } from '../../../support/folders.ts';
+import { child, linux, MODES, prependPath, refuseOption, scratchHome, stubEnv, windows, writeScript } from '../harness.ts';
 
 const unsandboxed = { access: 'unsandboxed' } as const;
 

@@ -2,9 +2,9 @@ import { execFileSync, execSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { provision } from '../../../src/execution/provision/provision.ts';
-import { git, tempFolder, tempRepo, writeFiles } from '../../support/folders.ts';
-import { child, MODES, prependPath, windows, writeScript } from './harness.ts';
+import { provision } from '../../../../src/execution/provision/provision.ts';
+import { git, tempFolder, tempRepo, writeFiles } from '../../../support/folders.ts';
+import { child, MODES, prependPath, windows, writeScript } from '../harness.ts';
 
 // Found before any test moves the home folder, which a version manager's shim would need.
 const python = windows ? '' : execFileSync('python3', ['-c', 'import sys; print(sys.executable)'], { encoding: 'utf8' }).trim();
