@@ -3,12 +3,15 @@ import { setTimeout } from 'node:timers/promises';
 import { statOf } from '../workspace/fs/disk.ts';
 import { walk } from './files.ts';
 
-/** What one command must leave free, so that every child can still save its work. On a fuller disk it is a quarter of what is left. */
+/**
+ * The free space at which a command is stopped, so that every child can still save its work. If the disk was nearly full at the
+ * command's start, the limit is a quarter of what was free then.
+ */
 const RESERVE_BYTES = 512 * 1024 * 1024;
 const POLL_MS = 100;
-/** A command that wrote less than this share of the lost space is not the cause, and goes on. */
+/** A command is stopped only if it wrote at least this share of the space that was used up since its start. */
 const SHARE = 0.1;
-/** File times are coarser than the clock. */
+/** Some file systems round file times down by as much as this. */
 const TIME_GRAIN_MS = 2000;
 
 export interface DiskGuard {

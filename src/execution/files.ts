@@ -5,7 +5,7 @@ import { writeWhole } from '../workspace/fs/disk.ts';
 import { inside } from '../workspace/fs/paths.ts';
 import { decode } from '../workspace/fs/encoding.ts';
 
-/** True for the folder itself too. */
+/** Whether `path` is `folder` or lies below it. */
 export function contains(folder: string, path: string): boolean {
   return inside(folder, path) !== undefined;
 }
@@ -15,12 +15,12 @@ export function upwards(path: string): string[] {
   return dirname(path) === path ? [path] : [path, ...upwards(dirname(path))];
 }
 
-/** Empty where there is no readable folder. */
+/** A folder's entries, or none if it cannot be read. */
 export function entries(folder: string): Promise<Dirent[]> {
   return readdir(folder, { withFileTypes: true }).catch(() => []);
 }
 
-/** Empty where there is no readable text file. */
+/** A file's text, or an empty string if it is binary or cannot be read. */
 export function readText(path: string): Promise<string> {
   return readFile(path).then(
     (bytes) => decode(bytes)?.text ?? '',

@@ -17,18 +17,20 @@ import { layOut } from './provision/provision.ts';
 import type { Sandbox, Unavailable } from './sandbox/rules.ts';
 import { fileRules, findSandbox } from './sandbox/sandbox.ts';
 
-/** How long output may still arrive once the tree is gone. Only a process that escaped it holds the pipes that long. */
+/** How long to wait for more output after the command's processes have ended. A process that we missed could hold the pipes open. */
 const DRAIN_MS = 2000;
 
-/** One pipe for both streams keeps their order. */
+/** Sends stderr into stdout's pipe, which keeps the order of their lines, and closes stdin. */
 const MERGE = 'exec 2>&1 </dev/null; exec "$@"';
 /**
- * Node's pipes are sockets, which Linux cannot reopen as /dev/stderr, so `cat` puts a real one between. It stays outside the tree,
- * to pass on the last of the output, and ends with its input.
+ * Node's pipes are sockets, which a command on Linux cannot open as /dev/stderr, so the output goes through a real pipe to `cat`.
+ * `cat` has a process group of its own, so it is not killed with the command and passes on the last output before it ends.
  */
 const RELAY = `exec > >(set -m; (exec -c cat) <&0 &); wait $! 2>/dev/null; ${MERGE}`;
+/** The variables that tell a program where to load code from. */
 const FINDS_CODE = /^(PATH|BASH_ENV|(DY)?LD_\w+)$/;
 
+/** The last command that was queued for each copy. */
 const latest = new WeakMap<PrivateCopy, Promise<unknown>>();
 
 /**
@@ -93,12 +95,15 @@ function permissionFor({ command, access }: CommandRequest, sandbox: Sandbox | U
   return access && { kind: access, subjects };
 }
 
-/** Variables that say where to find code may name folders that the child can write to, so they are set only inside the sandbox. */
+/**
+ * Starts the command behind `prefix`, the sandbox's own command line. PATH and the like may name folders that the child can write
+ * to, so they are set only inside the sandbox, and the shell that starts the sandbox gets the system's.
+ */
 function start(command: string, prefix: string[], cwd: string, env: Record<string, string>): Tree {
   if (process.platform === 'win32') return startTree(command, [], { cwd, env, shell: true });
   const system = `/usr/bin:/bin:${process.env.PATH}`;
   const bash = findProgram('bash', { cwd, env: { PATH: system } });
-  // Bash reads ~/.bashrc, and the keys in it, when its input is a socket.
+  // Without --norc, bash reads ~/.bashrc when its input is a socket, and that file may export API keys.
   const shell = bash ? [bash, '--norc', '-c'] : ['/bin/sh', '-c'];
   const script = bash && process.platform === 'linux' ? RELAY : MERGE;
   const inner = Object.entries(env)

@@ -33,6 +33,6 @@ export interface CommandResult {
   exitCode?: number;
   /** Both streams in order, capped, keeping the start and the end. */
   output: string;
-  /** Secret files that it failed without, and that are in the checkout now. */
+  /** Secret files that the failed command's output named, and that the user has since allowed into the checkout. */
   brought?: string[];
 }

@@ -9,7 +9,7 @@ import { exitOf, startTree } from '../process/process.ts';
 import { beside, type Project } from './project.ts';
 import { repoint } from './repoint.ts';
 
-/** What npm, pnpm and Yarn rewrite on each install. Python's tools put the version in a folder's name instead. */
+/** Files that npm, pnpm and Yarn rewrite on each install. A Python install shows in the names of the package folders instead. */
 const INSTALL_RECORDS = ['.package-lock.json', '.modules.yaml', '.yarn-integrity', '.yarn-state.yml'];
 const CACHE = /^(\.cache|\.tmp|\.vite.*|__pycache__)$/;
 
@@ -24,7 +24,7 @@ export async function cloneDependency(
   const record = join(project.scratch, `clone-${directoryName(target)}.json`);
   if (!statOf(target) || (pristine && (await editedSince(target, statOf(record)?.mtimeMs ?? 0)))) await removeTree(record);
   await once(record, await installed(dependency), async () => {
-    // Made out of the way: half an environment would not be known for one, and would be captured as the child's work.
+    // The clone is made outside the checkout. A half-copied Python environment there would be taken for files that the child wrote.
     const clone = join(project.scratch, 'cloning');
     await removeTree(clone);
     await copyTree(dependency.source, clone, signal);
@@ -34,7 +34,7 @@ export async function cloneDependency(
   });
 }
 
-/** Looking is far cheaper than cloning again. */
+/** Whether a file in the folder, other than a cache, changed after `time`. */
 async function editedSince(folder: string, time: number): Promise<boolean> {
   let edited = false;
   await walk(folder, (path, entry) => {
@@ -44,6 +44,7 @@ async function editedSince(folder: string, time: number): Promise<boolean> {
   return edited;
 }
 
+/** A text that changes whenever the user installs or removes a package. */
 async function installed(dependency: Dependency): Promise<string> {
   const listings = await Promise.all((await packageFolders(dependency, dependency.source)).map(entries));
   const packages = listings
@@ -64,7 +65,7 @@ async function copyTree(from: string, to: string, signal: AbortSignal): Promise<
     return cp(from, to, { recursive: true, filter });
   }
   let complaint = '';
-  // Neither BusyBox nor a copy between two volumes of a Mac takes the option.
+  // The second try is a plain copy: BusyBox lacks the copy-on-write option, and on a Mac it fails between two volumes.
   for (const options of [[process.platform === 'darwin' ? '-c' : '--reflink=auto'], []]) {
     const tree = startTree('cp', ['-RPp', ...options, from, to], {
       cwd: '/',

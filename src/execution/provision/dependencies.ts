@@ -18,18 +18,21 @@ export interface Dependency {
   kind: 'node' | 'python';
   /** Where the user's project has it. */
   path: string;
-  /** Where it really is, if that is a link. */
+  /** `path` with its links resolved. */
   source: string;
 }
 
-/** Those beside a manifest, or in or above the folder. `files` are the copy's, and `manifests` the user's around the folder. */
+/**
+ * Finds the dependency folders that lie beside a manifest, in the opened folder, or above it. `files` are the names of the copy's
+ * files, and `manifests` are the paths of the manifests in the rest of the repository.
+ */
 export async function findDependencies({ root, folder }: Project, files: string[], manifests: string[]): Promise<Dependency[]> {
   const owners = new Set([
     ...upwards(folder).filter((parent) => contains(root, parent)),
     ...files.filter((file) => MANIFEST.test(file)).map((file) => join(folder, dirname(file))),
     ...manifests.map(dirname),
   ]);
-  // A folder that the copy has files in is the project's own, as fixtures are.
+  // A node_modules or environment that the copy has files in, such as a test fixture, is source code and not a dependency.
   const tracked = new Set(files.flatMap((file) => /^(.*\/)?node_modules(?=\/|$)|^.*(?=\/pyvenv\.cfg$)/.exec(file)?.[0] ?? []));
   const found: Dependency[] = [];
   await overlapped([...owners], async (owner) => {

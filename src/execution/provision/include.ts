@@ -1,6 +1,7 @@
 import { constants } from 'node:fs';
 import { appendFile, copyFile, mkdir, realpath } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import escapeRegExp from 'escape-string-regexp';
 import { BROUGHT } from '../../workspace/copy/capture.ts';
 import { obstacle, statOf, tolerate } from '../../workspace/fs/disk.ts';
 import { overlapped } from '../../base/pace.ts';
@@ -15,18 +16,23 @@ type Context = Pick<CommandContext, 'ask' | 'signal'>;
 
 const VARIABLES = /(\.env(rc|[.-][^/]*)?|\.dev\.vars)$/i;
 
-/** Brings in what the copy lacks and commands need. Resolves to the tracked secret files that are still withheld. */
+/**
+ * Copies the files that `.worktreeinclude` names into the checkout, asking first for secret ones. Resolves to the secret files that
+ * git tracks and that the checkout still lacks.
+ */
 export async function includeFiles(copy: PrivateCopy, project: Project, context: Context): Promise<string[]> {
   const named = missing(project, await includeNamed(copy, project, context.signal));
   await offerSecrets(project, named, '.worktreeinclude names them.', context);
   return missing(project, await trackedSecrets(copy, project));
 }
 
-/** Offers the withheld files that a failed command's output names, by path or else by name alone. Resolves to those that are there now. */
+/**
+ * Asks the user for the `withheld` files that a failed command's output names, by path or else by name alone. Resolves to those
+ * that were copied into the checkout.
+ */
 export function offerMissed(project: Project, withheld: string[], output: string, context: Context): Promise<string[]> {
   const text = output.replace(/\\+/g, '/');
-  const mentioned = (name: string): boolean =>
-    new RegExp(`(?<![\\w.-])${name.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')}(?![\\w-]|\\.\\w)`).test(text);
+  const mentioned = (name: string): boolean => new RegExp(`(?<![\\w.-])${escapeRegExp(name)}(?![\\w-]|\\.\\w)`).test(text);
   const byPath = withheld.filter(mentioned);
   const names = byPath.length > 0 ? byPath : withheld.filter((name) => mentioned(basename(name)));
   return offerSecrets(project, missing(project, names), 'Git tracks them, and a command that failed named them.', context);
@@ -43,7 +49,7 @@ function missing({ checkout }: Project, names: string[]): string[] {
   return names.filter((name) => !statOf(join(checkout, name)));
 }
 
-/** The secret files that git tracks and the copy lacks, but for `.env` files. */
+/** The secret files that git tracks and the copy lacks, except `.env` files. */
 function trackedSecrets(copy: PrivateCopy, project: Project): Promise<string[]> {
   const { folder, scratch } = project;
   return once(join(scratch, 'tracked.json'), folder, async () => {
@@ -54,7 +60,7 @@ function trackedSecrets(copy: PrivateCopy, project: Project): Promise<string[]> 
 }
 
 /**
- * Brings in the files that `.worktreeinclude` names, and resolves to the secret ones among them, which it leaves.
+ * Copies in the files that `.worktreeinclude` names, except the secret ones, to whose names it resolves.
  * The list is read from the user's folder, never from the copy, where the child could add to it.
  */
 async function includeNamed(copy: PrivateCopy, project: Project, signal: AbortSignal): Promise<string[]> {
@@ -85,7 +91,7 @@ async function knownTo(copy: PrivateCopy): Promise<Set<string>> {
   return new Set([...(await copy.list()), ...(await copy.changes()).map(({ path, from }) => from ?? path)]);
 }
 
-/** Never through a link that a command left in the checkout. */
+/** Copies the user's files into the checkout and lists them to be kept out of the diff. Skips a path that leads through a link. */
 async function bring({ folder, checkout, scratch }: Project, names: string[]): Promise<void> {
   await appendFile(join(scratch, BROUGHT), names.map((name) => `${name}\0`).join(''));
   await overlapped(names, async (name) => {

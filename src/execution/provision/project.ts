@@ -5,7 +5,7 @@ import { statOf } from '../../workspace/fs/disk.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import { contains, upwards } from '../files.ts';
 
-/** Where a copy's files are, the user's and its own. Every path is absolute and, but for `opened`, free of links. */
+/** The user's folder and the child's checkout of it. Every path is absolute and, except `opened`, free of links. */
 export interface Project {
   /** The folder as the editor names it. */
   opened: string;
@@ -33,8 +33,9 @@ export async function locate(copy: PrivateCopy): Promise<Project> {
 }
 
 /**
- * Where a path under the root belongs in or beside the checkout. The checkout has parents of its own, up to the one beside `scratch`.
- * Where they are fewer than the folder's, what lies higher goes into the topmost, where a search upwards for packages finds it.
+ * Maps a path in the user's repository to the child's own. A path in the opened folder maps into the checkout, and one above it
+ * into the checkout's parent folders. If the checkout has too few of those, the path goes into the topmost, where Node's upward
+ * search for packages still finds it.
  */
 export function beside({ folder, root, checkout, scratch }: Project, path: string): string {
   let [real, own] = [folder, checkout];

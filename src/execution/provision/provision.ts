@@ -11,7 +11,7 @@ import { includeFiles } from './include.ts';
 import { beside, locate, type Project } from './project.ts';
 import { repointer } from './repoint.ts';
 import { layerOf, type Rule } from '../sandbox/rules.ts';
-import { copySurroundings, relativeName } from './repositoryFiles.ts';
+import { copyRepositoryFiles, relativeName } from './repositoryFiles.ts';
 
 export type ProvisionContext = Omit<CommandContext, 'onOutput'>;
 
@@ -32,9 +32,9 @@ export async function provision(copy: PrivateCopy, context: ProvisionContext): P
 }
 
 /**
- * With overlays, the checkout is mounted at the folder's own path and the dependencies are laid over in place, so every link and
- * recorded path leads to the child's code as it is. Without, they are cloned and re-pointed. A copy that has clones keeps to them,
- * since they hold whatever was installed there.
+ * Prepares the checkout and its dependencies for a command. With overlays, the checkout is mounted at the user's folder's path and
+ * each dependency folder gets a private layer, so links and absolute paths lead to the child's code unchanged. Without overlays,
+ * dependencies are cloned and their paths rewritten. A copy that has clones goes on using them, since they hold what it installed.
  */
 export async function layOut(
   copy: PrivateCopy,
@@ -44,14 +44,15 @@ export async function layOut(
 ): Promise<Layout> {
   const { root, folder, scratch } = project;
   const mounted = overlays && !statOf(join(scratch, 'cloned.json'));
-  const surroundings = join(scratch, 'surroundings');
+  // Holds the rest of the repository when a subfolder is open. Stored copies have it under this name.
+  const repositoryFiles = join(scratch, 'surroundings');
   const place = (path: string): string =>
-    mounted && !contains(folder, path) ? join(surroundings, relative(root, path)) : beside(project, path);
+    mounted && !contains(folder, path) ? join(repositoryFiles, relative(root, path)) : beside(project, path);
 
   const withheld = await includeFiles(copy, project, context);
   const manifests = await once(join(scratch, mounted ? 'mounted.json' : 'cloned.json'), root, async () => {
-    if (mounted) await mkdir(join(surroundings, relative(root, folder)), { recursive: true });
-    return (await copySurroundings(project, copy.rulesAt(root), place, context.signal)).filter((path) => MANIFEST.test(path));
+    if (mounted) await mkdir(join(repositoryFiles, relative(root, folder)), { recursive: true });
+    return (await copyRepositoryFiles(project, copy.rulesAt(root), place, context.signal)).filter((path) => MANIFEST.test(path));
   });
   const dependencies = (await findDependencies(project, await copy.list(), manifests)).filter(({ path }) =>
     hasRoom(place(contains(folder, path) ? folder : root), place(path)),
@@ -68,14 +69,14 @@ export async function layOut(
     access,
     source: mounted ? place(path) : undefined,
   });
-  // What surrounds the folder is read-only: a change there would be in no diff, yet could make a check pass.
+  // The rest of the repository is read-only: a change there would be in no diff, yet could make a check pass.
   const rules = root === folder ? [] : [shown(root, 'read')];
   // Links and editable installs may know the folder by the name under which it was opened.
   rules.push({ ...shown(folder, 'write'), name: mounted ? project.opened : undefined });
   for (const { path, source } of dependencies) {
     if (mounted) rules.push({ path, source, access: 'cache' });
     else if (!contains(folder, path)) rules.push(shown(path, 'write'));
-    // An environment that the project only links to names itself by its real path.
+    // If the project only links to an environment, that environment's scripts use its real path, so that must be readable too.
     if (mounted && !contains(root, source)) rules.push({ path: source, access: 'read' });
   }
   // A Cargo workspace builds at its root.
@@ -97,7 +98,7 @@ export async function layOut(
   };
 }
 
-/** A command may have removed the package that a dependency belongs to, or left a link where we are about to write. */
+/** Whether a folder can be made at `path`. A command may have removed its parent, or left a file or a link in the way. */
 function hasRoom(top: string, path: string): boolean {
   return !obstacle(top, relativeName(top, path)) && statOf(dirname(path)) !== undefined && statOf(path)?.isDirectory() !== false;
 }
@@ -118,7 +119,7 @@ function environment(
 
   const rewrite = repointer(project);
   for (const [name, value] of Object.entries(env)) env[name] = rewrite(value);
-  // An environment outside the project cannot be cloned, and its editable install leads to the user's code unless this comes first.
+  // An environment outside the project is not cloned, so its editable install leads to the user's code. PYTHONPATH overrides that.
   if (!active && ['pyproject.toml', 'setup.py'].some((name) => statOf(join(checkout, name)))) {
     env.PYTHONPATH = [join(checkout, statOf(join(checkout, 'src')) ? 'src' : ''), env.PYTHONPATH].filter(Boolean).join(delimiter);
   }

@@ -1,5 +1,6 @@
 import { readFile, readlink, realpath, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
+import escapeRegExp from 'escape-string-regexp';
 import { statOf } from '../../workspace/fs/disk.ts';
 import { overlapped } from '../../base/pace.ts';
 import { packageFolders, SCRIPTS, type Dependency } from './dependencies.ts';
@@ -12,7 +13,7 @@ const MAX_LAUNCHER_BYTES = 1 << 20;
 /** How pip and uv start a script: directly, or through the shell where the path is long or has a space. */
 const SHEBANG = /^#!(?:\/bin\/sh\n'''exec' ["']?(.+?)["']? "\$0" "\$@"\n' '''|(\/.*\/(?:python|pypy)[\d.]*))\n/;
 
-/** Replaces each mention of the user's project with its counterpart, also as it is spelled in a string of Python's. */
+/** A function that replaces the user's project paths in a text with the child's, also where backslashes are doubled, as in Python. */
 export function repointer(project: Project, extra: [string, string][] = []): (text: string) => string {
   const { opened, folder, root, checkout } = project;
   const parents = upwards(folder).filter((parent) => contains(root, parent));
@@ -33,7 +34,7 @@ export function repointer(project: Project, extra: [string, string][] = []): (te
   const choices = spellings
     .map(([from]) => from)
     .sort((a, b) => b.length - a.length)
-    .map((from) => from.replace(/[^\w/]/g, '\\$&'));
+    .map(escapeRegExp);
   const mention = new RegExp(`(?<![\\w./-])(?:${choices.join('|')})(?=[\\\\/"':;\\r\\n]|$)`, windows ? 'gi' : 'g');
   return (text) => text.replace(mention, (from) => targets.get(from.toLowerCase()) ?? from);
 }

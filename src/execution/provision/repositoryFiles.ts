@@ -9,10 +9,10 @@ import { isSecret } from '../../workspace/snapshot/secrets.ts';
 import { contains, walk } from '../files.ts';
 import type { Project } from './project.ts';
 
-/** Ignored, but what a sibling package is imported from. */
+/** Build output that is copied although git ignores it, because sibling packages are imported from there. */
 const BUILT = ['build', 'dist', 'lib', 'out'];
 
-/** Whether an entry of the user's is neither git's nor installed or generated. */
+/** False for `.git`, installed packages and generated folders. */
 export function isProjectEntry(path: string, entry: Dirent): boolean {
   return !isGitName(entry.name) && !isGeneratedName(entry.name) && !(entry.isDirectory() && isEnvironment(path));
 }
@@ -22,10 +22,10 @@ export function relativeName(folder: string, path: string): string {
 }
 
 /**
- * Copies what lies around the opened folder in its repository, such as shared settings and sibling packages, leaving out secrets
+ * Copies the repository's files outside the opened folder, such as shared settings and sibling packages, leaving out secrets
  * and what git ignores. Resolves to the user's paths of what it copied.
  */
-export async function copySurroundings(
+export async function copyRepositoryFiles(
   project: Project,
   rules: IgnoreRules,
   place: (path: string) => string,
