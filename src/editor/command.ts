@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { messageOf } from '../base/arguments.ts';
+import { messageOf } from '../base/errors.ts';
 import type { Receipt } from '../sessions/operations/operations.ts';
 import { plain } from './text.ts';
 

@@ -5,7 +5,7 @@ import { TEMP } from '../workspace/copy/checkout.ts';
 import { describeLeftOut } from '../workspace/copy/leftOut.ts';
 import { removeTree } from '../workspace/fs/disk.ts';
 import { guardDisk } from './diskGuard.ts';
-import { setLongTimeout } from '../base/pace.ts';
+import { setLongTimeout } from '../base/async.ts';
 import { WorkspaceError, type PrivateCopy } from '../workspace/types.ts';
 import type { CommandContext, CommandRequest, CommandResult, Permission } from './types.ts';
 import { MANIFEST } from './provision/dependencies.ts';

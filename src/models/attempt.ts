@@ -1,4 +1,4 @@
-import { setLongTimeout } from '../base/pace.ts';
+import { setLongTimeout } from '../base/async.ts';
 import { costOf, type Facts } from './providers/catalog.ts';
 import { ReplyBuffer } from './wire/replyBuffer.ts';
 import { Failure, faultText } from './errors.ts';

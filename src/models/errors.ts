@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import { isRecord } from '../base/json.ts';
 import type { FaultReason } from './types.ts';
 
 /** Why one attempt failed. Adapters throw it, and the registry turns it into a `Fault`. */
@@ -18,16 +19,6 @@ const maxFaultChars = 2000;
 
 export function faultText(text: string): string {
   return text.length > maxFaultChars ? `${text.slice(0, maxFaultChars).toWellFormed()}…` : text;
-}
-
-export const isRecord = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 // Error codes that name one cause. The numeric ones are Z.AI's.

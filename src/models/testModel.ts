@@ -1,4 +1,4 @@
-import { isRecord, parseJson } from './errors.ts';
+import { isRecord, parseJson } from '../base/json.ts';
 import type { CallContext, FaultReason, ModelRequest, Models } from './types.ts';
 
 export type Verdict =

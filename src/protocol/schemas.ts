@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { described, filled } from '../base/arguments.ts';
+import { described, filled } from '../base/validation.ts';
 import { amount, count } from './settings.ts';
 
 export const TASK_CHARS = 1_000_000;

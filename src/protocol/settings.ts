@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { defaultProviders, providerSchema, type ProviderSettings } from '../models/providers/settings.ts';
 import { acpAgentSchema } from '../runtimes/acp/settings.ts';
-import { explain } from '../base/arguments.ts';
+import { explain } from '../base/validation.ts';
 import { expandTools, TOOL_GROUPS } from '../runtimes/toolGroups.ts';
 
 /** A setting's value in the user's own settings and in the repository's. */

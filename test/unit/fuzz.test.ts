@@ -4,7 +4,7 @@ import { join, relative } from 'node:path';
 import * as fc from 'fast-check';
 import { marked } from 'marked';
 import { expect, test } from 'vitest';
-import { ArgumentError } from '../../src/base/arguments.ts';
+import { ArgumentError } from '../../src/base/validation.ts';
 import { CHILD_TOOLS } from '../../src/runtimes/native/tools/index.ts';
 import { parseAgent } from '../../src/sessions/agents/agentFile.ts';
 import { FileProblem } from '../../src/sessions/agents/frontMatter.ts';

@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { messageOf } from '../../base/arguments.ts';
+import { messageOf } from '../../base/errors.ts';
 import { callAsAgent } from '../../sessions/leads/agentCalls.ts';
 import { inline } from '../../base/markdown.ts';
 import { rejection } from '../../sessions/operations/operations.ts';

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import * as vscode from 'vscode';
 import type { ReplyBuffer } from '../../models/wire/replyBuffer.ts';
-import { Failure, isRecord, parseJson, reasonInWords } from '../../models/errors.ts';
+import { Failure, reasonInWords } from '../../models/errors.ts';
+import { isRecord, parseJson } from '../../base/json.ts';
 import type { EditorModels } from '../../models/registry.ts';
 import { editorProvider } from '../../models/providers/settings.ts';
 import type { FaultReason, ModelRequest } from '../../models/types.ts';

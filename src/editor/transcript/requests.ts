@@ -1,6 +1,6 @@
 import { isAbsolute, join } from 'node:path';
 import * as vscode from 'vscode';
-import { messageOf } from '../../base/arguments.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Child } from '../../sessions/storage/child.ts';
 import { answer } from '../../sessions/operations/lifecycle.ts';
 import type { Action, FromPage, ToPage } from '../../webview/protocol.ts';

@@ -5,7 +5,7 @@ import { statSync } from 'node:fs';
 import { constants } from 'node:os';
 import { basename, delimiter, extname, isAbsolute, resolve } from 'node:path';
 import { PassThrough, Readable, type Writable } from 'node:stream';
-import { abortable } from '../../base/pace.ts';
+import { abortable } from '../../base/async.ts';
 import { killWindowsTree, startReaper } from './reaper.ts';
 
 export interface TreeOptions {

@@ -2,7 +2,7 @@ import { realpath } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { statOf } from '../../workspace/fs/disk.ts';
 import { isEnvironment } from '../../workspace/snapshot/ignoreRules.ts';
-import { overlapped } from '../../base/pace.ts';
+import { overlapped } from '../../base/async.ts';
 import { contains, entries, upwards } from '../files.ts';
 import type { Project } from './project.ts';
 import { relativeName } from './repositoryFiles.ts';

@@ -4,7 +4,7 @@ import { basename, dirname, join } from 'node:path';
 import escapeRegExp from 'escape-string-regexp';
 import { BROUGHT } from '../../workspace/copy/capture.ts';
 import { obstacle, statOf, tolerate } from '../../workspace/fs/disk.ts';
-import { overlapped } from '../../base/pace.ts';
+import { overlapped } from '../../base/async.ts';
 import { isSecret } from '../../workspace/snapshot/secrets.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import type { CommandContext } from '../types.ts';

@@ -2,7 +2,7 @@ import { readFile, readlink, realpath, rename, rm, symlink, writeFile } from 'no
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import escapeRegExp from 'escape-string-regexp';
 import { statOf } from '../../workspace/fs/disk.ts';
-import { overlapped } from '../../base/pace.ts';
+import { overlapped } from '../../base/async.ts';
 import { packageFolders, SCRIPTS, type Dependency } from './dependencies.ts';
 import { contains, entries, upwards, walk } from '../files.ts';
 import { beside, type Project } from './project.ts';

@@ -3,7 +3,7 @@ import { copyFile, mkdir, readlink, symlink } from 'node:fs/promises';
 import { dirname, join, posix, relative, sep } from 'node:path';
 import { obstacle, statOf, tolerate } from '../../workspace/fs/disk.ts';
 import { type IgnoreRules, isEnvironment, isGeneratedName } from '../../workspace/snapshot/ignoreRules.ts';
-import { abortable, overlapped } from '../../base/pace.ts';
+import { abortable, overlapped } from '../../base/async.ts';
 import { isGitName } from '../../workspace/fs/paths.ts';
 import { isSecret } from '../../workspace/snapshot/secrets.ts';
 import { contains, walk } from '../files.ts';

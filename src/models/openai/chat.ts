@@ -1,6 +1,7 @@
 import type { ChatCompletionChunk } from 'openai/resources/chat/completions';
 import type { ReplyBuffer } from '../wire/replyBuffer.ts';
-import { Failure, parseJson, providerFailure } from '../errors.ts';
+import { Failure, providerFailure } from '../errors.ts';
+import { parseJson } from '../../base/json.ts';
 import { vendorAt } from '../providers/presets.ts';
 import type { FaultReason, Message, ToolCall } from '../types.ts';
 import { replayFor, sendableArguments, type Adjustment, type Reader, type Wire } from './wire.ts';

@@ -1,4 +1,5 @@
-import { Failure, isRecord, parseJson, providerFailure } from '../errors.ts';
+import { Failure, providerFailure } from '../errors.ts';
+import { isRecord, parseJson } from '../../base/json.ts';
 import { openStream } from './client.ts';
 import { type Provider, splitModel } from '../providers/provider.ts';
 import type { ModelRequest } from '../types.ts';

@@ -1,5 +1,5 @@
 import type { ReplyBuffer } from '../wire/replyBuffer.ts';
-import { isRecord, parseJson } from '../errors.ts';
+import { isRecord, parseJson } from '../../base/json.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Message, ModelRequest, ToolCall } from '../types.ts';
 

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { commonEfforts, factsOf, type Facts } from './catalog.ts';
-import { Failure, parseJson } from '../errors.ts';
+import { Failure } from '../errors.ts';
+import { parseJson } from '../../base/json.ts';
 import { readBody, send } from '../wire/http.ts';
 import { vendorAt } from './presets.ts';
 import type { Provider } from './provider.ts';

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { StringDecoder } from 'node:string_decoder';
-import { Failure, isRecord, parseJson, providerFailure } from '../errors.ts';
+import { Failure, providerFailure } from '../errors.ts';
+import { isRecord, parseJson } from '../../base/json.ts';
 import { type Provider, urlOf } from '../providers/provider.ts';
 import { tooLong } from './replyBuffer.ts';
 import { addressOf, gistOf, send } from './http.ts';

@@ -1,6 +1,7 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { Failure, parseJson, providerFailure } from '../errors.ts';
+import { Failure, providerFailure } from '../errors.ts';
+import { parseJson } from '../../base/json.ts';
 import { headersOf, urlOf, type Provider } from '../providers/provider.ts';
 
 const connectMs = 10_000;

@@ -2,10 +2,11 @@ import * as acp from '@agentclientprotocol/sdk';
 import { ReadableStream as NodeReadableStream } from 'node:stream/web';
 import { stripVTControlCharacters } from 'node:util';
 import { startTree, type Tree, type TreeOptions } from '../../execution/process/process.ts';
-import { abortable } from '../../base/pace.ts';
+import { abortable } from '../../base/async.ts';
 import { AgentFailure } from './endings.ts';
 import type { AcpAgentSettings } from './settings.ts';
-import { fieldsOf, textOf } from './values.ts';
+import { textOf } from './values.ts';
+import { fieldsOf } from '../../base/json.ts';
 
 const START_SECONDS = 60;
 const GRACE_MS = 2000;

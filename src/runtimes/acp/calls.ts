@@ -1,7 +1,8 @@
 import type { ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
 import { createPatch } from 'diff';
 import { inside } from '../../workspace/fs/paths.ts';
-import { fieldsOf, textOf } from './values.ts';
+import { textOf } from './values.ts';
+import { fieldsOf } from '../../base/json.ts';
 
 /** All that an agent has said about one tool call so far. */
 export type Call = ToolCallUpdate;

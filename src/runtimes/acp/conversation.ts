@@ -1,6 +1,6 @@
 import type { RequestPermissionOutcome, RequestPermissionRequest, SessionUpdate } from '@agentclientprotocol/sdk';
 import type { TreeOptions } from '../../execution/process/process.ts';
-import { abortable } from '../../base/pace.ts';
+import { abortable } from '../../base/async.ts';
 import type { Ending, Turn } from '../types.ts';
 import { AgentProcess } from './agentProcess.ts';
 import { AgentFailure, endingOf } from './endings.ts';

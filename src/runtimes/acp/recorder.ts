@@ -5,7 +5,8 @@ import type { Turn } from '../types.ts';
 import { argumentsOf, commandOf, diffOf, nameOf, outputOf, pathsOf, type Call } from './calls.ts';
 import { isCommentary, reportedProblem } from './endings.ts';
 import type { Meter } from './meter.ts';
-import { clip, fieldsOf } from './values.ts';
+import { clip } from './values.ts';
+import { fieldsOf } from '../../base/json.ts';
 import { masker } from '../../workspace/masking/masker.ts';
 
 export interface Session {

@@ -1,4 +1,4 @@
-import { fieldsOf } from './values.ts';
+import { fieldsOf } from '../../base/json.ts';
 
 /**
  * The modes in which agents ask us rather than approve their own actions, best first. The protocol gives modes no meaning,

@@ -1,9 +1,5 @@
 import { marks } from '../../workspace/masking/marks.ts';
 
-export function fieldsOf(value: unknown): Record<string, unknown> {
-  return typeof value === 'object' && value ? (value as Record<string, unknown>) : {};
-}
-
 export function textOf(value: unknown): string {
   if (value === undefined || value === null) return '';
   return typeof value === 'string' ? value : JSON.stringify(value);

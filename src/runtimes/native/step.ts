@@ -1,5 +1,5 @@
 import type { ToolCall } from '../../models/types.ts';
-import { messageOf } from '../../base/arguments.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Tool, ToolResult } from './tools/tool.ts';
 import type { Turn } from '../types.ts';
 

@@ -1,6 +1,6 @@
 import { appendFileSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf } from '../../base/arguments.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Permission } from '../../execution/types.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Standing } from '../../protocol/consent.ts';

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { mkdir, open, readdir } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import { paced } from '../../base/pace.ts';
+import { paced } from '../../base/async.ts';
 import { directoryName, removeTree, rename, tolerate } from '../../workspace/fs/disk.ts';
 import type { Identity } from '../../protocol/events.ts';
 import { isChatKey } from '../storage/child.ts';

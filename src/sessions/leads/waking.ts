@@ -1,4 +1,4 @@
-import { messageOf } from '../../base/arguments.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
 import { newsFor } from './news.ts';

@@ -1,4 +1,5 @@
-import { messageOf, parse } from '../../base/arguments.ts';
+import { parse } from '../../base/validation.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Child } from '../storage/child.ts';
 import type { FolderStore } from '../folders/folderStore.ts';
 import { FolderConsent } from '../folders/consent.ts';

@@ -1,5 +1,6 @@
-import { ArgumentError, messageOf, parse } from '../../base/arguments.ts';
-import { setLongTimeout } from '../../base/pace.ts';
+import { ArgumentError, parse } from '../../base/validation.ts';
+import { messageOf } from '../../base/errors.ts';
+import { setLongTimeout } from '../../base/async.ts';
 import type { ApplyResult } from '../../workspace/types.ts';
 import type { Attachment } from '../policy/admission.ts';
 import { answersTo, type Child } from '../storage/child.ts';

@@ -1,4 +1,4 @@
-import { setLongTimeout } from '../../base/pace.ts';
+import { setLongTimeout } from '../../base/async.ts';
 
 /** A run's working time. It stands still while the run waits for a slot, the user or its children. */
 export class Clock {

@@ -1,5 +1,5 @@
 import type { Progress } from '../../runtimes/types.ts';
-import { setLongTimeout } from '../../base/pace.ts';
+import { setLongTimeout } from '../../base/async.ts';
 import type { Clock } from './clock.ts';
 import { CONTEXT_CHARS, masker } from '../../workspace/masking/masker.ts';
 

@@ -1,4 +1,4 @@
-import { messageOf } from '../../base/arguments.ts';
+import { messageOf } from '../../base/errors.ts';
 import { runLoop } from '../../runtimes/native/loop.ts';
 import type { Ending } from '../../runtimes/types.ts';
 import { type Change, StorageError } from '../../workspace/types.ts';

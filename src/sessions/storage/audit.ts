@@ -1,6 +1,6 @@
 import { appendFileSync, mkdirSync, renameSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { messageOf } from '../../base/arguments.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Child } from './child.ts';
 import type { Identity, Logged } from '../../protocol/events.ts';
 import type { Bus } from '../host.ts';

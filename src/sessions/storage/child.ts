@@ -1,4 +1,4 @@
-import { messageOf } from '../../base/arguments.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Runtime } from '../../runtimes/types.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import type { ChildEvent, Logged } from '../../protocol/events.ts';

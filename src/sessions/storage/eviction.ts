@@ -1,5 +1,5 @@
-import { messageOf } from '../../base/arguments.ts';
-import { setLongTimeout } from '../../base/pace.ts';
+import { messageOf } from '../../base/errors.ts';
+import { setLongTimeout } from '../../base/async.ts';
 import type { Audit } from './audit.ts';
 import type { Child } from './child.ts';
 import type { Bus, Host } from '../host.ts';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf } from '../../base/arguments.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Change } from '../../workspace/types.ts';
 import { decide, interruption } from '../run/outcome.ts';
 import type { Child } from './child.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { explain } from '../../base/arguments.ts';
+import { explain } from '../../base/validation.ts';
 import { REASONS } from '../../protocol/reasons.ts';
 import type { ChildState } from '../../protocol/state.ts';
 

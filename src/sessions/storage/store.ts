@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import PQueue from 'p-queue';
-import { messageOf } from '../../base/arguments.ts';
+import { messageOf } from '../../base/errors.ts';
 import { FolderStore, type Hooks } from '../folders/folderStore.ts';
 import { glance } from '../folders/identity.ts';
 import { oldStoresFor } from '../folders/oldStores.ts';

@@ -1,7 +1,7 @@
 import type { Stats } from 'node:fs';
 import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { overlapped, paced } from '../../base/pace.ts';
+import { overlapped, paced } from '../../base/async.ts';
 import { HAS_MODES, readContent, removeTree, statOf, tolerate } from '../fs/disk.ts';
 import { below, isGitName } from '../fs/paths.ts';
 import { MAX_FILE_BYTES } from '../limits.ts';

@@ -1,7 +1,7 @@
 import type { Entry } from '../snapshot/content.ts';
 import { compare } from '../merge/diff.ts';
 import type { CopyRecord, RecordData, FileChange } from './copyRecord.ts';
-import { paced } from '../../base/pace.ts';
+import { paced } from '../../base/async.ts';
 import { filePath } from '../fs/paths.ts';
 import { type Change, WorkspaceError } from '../types.ts';
 

@@ -1,6 +1,6 @@
 import { mkdir, realpath } from 'node:fs/promises';
 import { basename, dirname, join, relative, sep } from 'node:path';
-import { abortable, overlapped, paced } from '../../base/pace.ts';
+import { abortable, overlapped, paced } from '../../base/async.ts';
 import { createContent, obstacle, removeEmptyParents, removeTree, rename, statOf, tolerate } from '../fs/disk.ts';
 import { type Content, type Entry, LINK, PLAIN } from '../snapshot/content.ts';
 import type { View } from '../snapshot/view.ts';

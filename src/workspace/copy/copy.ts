@@ -9,7 +9,7 @@ import { directoryName } from '../fs/disk.ts';
 import * as tools from '../editing/fileTools.ts';
 import { CopyRecord } from './copyRecord.ts';
 import type { Matcher } from '../editing/matcher.ts';
-import { abortable } from '../../base/pace.ts';
+import { abortable } from '../../base/async.ts';
 import { filePath } from '../fs/paths.ts';
 import { refresh, restoreDropped } from './refresh.ts';
 import { filesMatching, search } from '../editing/search.ts';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import PQueue from 'p-queue';
-import { abortable } from '../../base/pace.ts';
+import { abortable } from '../../base/async.ts';
 import type { UnsavedBuffer } from '../buffers.ts';
 import { removeTree } from '../fs/disk.ts';
 import type { SnapshotStore } from '../snapshot/snapshotStore.ts';

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Content, type Entry, entryOf, idOf, modeOf } from '../snapshot/content.ts';
 import { tolerate, writeWhole } from '../fs/disk.ts';
 import { EMPTY_TREE } from '../snapshot/objects.ts';
-import { overlapped, paced } from '../../base/pace.ts';
+import { overlapped, paced } from '../../base/async.ts';
 import type { SnapshotStore } from '../snapshot/snapshotStore.ts';
 import { type Review, WorkspaceError } from '../types.ts';
 import type { Journal } from './journal.ts';

@@ -5,7 +5,7 @@ import { statOf } from '../fs/disk.ts';
 import type { Layer, CopyRecord, RedoChange, RecordData, FileChange } from './copyRecord.ts';
 import { MAX_FILE_BYTES } from '../limits.ts';
 import { CONFLICT, type FileLookup, merge, mergeChange } from '../merge/merge.ts';
-import { paced } from '../../base/pace.ts';
+import { paced } from '../../base/async.ts';
 import type { Refreshed } from '../types.ts';
 import type { UnsavedBuffer } from '../buffers.ts';
 import { realPath, UserFiles } from '../merge/userFiles.ts';

@@ -1,6 +1,6 @@
 import { hunks } from '../merge/diff.ts';
 import { MAX_SHOWN_LINE } from '../limits.ts';
-import { paced } from '../../base/pace.ts';
+import { paced } from '../../base/async.ts';
 import { shown, splitLines } from '../fs/text.ts';
 import { WorkspaceError } from '../types.ts';
 import { applySplice, type Splice } from './splice.ts';

@@ -2,7 +2,7 @@ import { type Entry, LINK, modeOf } from '../snapshot/content.ts';
 import type { CopyRecord } from '../copy/copyRecord.ts';
 import { MAX_PATTERN_LENGTH } from '../limits.ts';
 import type { Match, Matcher } from './matcher.ts';
-import { batches, paced } from '../../base/pace.ts';
+import { batches, paced } from '../../base/async.ts';
 import { insideAsGiven } from '../fs/paths.ts';
 import { decodeFile } from './fileText.ts';
 import { isText } from '../fs/encoding.ts';

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { paced } from '../../base/pace.ts';
+import { paced } from '../../base/async.ts';
 import { type Codec, type Text, UNDECODABLE, UTF8 } from '../fs/encoding.ts';
 import { splitLines } from '../fs/text.ts';
 import { hunks } from '../merge/diff.ts';

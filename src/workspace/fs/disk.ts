@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { type Content, EXECUTABLE, LINK, PLAIN } from '../snapshot/content.ts';
 import { MAX_FILE_BYTES } from '../limits.ts';
-import { paced } from '../../base/pace.ts';
+import { paced } from '../../base/async.ts';
 import { parents } from './paths.ts';
 
 /** Windows has no executable bit and links only by privilege, so there a file's mode is whatever it was before. */

@@ -1,4 +1,4 @@
-import { overlapped, paced } from '../../base/pace.ts';
+import { overlapped, paced } from '../../base/async.ts';
 import { movesOf, pathsOf, pendingChanges, sideOf } from '../copy/changes.ts';
 import type { Layer, CopyRecord, FileChange, UnsavedChange } from '../copy/copyRecord.ts';
 import { entryOf, idOf, LINK, PLAIN } from '../snapshot/content.ts';

@@ -1,5 +1,5 @@
-import { messageOf } from '../../base/arguments.ts';
-import { overlapped } from '../../base/pace.ts';
+import { messageOf } from '../../base/errors.ts';
+import { overlapped } from '../../base/async.ts';
 import { vacated } from '../copy/changes.ts';
 import { takeBack } from '../copy/journal.ts';
 import type { CopyRecord, FileChange } from '../copy/copyRecord.ts';

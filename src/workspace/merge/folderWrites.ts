@@ -1,6 +1,6 @@
 import { chmod, chown, link, mkdir, open, rm, rmdir, unlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { paced } from '../../base/pace.ts';
+import { paced } from '../../base/async.ts';
 import type { CopyRecord, FileChange } from '../copy/copyRecord.ts';
 import { createContent, HAS_MODES, obstacle, readContent, removeEmptyParents, rename, statOf, tolerate } from '../fs/disk.ts';
 import { folded, parents } from '../fs/paths.ts';

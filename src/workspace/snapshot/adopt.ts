@@ -1,6 +1,6 @@
 import { copyFile, link, mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { paced } from '../../base/pace.ts';
+import { paced } from '../../base/async.ts';
 import { rename, statOf, temporaryIn, tolerate } from '../fs/disk.ts';
 import type { Git } from './git.ts';
 import { pin, type SnapshotStore, storeEnv } from './snapshotStore.ts';

@@ -2,7 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { text } from 'node:stream/consumers';
 import { setImmediate } from 'node:timers/promises';
 import { MAX_GIT_MS } from '../limits.ts';
-import { batches } from '../../base/pace.ts';
+import { batches } from '../../base/async.ts';
 import { WorkspaceError } from '../types.ts';
 
 export interface GitOptions {

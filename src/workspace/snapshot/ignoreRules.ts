@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { statOf, TEMPORARY_FILES } from '../fs/disk.ts';
 import type { Git, GitOptions } from './git.ts';
-import { paced } from '../../base/pace.ts';
+import { paced } from '../../base/async.ts';
 import { below, parents } from '../fs/paths.ts';
 import { CREDENTIAL, isSecret } from './secrets.ts';
 

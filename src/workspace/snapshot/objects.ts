@@ -1,7 +1,7 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import type { Entry } from './content.ts';
 import type { Git } from './git.ts';
-import { paced } from '../../base/pace.ts';
+import { paced } from '../../base/async.ts';
 import { WorkspaceError } from '../types.ts';
 
 export type Tree = ReadonlyMap<string, Entry>;

@@ -7,7 +7,7 @@ import type { Buffers } from '../buffers.ts';
 import type { Git } from './git.ts';
 import { IgnoreRules } from './ignoreRules.ts';
 import { Objects } from './objects.ts';
-import { batches, paced } from '../../base/pace.ts';
+import { batches, paced } from '../../base/async.ts';
 import { inside } from '../fs/paths.ts';
 import { WorkspaceError } from '../types.ts';
 

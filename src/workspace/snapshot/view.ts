@@ -1,6 +1,6 @@
 import { type Entry, idOf, modeOf, TREE } from './content.ts';
 import type { Objects, Tree } from './objects.ts';
-import { paced } from '../../base/pace.ts';
+import { paced } from '../../base/async.ts';
 import { below, folded, parents } from '../fs/paths.ts';
 
 /** Files that differ from what lies beneath. Null is a deletion. */

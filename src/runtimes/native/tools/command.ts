@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { CommandResult } from '../../../execution/types.ts';
-import { described, filled } from '../../../base/arguments.ts';
+import { described, filled } from '../../../base/validation.ts';
 import { defineTool } from './tool.ts';
 
 const TIMEOUT_SECONDS = 300;

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { ArgumentError } from '../../../base/arguments.ts';
+import { ArgumentError } from '../../../base/validation.ts';
 import { defineTool } from './tool.ts';
 
 /** The two header lines of an existing file, and nothing else. */

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { filled } from '../../../base/arguments.ts';
+import { filled } from '../../../base/validation.ts';
 import { defineTool } from './tool.ts';
 
 export const finish = defineTool({

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { described } from '../../../base/arguments.ts';
+import { described } from '../../../base/validation.ts';
 import { defineTool } from './tool.ts';
 import { clip, marks } from '../../../workspace/masking/marks.ts';
 

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import type { ToolSpec } from '../../../models/types.ts';
-import { ArgumentError, parse } from '../../../base/arguments.ts';
+import { ArgumentError, parse } from '../../../base/validation.ts';
 import type { Ending, RuntimeEvent, Turn } from '../../types.ts';
 
 export type ToolResult = Omit<Extract<RuntimeEvent, { type: 'result' }>, 'type' | 'callId'> & { ending?: Ending };

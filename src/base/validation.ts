@@ -26,7 +26,3 @@ export function described<S extends z.ZodMiniType>(schema: S, description: strin
 export function filled(hint: string): z.ZodMiniString<string> {
   return z.string().check(z.refine((text) => text.trim() !== '', `it is empty. ${hint}`));
 }
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
