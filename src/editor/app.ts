@@ -4,10 +4,10 @@ import type { ModelRegistry } from '../models/registry.ts';
 import { Manager } from '../sessions/manager.ts';
 import type { Settings } from '../protocol/settings.ts';
 import { Workspace } from '../workspace/workspace.ts';
-import { editorBuffers } from './buffers.ts';
-import { openFolders, workingFolder } from './folders.ts';
+import { editorBuffers } from './host/buffers.ts';
+import { openFolders, workingFolder } from './host/folders.ts';
 import { createModels } from './providers/index.ts';
-import { SettingsCache } from './settings.ts';
+import { SettingsCache } from './host/settings.ts';
 
 /** What every part of the editor layer is given. */
 export interface App {

@@ -2,8 +2,8 @@ import type { Child } from '../../sessions/storage/child.ts';
 import { inline } from '../../base/markdown.ts';
 import { statusOf } from '../../sessions/status.ts';
 import type { App } from '../app.ts';
-import { accepted } from '../command.ts';
-import { deleteChildren } from '../control.ts';
+import { accepted } from '../ui/command.ts';
+import { deleteChildren } from '../actions/control.ts';
 
 const VERBS = ['spawn', 'list', 'summary', 'cancel', 'delete'];
 

@@ -2,11 +2,11 @@ import * as vscode from 'vscode';
 import type { Budget, ToolProfile } from '../../protocol/events.ts';
 import type { NamedAgent, readNamedAgents } from '../../sessions/agents/namedAgents.ts';
 import type { App } from '../app.ts';
-import { uriOf } from '../folders.ts';
+import { uriOf } from '../host/folders.ts';
 import { pickModels } from '../providers/index.ts';
-import { plain } from '../text.ts';
-import { askLimit, LIMITS, pickOne, pickQueueMode } from '../tuning.ts';
-import type { Draft } from './draft.ts';
+import { plain } from '../ui/text.ts';
+import { askLimit, LIMITS, pickOne, pickQueueMode } from '../actions/tuning.ts';
+import type { Draft } from './taskForm.ts';
 
 const PROFILES: Record<ToolProfile, string> = {
   full: 'Reads, edits and runs commands',

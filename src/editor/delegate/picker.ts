@@ -3,8 +3,8 @@ import { readNamedAgents } from '../../sessions/agents/namedAgents.ts';
 import { evidentCheck } from '../../execution/evidentCheck.ts';
 import type { App } from '../app.ts';
 import { pickModel } from '../providers/index.ts';
-import { plain } from '../text.ts';
-import { type Draft, type Preset, PRESETS } from './draft.ts';
+import { plain } from '../ui/text.ts';
+import { type Draft, type Preset, PRESETS } from './taskForm.ts';
 import { type Choice, chooseAgent, chooseRivals, editOptions } from './options.ts';
 import type { Subject } from './subject.ts';
 

@@ -2,8 +2,8 @@ import { posix } from 'node:path';
 import * as vscode from 'vscode';
 import type { Attachment } from '../../sessions/policy/admission.ts';
 import { fenced } from '../../base/markdown.ts';
-import { counted } from '../command.ts';
-import { folderOf, pathIn, workingFolder } from '../folders.ts';
+import { counted } from '../ui/command.ts';
+import { folderOf, pathIn, workingFolder } from '../host/folders.ts';
 import { clip, marks } from '../../workspace/masking/marks.ts';
 import { masker } from '../../workspace/masking/masker.ts';
 

@@ -2,7 +2,7 @@ import { isAscii, isUtf8 } from 'node:buffer';
 import { join } from 'node:path';
 import * as vscode from 'vscode';
 import { codecFor } from '../../workspace/fs/encoding.ts';
-import { openDocument } from '../folders.ts';
+import { openDocument } from '../host/folders.ts';
 
 /** The legacy encodings that the editor can guess. Where several read a file alike, the first is the most usual. */
 const GUESSABLE = (

@@ -3,7 +3,7 @@ import { problemOf, type Problem } from '../../models/providers/names.ts';
 import { presets, type Preset } from '../../models/providers/presets.ts';
 import type { Provider } from '../../models/providers/provider.ts';
 import { baseUrlProblem, editorProvider, type ProviderSettings } from '../../models/providers/settings.ts';
-import { plain } from '../text.ts';
+import { plain } from '../ui/text.ts';
 import { askKey, readKey, storeKey } from './keys.ts';
 import { saveProvider, writtenProviders } from './settings.ts';
 

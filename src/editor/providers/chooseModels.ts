@@ -3,7 +3,7 @@ import type { ModelInfo } from '../../models/providers/listing.ts';
 import type { Listing } from '../../models/providers/names.ts';
 import { splitModel } from '../../models/providers/provider.ts';
 import type { ModelRegistry } from '../../models/registry.ts';
-import { plain } from '../text.ts';
+import { plain } from '../ui/text.ts';
 import { addItem, modelItems, typedItem, type Action, type Item } from './modelItems.ts';
 
 export interface ChooseOptions {

@@ -3,7 +3,7 @@ import { splitModel } from '../../models/providers/provider.ts';
 import type { ModelRegistry } from '../../models/registry.ts';
 import { editorProvider } from '../../models/providers/settings.ts';
 import { testModel } from '../../models/testModel.ts';
-import { plain } from '../text.ts';
+import { plain } from '../ui/text.ts';
 import { addProvider } from './addProvider.ts';
 import { chooseModels } from './chooseModels.ts';
 import { askKey, readKey, storeKey } from './keys.ts';

@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { plain } from '../text.ts';
+import { plain } from '../ui/text.ts';
 
 // Each read of SecretStorage is a round trip to the window, which would otherwise be paid at every step.
 const cache = new Map<string, Promise<string | undefined>>();

@@ -2,7 +2,7 @@ import * as vscode from 'vscode';
 import type { ModelInfo } from '../../models/providers/listing.ts';
 import type { Listing } from '../../models/providers/names.ts';
 import { editorProvider } from '../../models/providers/settings.ts';
-import { plain } from '../text.ts';
+import { plain } from '../ui/text.ts';
 
 export type Action =
   { type: 'model'; info: ModelInfo } | { type: 'typed' } | { type: 'add' } | { type: 'fix'; provider: string; needsKey: boolean };

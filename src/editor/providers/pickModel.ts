@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import type { ModelInfo } from '../../models/providers/listing.ts';
 import type { ModelRegistry } from '../../models/registry.ts';
-import { plain } from '../text.ts';
+import { plain } from '../ui/text.ts';
 import { chooseModels } from './chooseModels.ts';
 
 export interface ModelChoice {

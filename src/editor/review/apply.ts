@@ -4,11 +4,11 @@ import type { Child } from '../../sessions/storage/child.ts';
 import { clashesOf, discardChanges, markedChanges, undoApply } from '../../sessions/operations/review.ts';
 import { lastOutcome } from '../../protocol/state.ts';
 import type { ApplyResult } from '../../workspace/types.ts';
-import { withChanges } from '../abilities.ts';
+import { withChanges } from '../actions/abilities.ts';
 import type { App } from '../app.ts';
-import { confirm, counted, execute, offer } from '../command.ts';
-import { pathIn } from '../folders.ts';
-import { plain } from '../text.ts';
+import { confirm, counted, execute, offer } from '../ui/command.ts';
+import { pathIn } from '../host/folders.ts';
+import { plain } from '../ui/text.ts';
 import { saveFiles } from './unsaved.ts';
 
 const RELOAD_MS = 2000;

@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import { fenced } from '../../base/markdown.ts';
 import type { App } from '../app.ts';
-import { accepted } from '../command.ts';
+import { accepted } from '../ui/command.ts';
 import { parseSide } from './files.ts';
 
 let controller: vscode.CommentController | undefined;

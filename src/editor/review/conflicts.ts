@@ -5,7 +5,7 @@ import { resolveConflict } from '../../sessions/operations/review.ts';
 import { type Hunk, hunks } from '../../workspace/merge/diff.ts';
 import type { Direction } from '../../workspace/types.ts';
 import type { App } from '../app.ts';
-import { accepted, confirm, execute, offer } from '../command.ts';
+import { accepted, confirm, execute, offer } from '../ui/command.ts';
 import { editorEncoding } from '../documents/encoding.ts';
 import { apply, undo } from './apply.ts';
 import { type Address, draftFile, readDraft, type Side, sideIn, sideUri, writeDraft } from './files.ts';

@@ -2,8 +2,8 @@ import * as vscode from 'vscode';
 import { recount } from '../../sessions/operations/review.ts';
 import type { Child } from '../../sessions/storage/child.ts';
 import type { App } from '../app.ts';
-import { batched } from '../command.ts';
-import { pathIn, uriOf } from '../folders.ts';
+import { batched } from '../ui/command.ts';
+import { pathIn, uriOf } from '../host/folders.ts';
 
 /** Lets a save reach the disk, and a closing editor go, before the file is looked at. */
 const SETTLE_MS = 300;

@@ -7,11 +7,11 @@ import { overlapsOf } from '../../sessions/operations/review.ts';
 import { lastOutcome } from '../../protocol/state.ts';
 import { budgetUse, cost, duration, statusOf, workedMs } from '../../sessions/status.ts';
 import type { Store } from '../../sessions/storage/store.ts';
-import { abilitiesOf } from '../abilities.ts';
-import { counted } from '../command.ts';
-import { openFolders } from '../folders.ts';
-import { LOOKS } from '../looks.ts';
-import { plain } from '../text.ts';
+import { abilitiesOf } from '../actions/abilities.ts';
+import { counted } from '../ui/command.ts';
+import { openFolders } from '../host/folders.ts';
+import { LOOKS } from '../ui/looks.ts';
+import { plain } from '../ui/text.ts';
 
 const COLOURS = { neutral: undefined, good: 'charts.green', warning: 'list.warningForeground', bad: 'list.errorForeground' };
 const { Expanded, None } = vscode.TreeItemCollapsibleState;

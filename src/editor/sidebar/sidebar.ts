@@ -2,7 +2,7 @@ import * as vscode from 'vscode';
 import type { Child } from '../../sessions/storage/child.ts';
 import { needsUser } from '../../sessions/status.ts';
 import type { App } from '../app.ts';
-import { batched, command, counted, execute } from '../command.ts';
+import { batched, command, counted, execute } from '../ui/command.ts';
 import { isGroup, membersOf, parentRow, rowsUnder } from './nodes.ts';
 import { childRow, groupRow, tooltipOf } from './rows.ts';
 import { guideSetUp } from './welcome.ts';

@@ -3,7 +3,7 @@ import type { Logged } from '../../protocol/events.ts';
 import { REASONS } from '../../protocol/reasons.ts';
 import { describeAnswer, describeUse } from '../../protocol/consent.ts';
 import { type Entry, visible } from '../../webview/protocol.ts';
-import { plain } from '../text.ts';
+import { plain } from '../ui/text.ts';
 import { hasPlaceholder } from '../../workspace/masking/marks.ts';
 
 type Draft = Entry extends infer One ? (One extends Entry ? Omit<One, 'id'> : never) : never;

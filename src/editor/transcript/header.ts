@@ -7,8 +7,8 @@ import { lastOutcome } from '../../protocol/state.ts';
 import { statusOf } from '../../sessions/status.ts';
 import type { Store } from '../../sessions/storage/store.ts';
 import type { Action, Button, Header } from '../../webview/protocol.ts';
-import { ABILITIES } from '../abilities.ts';
-import { LOOKS } from '../looks.ts';
+import { ABILITIES } from '../actions/abilities.ts';
+import { LOOKS } from '../ui/looks.ts';
 import { factsOf } from '../sidebar/rows.ts';
 
 const LABELS: Record<Action, string> = {

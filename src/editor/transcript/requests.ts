@@ -6,11 +6,11 @@ import { answer } from '../../sessions/operations/lifecycle.ts';
 import type { Action, FromPage, ToPage } from '../../webview/protocol.ts';
 import type { App } from '../app.ts';
 import { parseVerb, runVerb } from '../chat/verbs.ts';
-import { accepted, execute } from '../command.ts';
-import { pathIn, uriOf } from '../folders.ts';
+import { accepted, execute } from '../ui/command.ts';
+import { pathIn, uriOf } from '../host/folders.ts';
 import { sideUri } from '../review/files.ts';
 import { changeTo, openFileDiff } from '../review/review.ts';
-import { showMarkdown } from '../summaries.ts';
+import { showMarkdown } from '../actions/summaries.ts';
 
 /** Carries out what the user did in a transcript page, and gives the page's answer if it waits for one. */
 export async function serve(app: App, child: Child, request: Exclude<FromPage, { type: 'ready' }>): Promise<ToPage | undefined> {

@@ -1,14 +1,14 @@
 import * as vscode from 'vscode';
-import { overrun, spendOf } from '../sessions/policy/budget.ts';
-import type { Child } from '../sessions/storage/child.ts';
-import type { Budget, QueueMode } from '../protocol/events.ts';
-import { resume, tune } from '../sessions/operations/lifecycle.ts';
-import { budget as budgetSchema } from '../protocol/schemas.ts';
-import { lastOutcome } from '../protocol/state.ts';
-import { budgetUse, statusOf } from '../sessions/status.ts';
-import type { App } from './app.ts';
-import { pickModel } from './providers/index.ts';
-import { plain } from './text.ts';
+import { overrun, spendOf } from '../../sessions/policy/budget.ts';
+import type { Child } from '../../sessions/storage/child.ts';
+import type { Budget, QueueMode } from '../../protocol/events.ts';
+import { resume, tune } from '../../sessions/operations/lifecycle.ts';
+import { budget as budgetSchema } from '../../protocol/schemas.ts';
+import { lastOutcome } from '../../protocol/state.ts';
+import { budgetUse, statusOf } from '../../sessions/status.ts';
+import type { App } from '../app.ts';
+import { pickModel } from '../providers/index.ts';
+import { plain } from '../ui/text.ts';
 
 export const LIMITS: Record<keyof Budget, string> = {
   maxTurns: 'Turns',

@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
-import { readSettings, type Settings } from '../protocol/settings.ts';
-import { plain } from './text.ts';
+import { readSettings, type Settings } from '../../protocol/settings.ts';
+import { plain } from '../ui/text.ts';
 
 /** The settings of each folder, parsed once for each change. A wrong one is reported once. */
 export class SettingsCache {

@@ -1,11 +1,11 @@
 import * as vscode from 'vscode';
-import type { Child } from '../sessions/storage/child.ts';
-import { needsUser, statusOf } from '../sessions/status.ts';
-import { ABILITIES, type Ability } from './abilities.ts';
-import type { App } from './app.ts';
-import { batched } from './command.ts';
-import { pathIn } from './folders.ts';
-import { LOOKS } from './looks.ts';
+import type { Child } from '../../sessions/storage/child.ts';
+import { needsUser, statusOf } from '../../sessions/status.ts';
+import { ABILITIES, type Ability } from '../actions/abilities.ts';
+import type { App } from '../app.ts';
+import { batched } from '../ui/command.ts';
+import { pathIn } from '../host/folders.ts';
+import { LOOKS } from '../ui/looks.ts';
 
 const LINES = 'lensLines';
 const BUTTONS: Partial<Record<Ability, string>> = {

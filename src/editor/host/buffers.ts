@@ -1,12 +1,12 @@
 import { readFile } from 'node:fs/promises';
 import * as vscode from 'vscode';
-import type { Buffers, UnsavedBuffer } from '../workspace/buffers.ts';
-import { statOf } from '../workspace/fs/disk.ts';
-import { MAX_FILE_BYTES } from '../workspace/limits.ts';
-import { WorkspaceError } from '../workspace/types.ts';
-import { editorEncoding } from './documents/encoding.ts';
-import type { FrozenNotebook } from './documents/notebook.ts';
-import { editsTo } from './documents/textEdits.ts';
+import type { Buffers, UnsavedBuffer } from '../../workspace/buffers.ts';
+import { statOf } from '../../workspace/fs/disk.ts';
+import { MAX_FILE_BYTES } from '../../workspace/limits.ts';
+import { WorkspaceError } from '../../workspace/types.ts';
+import { editorEncoding } from '../documents/encoding.ts';
+import type { FrozenNotebook } from '../documents/notebook.ts';
+import { editsTo } from '../documents/textEdits.ts';
 import { pathIn } from './folders.ts';
 
 const JUPYTER = 'jupyter-notebook';
@@ -48,8 +48,8 @@ function notebookBuffer(path: string, notebook: vscode.NotebookDocument): OpenBu
     path,
     version: notebook.version,
     untitled: notebook.isUntitled,
-    bytes: async () => (await import('./documents/notebook.ts')).notebookBytes(frozen),
-    stage: async (change, bytes) => (await import('./documents/notebook.ts')).stageNotebook(change, frozen, path, bytes),
+    bytes: async () => (await import('../documents/notebook.ts')).notebookBytes(frozen),
+    stage: async (change, bytes) => (await import('../documents/notebook.ts')).stageNotebook(change, frozen, path, bytes),
   };
 }
 

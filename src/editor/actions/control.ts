@@ -1,13 +1,13 @@
 import * as vscode from 'vscode';
-import type { Child } from '../sessions/storage/child.ts';
-import { answer, remove, resume } from '../sessions/operations/lifecycle.ts';
-import { FolderConsent } from '../sessions/folders/consent.ts';
-import { isClearable } from '../sessions/operations/clearing.ts';
-import { sizeOf, visible } from '../webview/protocol.ts';
+import type { Child } from '../../sessions/storage/child.ts';
+import { answer, remove, resume } from '../../sessions/operations/lifecycle.ts';
+import { FolderConsent } from '../../sessions/folders/consent.ts';
+import { isClearable } from '../../sessions/operations/clearing.ts';
+import { sizeOf, visible } from '../../webview/protocol.ts';
 import { ABILITIES } from './abilities.ts';
-import type { App } from './app.ts';
-import { accepted, confirm, counted, execute, reporting } from './command.ts';
-import { plain } from './text.ts';
+import type { App } from '../app.ts';
+import { accepted, confirm, counted, execute, reporting } from '../ui/command.ts';
+import { plain } from '../ui/text.ts';
 
 const DIALOG_CHARS = 400;
 const DIALOG_LINES = 6;

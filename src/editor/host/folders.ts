@@ -1,6 +1,6 @@
 import { isAbsolute, join, posix, relative, sep } from 'node:path';
 import * as vscode from 'vscode';
-import { Refusal } from '../protocol/refusal.ts';
+import { Refusal } from '../../protocol/refusal.ts';
 
 export function openFolders(): vscode.WorkspaceFolder[] {
   return (vscode.workspace.workspaceFolders ?? []).filter(({ uri }) => uri.scheme === 'file');

@@ -1,7 +1,7 @@
-import type { Child } from '../sessions/storage/child.ts';
-import { lastOutcome, openRuns } from '../protocol/state.ts';
-import { type Phase, statusOf } from '../sessions/status.ts';
-import type { Store } from '../sessions/storage/store.ts';
+import type { Child } from '../../sessions/storage/child.ts';
+import { lastOutcome, openRuns } from '../../protocol/state.ts';
+import { type Phase, statusOf } from '../../sessions/status.ts';
+import type { Store } from '../../sessions/storage/store.ts';
 
 const inPhase =
   (...phases: Phase[]) =>

@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
-import type { Child } from '../sessions/storage/child.ts';
-import { exportTranscript } from '../sessions/operations/summary.ts';
-import type { App } from './app.ts';
+import type { Child } from '../../sessions/storage/child.ts';
+import { exportTranscript } from '../../sessions/operations/summary.ts';
+import type { App } from '../app.ts';
 
 const SCHEME = 'subagent-summary';
 const texts = new Map<string, string>();

@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
-import { messageOf } from '../base/errors.ts';
-import type { Receipt } from '../sessions/operations/operations.ts';
+import { messageOf } from '../../base/errors.ts';
+import type { Receipt } from '../../sessions/operations/operations.ts';
 import { plain } from './text.ts';
 
 /** Registers `subagents.<name>`. Whatever goes wrong in it is shown, not thrown. */

@@ -1,5 +1,5 @@
-import type { Phase } from '../sessions/status.ts';
-import type { Header } from '../webview/protocol.ts';
+import type { Phase } from '../../sessions/status.ts';
+import type { Header } from '../../webview/protocol.ts';
 
 /** Each phase has a shape of its own, so colour is never the only sign. */
 export const LOOKS: Record<Phase, { icon: string; tone: Header['tone'] }> = {
