@@ -1,8 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { tempFolder, writeFiles } from '../../support/folders.ts';
-import { contentsOf, setup } from './setup.ts';
+import { tempFolder, writeFiles } from '../../../support/folders.ts';
+import { contentsOf, setup } from '../setup.ts';
 
 type Case = [base: string | Buffer, user: string | Buffer, child: string | Buffer];
 

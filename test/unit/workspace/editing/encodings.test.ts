@@ -1,11 +1,11 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { projectInstructions } from '../../../src/sessions/agents/instructions.ts';
-import { splicesFor } from '../../../src/workspace/editing/edit.ts';
-import { applySplice, spliced } from '../../../src/workspace/editing/splice.ts';
-import { codecFor, decode } from '../../../src/workspace/fs/encoding.ts';
-import { tempFolder } from '../../support/folders.ts';
-import { find, setup, swap } from './setup.ts';
+import { projectInstructions } from '../../../../src/sessions/agents/instructions.ts';
+import { splicesFor } from '../../../../src/workspace/editing/edit.ts';
+import { applySplice, spliced } from '../../../../src/workspace/editing/splice.ts';
+import { codecFor, decode } from '../../../../src/workspace/fs/encoding.ts';
+import { tempFolder } from '../../../support/folders.ts';
+import { find, setup, swap } from '../setup.ts';
 
 const seed = 10;
 /** Bytes written as Latin-1, so that no expected value comes from the library under test. */

@@ -1,11 +1,11 @@
 import { globSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { collect } from '../../../src/workspace/snapshot/collect.ts';
-import { Git } from '../../../src/workspace/snapshot/git.ts';
-import { isSecret } from '../../../src/workspace/snapshot/secrets.ts';
-import { git, tempFolder, tempRepo, writeFiles } from '../../support/folders.ts';
-import { contentsOf, setup } from './setup.ts';
+import { collect } from '../../../../src/workspace/snapshot/collect.ts';
+import { Git } from '../../../../src/workspace/snapshot/git.ts';
+import { isSecret } from '../../../../src/workspace/snapshot/secrets.ts';
+import { git, tempFolder, tempRepo, writeFiles } from '../../../support/folders.ts';
+import { contentsOf, setup } from '../setup.ts';
 
 const storeIn = (storage: string) => join(storage, 'snapshots');
 

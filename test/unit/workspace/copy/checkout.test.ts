@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, existsSync, readlinkSync, renameSync, rmSync, statSync, symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { git, tempFolder, tempRepo, writeFiles } from '../../support/folders.ts';
-import { contentsOf, posixOnly, setup } from './setup.ts';
+import { git, tempFolder, tempRepo, writeFiles } from '../../../support/folders.ts';
+import { contentsOf, posixOnly, setup } from '../setup.ts';
 
 test('follows the file tools and unsaved buffers, rewriting only what changed', async () => {
   const { folder, buffers, spawn } = setup(tempRepo({ a: '1', 'dir/b': '2', same: '3', '.env': 'TOKEN' }));

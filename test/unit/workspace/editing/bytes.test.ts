@@ -1,10 +1,10 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { unifiedDiff } from '../../../src/workspace/merge/diff.ts';
-import { keepEndings, splicesFor } from '../../../src/workspace/editing/edit.ts';
-import { applySplice } from '../../../src/workspace/editing/splice.ts';
-import { tempFolder, writeFiles } from '../../support/folders.ts';
-import { contentsOf, setup, swap } from './setup.ts';
+import { unifiedDiff } from '../../../../src/workspace/merge/diff.ts';
+import { keepEndings, splicesFor } from '../../../../src/workspace/editing/edit.ts';
+import { applySplice } from '../../../../src/workspace/editing/splice.ts';
+import { tempFolder, writeFiles } from '../../../support/folders.ts';
+import { contentsOf, setup, swap } from '../setup.ts';
 
 const seed = 4;
 const CP1252: Record<string, string> = { '€': '\x80', '“': '\x93' };

@@ -2,9 +2,9 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { WorkspaceError } from '../../../src/workspace/types.ts';
-import { commitAll, git, tempFolder, tempRepo, writeFiles } from '../../support/folders.ts';
-import { contentsOf, find, posixOnly, setup, swap } from './setup.ts';
+import { WorkspaceError } from '../../../../src/workspace/types.ts';
+import { commitAll, git, tempFolder, tempRepo, writeFiles } from '../../../support/folders.ts';
+import { contentsOf, find, posixOnly, setup, swap } from '../setup.ts';
 
 /** Checks that a copy has exactly these files, and that an edit to each reaches the disk. */
 async function expectFiles(folder: string, paths: string[]) {
