@@ -3,10 +3,10 @@ import { setImmediate } from 'node:timers/promises';
 
 const SLICE_MS = 4;
 
-/** The time that paced loops have in this turn of the event loop. They share it, so many at once stall it no more than one. */
+/** The time that `paced` loops may use before they yield. All loops share it, so many at once block the event loop no longer than one. */
 let slice: { deadline: number; over: Promise<void> } | undefined;
 
-function spent(): boolean {
+function isSliceOver(): boolean {
   slice ??= { deadline: performance.now() + SLICE_MS, over: setImmediate().then(() => (slice = undefined)) };
   return performance.now() > slice.deadline;
 }
@@ -14,7 +14,7 @@ function spent(): boolean {
 /** Visits the items in turn, handing the event loop back every few milliseconds. */
 export async function paced<T>(items: Iterable<T>, visit: (item: T) => unknown): Promise<void> {
   for (const item of items) {
-    if (spent()) await slice?.over;
+    if (isSliceOver()) await slice?.over;
     const result = visit(item);
     if (result instanceof Promise) await result;
   }

@@ -13,6 +13,7 @@ export function explain(error: z.core.$ZodError): string {
     .join('; ');
 }
 
+/** Throws an `ArgumentError` that names each wrong field. */
 export function parse<S extends z.ZodMiniType>(schema: S, input: unknown): z.output<S> {
   const result = schema.safeParse(input);
   if (!result.success) throw new ArgumentError(`Invalid arguments. ${explain(result.error)}`);
@@ -23,6 +24,7 @@ export function described<S extends z.ZodMiniType>(schema: S, description: strin
   return schema.check(z.describe(description));
 }
 
+/** A string that is not blank. `hint` tells the caller what to put in it. */
 export function filled(hint: string): z.ZodMiniString<string> {
   return z.string().check(z.refine((text) => text.trim() !== '', `it is empty. ${hint}`));
 }

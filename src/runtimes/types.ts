@@ -8,25 +8,28 @@ export type RuntimeEvent =
   | { type: 'message'; text: string; shown?: string; reported?: string[] }
   | { type: 'reply'; model: string; text: string; reasoning?: string; calls: ToolCall[]; replay?: Replay; usage?: Usage }
   | { type: 'result'; callId: string; text: string; failed?: true; diff?: string; spawned?: Spawned; reported?: string[] }
+  /** One model call failed. With `retryAt`, it is tried again at that time. */
   | ({ type: 'fault'; model: string; retryAt?: number } & Omit<Fault, 'kind'>)
-  /** What a reply cost that was stopped midway. */
+  /** The cost of a reply that was stopped midway. */
   | { type: 'spent'; usage: Usage }
   /** All but the last `keep` tool results are cut to `chars` characters from here on. */
   | { type: 'shrunk'; keep: number; chars: number }
   | { type: 'notice'; text: string };
 
-/** The receipt of an accepted spawn. Only the runtime writes one, so no text can pass for it. */
+/** The receipt of an accepted spawn. Only the runtime writes one, so a model cannot fake a spawn by claiming it in text. */
 export interface Spawned {
   runId: string;
   childSessionKey: string;
 }
 
-/** How the work ended, as the runtime saw it. The outcome function weighs it against the evidence. */
+export type FailureReason = FaultReason | 'blocked' | 'repeating' | 'agent_error' | 'agent_unavailable';
+
+/** How the work ended, as the runtime saw it. The run's outcome also depends on the changed files and the checks. */
 export type Ending =
   | { kind: 'answer'; text: string }
-  /** A good ending with nothing said. */
+  /** The model ended its turn normally, but gave no answer. */
   | { kind: 'silence' }
-  | { kind: 'failure'; reason: FaultReason | 'blocked' | 'repeating' | 'agent_error' | 'agent_unavailable'; text: string };
+  | { kind: 'failure'; reason: FailureReason; text: string };
 
 /** What is happening right now. It is shown, never stored. */
 export type Progress =
@@ -60,14 +63,18 @@ export interface Turn {
   takeSteering(): boolean;
   /** Resolves to the subjects that the user allows. The wait holds neither a run slot nor the clock. */
   ask(permission: Permission): Promise<string[]>;
+  /** Waits for something outside the run. Meanwhile the run holds no slot, and its clock stands still. */
+  whileWaiting<T>(work: Promise<T>): Promise<T>;
   /** Runs a command in the copy, under the sandbox and the approvals. */
   command(request: CommandRequest): Promise<CommandResult>;
 }
 
-/** What carries out one child's runs. */
+/** What carries out one child's runs: the native tool loop, or an outside agent. One instance serves run after run. */
 export interface Runtime {
+  /** Each of its waits has a time limit. If not, a run that stays silent for too long is stopped as stalled. */
+  readonly hasOwnTimeouts: boolean;
   /** Settles only once all its work has stopped. After an abort it may reject with the signal's reason. */
   run(turn: Turn): Promise<Ending>;
-  /** Ends whatever it keeps between runs. */
+  /** Ends whatever it keeps between runs, such as a process. */
   release(): Promise<void>;
 }

@@ -87,7 +87,7 @@ function activityText({ activity }: Live, { role }: ChildState): string {
     case 'retry':
     case 'hold':
       return `${activity.kind === 'retry' ? 'Retrying' : 'Rate limited, going on'} in ${duration(activity.until - Date.now() + 499)}`;
-    case 'aside':
+    case 'waiting':
       return role === 'lead' ? 'Waiting for its children' : 'Queued';
     default:
       return ACTIVITIES[activity.kind];

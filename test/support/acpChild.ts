@@ -24,7 +24,11 @@ export class AcpChild {
   constructor(settings: AcpAgentSettings, storage: string = tempFolder()) {
     const workspace = new Workspace(storage, new MemoryBuffers());
     this.copy = workspace.create('child', this.folder);
-    this.runtime = new AcpRuntime('agent', settings, () => ['SCRIPTED_PROVIDER']);
+    this.runtime = new AcpRuntime(
+      'agent',
+      () => settings,
+      () => ['SCRIPTED_PROVIDER'],
+    );
     onTestFinished(async () => {
       await this.runtime.release();
       await workspace.dispose();
@@ -61,6 +65,7 @@ export class AcpChild {
         this.asked.push(permission);
         return permission.subjects;
       },
+      whileWaiting: (work) => work,
       command: () => Promise.reject(new Error('An outside agent runs its own commands.')),
       ...overrides,
     });

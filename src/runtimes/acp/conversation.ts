@@ -13,102 +13,110 @@ import type { AcpAgentSettings } from './settings.ts';
 
 const LIMITED = "It cannot be held to this child's limited tools. Use the toolProfile full, or another agent.";
 
-/** A child's talk with one agent process, on one model and with one set of tools. */
+/** A child's prompts to one agent process. The model and the tools are fixed for its whole life. */
 export class Conversation {
-  readonly #name: string;
-  readonly #agent: AgentProcess;
-  readonly #session: Session;
-  readonly #effort?: string;
-  readonly #tools: string;
-  readonly #restraints: Restraints;
+  private readonly agent: AgentProcess;
+  private readonly session: Session;
+  private readonly effort?: string;
+  private readonly tools: string;
+  private readonly restraints: Restraints;
   /** The mode that the agent must stay in. */
-  #mode?: string;
-  #isNew = true;
+  private mode?: string;
+  private isNew = true;
 
-  constructor(name: string, settings: AcpAgentSettings, secretVariables: string[], place: TreeOptions, turn: Turn) {
+  constructor(
+    private readonly name: string,
+    settings: AcpAgentSettings,
+    secretVariables: string[],
+    place: TreeOptions,
+    turn: Turn,
+  ) {
     const { model, effort } = turn.model();
-    this.#name = name;
-    this.#tools = turn.tools.join();
-    this.#restraints = restraintsFor(turn.tools, { cwd: place.cwd, env: { ...place.env, ...settings.env } }, settings.mode);
-    const env = { ...settings.env, ...this.#restraints.env };
-    this.#agent = new AgentProcess(name, { ...settings, env }, secretVariables, place);
-    this.#session = { checkout: place.cwd, model, meter: new Meter(), redact: (text) => this.#agent.redact(text) };
-    this.#effort = effort;
+    this.tools = turn.tools.join();
+    this.restraints = restraintsFor(turn.tools, { cwd: place.cwd, env: { ...place.env, ...settings.env } }, settings.mode);
+    const env = { ...settings.env, ...this.restraints.env };
+    this.agent = new AgentProcess(name, { ...settings, env }, secretVariables, place);
+    this.session = { checkout: place.cwd, model, meter: new Meter(), redact: (text) => this.agent.redact(text) };
+    this.effort = effort;
   }
 
-  suits(checkout: string, turn: Turn): boolean {
+  /** Whether the process is still running, and was started with what this turn needs. */
+  canContinue(checkout: string, turn: Turn): boolean {
     const { model, effort } = turn.model();
-    const same = model === this.#session.model && effort === this.#effort && turn.tools.join() === this.#tools;
-    return this.#agent.alive && checkout === this.#session.checkout && same;
+    const same = model === this.session.model && effort === this.effort && turn.tools.join() === this.tools;
+    return this.agent.alive && checkout === this.session.checkout && same;
   }
 
-  /** One prompt. It rejects if the run is stopped or out of budget. */
+  /** Sends one prompt and waits for the agent to finish. It rejects if the run is stopped or out of budget. */
   async exchange(turn: Turn): Promise<Ending> {
-    const ending = await this.#prompt(turn).catch((error: unknown): Ending => {
+    const ending = await this.prompt(turn).catch((error: unknown): Ending => {
       if (!(error instanceof AgentFailure)) throw error;
       return { kind: 'failure', reason: error.reason, text: error.message };
     });
-    return ending.kind === 'silence' ? ending : { ...ending, text: this.#agent.redact(ending.text) };
+    return ending.kind === 'silence' ? ending : { ...ending, text: this.agent.redact(ending.text) };
   }
 
   end(): Promise<void> {
-    return this.#agent.stop();
+    return this.agent.stop();
   }
 
-  async #open(turn: Turn): Promise<void> {
-    await this.#agent.open(this.#restraints.meta);
-    const model = this.#session.model.slice(`acp/${this.#name}/`.length);
-    const problem = model && (await this.#agent.choose('model', model));
-    if (problem)
-      throw new AgentFailure('unknown_model', `The agent "${this.#name}" cannot use the model "${model}": ${problem}.`);
-    const ignored = this.#effort && (await this.#agent.choose('thought_level', this.#effort));
-    if (ignored) turn.record({ type: 'notice', text: `The agent does not use the effort "${this.#effort}": ${ignored}.` });
-    this.#pickMode(turn);
-    if (!turn.tools.includes('run_command') && this.#agent.title.includes('codex')) {
+  private async open(turn: Turn): Promise<void> {
+    await this.agent.open(this.restraints.meta);
+    const model = this.session.model.slice(`acp/${this.name}/`.length);
+    const unusable = model && (await this.agent.choose('model', model));
+    if (unusable)
+      throw new AgentFailure('unknown_model', `The agent "${this.name}" cannot use the model "${model}": ${unusable}.`);
+    const ignored = this.effort && (await this.agent.choose('thought_level', this.effort));
+    if (ignored) turn.record({ type: 'notice', text: `The agent does not use the effort "${this.effort}": ${ignored}.` });
+    this.pickMode(turn);
+    if (!turn.tools.includes('run_command') && this.agent.title.includes('codex')) {
       const text = 'Codex reads files only through commands, which this child may not run. It sees only what its task quotes.';
       turn.record({ type: 'notice', text });
     }
   }
 
-  /** An agent without modes is left to its own settings. */
-  #pickMode(turn: Turn): void {
-    const { modes, limited } = this.#restraints;
-    const offered = this.#agent.modes;
-    this.#mode = modes.find((mode) => offered.includes(mode));
-    if (this.#mode || offered.length === 0) return;
-    const text = `The agent "${this.#name}" offers the modes ${offered.join(', ')}, but not ${modes.join(' or ')}, so it may approve its own actions.`;
+  /** Chooses a mode in which the agent asks before it acts. An agent that offers no modes keeps its own settings. */
+  private pickMode(turn: Turn): void {
+    const { modes, limited } = this.restraints;
+    const offered = this.agent.modes;
+    this.mode = modes.find((mode) => offered.includes(mode));
+    if (this.mode || offered.length === 0) return;
+    const text = `The agent "${this.name}" offers the modes ${offered.join(', ')}, but not ${modes.join(' or ')}, so it may approve its own actions.`;
     if (limited) throw new AgentFailure('agent_unavailable', `${text} ${LIMITED}`);
     turn.record({ type: 'notice', text: `${text} Choose its "mode" in subagents.acpAgents.` });
   }
 
-  async #enterMode(): Promise<void> {
-    const wanted = this.#mode;
-    if (!wanted || this.#agent.mode === wanted) return;
-    await this.#agent.setMode(wanted);
-    if (this.#agent.mode === wanted) return;
-    const text = `The agent "${this.#name}" stayed in the mode "${this.#agent.mode}" when it was put in "${wanted}". Check its own settings.`;
+  private async enterMode(): Promise<void> {
+    const wanted = this.mode;
+    if (!wanted || this.agent.mode === wanted) return;
+    await this.agent.setMode(wanted);
+    if (this.agent.mode === wanted) return;
+    const text = `The agent "${this.name}" stayed in the mode "${this.agent.mode}" when it was put in "${wanted}". Check its own settings.`;
     throw new AgentFailure('agent_unavailable', text);
   }
 
-  /** Putting the mode back takes a moment in which the agent could act, so a child with limited tools is stopped instead. */
-  async #keepMode(recorder: Recorder): Promise<void> {
-    const { mode } = this.#agent;
-    if (!this.#mode || mode === this.#mode || mode === PLANNING) return;
+  /**
+   * Undoes a change of mode that the agent made itself. The agent could act unasked before that takes effect,
+   * so for a child with limited tools the run fails instead.
+   */
+  private async keepMode(recorder: Recorder): Promise<void> {
+    const { mode } = this.agent;
+    if (!this.mode || mode === this.mode || mode === PLANNING) return;
     const text = `The agent changed its mode to "${mode}"`;
-    if (this.#restraints.limited)
+    if (this.restraints.limited)
       throw new AgentFailure('agent_error', `${text}, where it may approve its own actions. ${LIMITED}`);
-    recorder.notice(`${text}, so it is put back in "${this.#mode}".`);
-    await this.#enterMode();
+    recorder.notice(`${text}, so it is put back in "${this.mode}".`);
+    await this.enterMode();
   }
 
-  async #prompt(turn: Turn): Promise<Ending> {
+  private async prompt(turn: Turn): Promise<Ending> {
     turn.progress({ kind: 'model' });
-    if (this.#isNew) await abortable(this.#open(turn), turn.signal);
-    await abortable(this.#enterMode(), turn.signal);
-    const text = promptFor(turn, this.#isNew);
-    this.#isNew = false;
+    if (this.isNew) await abortable(this.open(turn), turn.signal);
+    await abortable(this.enterMode(), turn.signal);
+    const text = promptFor(turn, this.isNew);
+    this.isNew = false;
 
-    const recorder = new Recorder(turn, this.#session);
+    const recorder = new Recorder(turn, this.session);
     const halt = new AbortController();
     const signal = AbortSignal.any([turn.signal, halt.signal]);
     const asked = new Set<string>();
@@ -116,25 +124,25 @@ export class Conversation {
     let keeping = Promise.resolve();
 
     const update = (event: SessionUpdate): void => {
-      // The SDK swallows what a handler throws.
+      // The SDK swallows what a handler throws, so an error has to stop the prompt through `halt`.
       try {
         const call = recorder.update(event);
         if (call) turn.checkBudget();
         if (call?.kind === 'execute' && call.status === 'completed' && !asked.has(call.toolCallId) && !mayUse(call, turn.tools)) {
-          const command = subjectOf(call, this.#session.checkout);
+          const command = subjectOf(call, this.session.checkout);
           throw new AgentFailure(
             'agent_error',
             `This child may not run commands, but the agent ran one without asking: ${command}`,
           );
         }
         if (event.sessionUpdate === 'current_mode_update' || event.sessionUpdate === 'config_option_update')
-          keeping = keeping.then(() => this.#keepMode(recorder)).catch((error: unknown) => halt.abort(error));
+          keeping = keeping.then(() => this.keepMode(recorder)).catch((error: unknown) => halt.abort(error));
       } catch (error) {
         halt.abort(error);
       }
     };
     const permission = async ({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionOutcome> => {
-      const { checkout, redact } = this.#session;
+      const { checkout, redact } = this.session;
       const call = recorder.track(toolCall);
       asked.add(call.toolCallId);
       const subject = redact(subjectOf(call, checkout));
@@ -152,8 +160,8 @@ export class Conversation {
     };
 
     try {
-      const response = await this.#agent.prompt(text, { update, permission }, signal);
-      this.#session.meter.turn(response);
+      const response = await this.agent.prompt(text, { update, permission }, signal);
+      this.session.meter.addPromptUsage(response);
       return endingOf(response, { answer: recorder.answer, refused });
     } finally {
       halt.abort();

@@ -1,19 +1,18 @@
 import * as z from 'zod/mini';
-import type { Ending } from '../types.ts';
+import type { Ending, FailureReason } from '../types.ts';
 import { textOf } from './values.ts';
-
-type Failure = Extract<Ending, { kind: 'failure' }>;
 
 /** Thrown where the agent cannot go on; the runtime turns it into the run's ending. */
 export class AgentFailure extends Error {
-  readonly reason: Failure['reason'];
-
-  constructor(reason: Failure['reason'], message: string) {
+  constructor(
+    readonly reason: FailureReason,
+    message: string,
+  ) {
     super(message);
-    this.reason = reason;
   }
 }
 
+/** The extension of the protocol, named after JetBrains Air, through which codex-acp reports failures and commentary. */
 const airSchema = z.object({
   jetbrains: z.object({
     air: z.object({
@@ -25,19 +24,20 @@ const airSchema = z.object({
   }),
 });
 
-const STOPS = new Map<string, [Failure['reason'], string]>([
+const STOP_REASONS = new Map<string, [FailureReason, string]>([
   ['max_tokens', ['length', 'The agent reached its token limit before it finished.']],
   ['max_turn_requests', ['agent_error', 'The agent reached its limit of model requests before it finished.']],
   ['refusal', ['refusal', 'The agent refused to continue.']],
   ['cancelled', ['agent_error', 'The agent cancelled its own turn.']],
 ]);
 
+/** Whether a message only tells of work in progress, and so is no part of the answer. */
 export function isCommentary(meta: unknown): boolean {
   return airSchema.safeParse(meta).data?.jetbrains.air.phase === 'commentary';
 }
 
-/** A failure or warning that an agent puts in `_meta`, the protocol having no place for one. */
-export function reportedProblem(meta: Record<string, unknown> | null | undefined): { text: string; fatal: boolean } | undefined {
+/** A failure or warning that an agent puts in `_meta`, since the protocol has no field for one. */
+export function reportedFailure(meta: Record<string, unknown> | null | undefined): { text: string; fatal: boolean } | undefined {
   const failure = airSchema.safeParse(meta).data?.jetbrains.air.sessionFailure;
   if (failure)
     return { text: [failure.title, failure.details].filter(Boolean).join('\n'), fatal: failure.severity !== 'warning' };
@@ -50,14 +50,14 @@ export function endingOf(
   response: { stopReason?: string; _meta?: Record<string, unknown> | null } | null,
   { answer, refused }: { answer: string; refused?: string },
 ): Ending {
-  const problem = reportedProblem(response?._meta);
-  if (problem?.fatal) return { kind: 'failure', reason: 'agent_error', text: problem.text || 'The agent reported a failure.' };
+  const reported = reportedFailure(response?._meta);
+  if (reported?.fatal) return { kind: 'failure', reason: 'agent_error', text: reported.text || 'The agent reported a failure.' };
   const stop = response?.stopReason ?? 'none';
   if (stop === 'end_turn' && answer) return { kind: 'answer', text: answer };
   if (refused && (stop === 'end_turn' || stop === 'cancelled')) {
     return { kind: 'failure', reason: 'blocked', text: `The agent stopped after this was refused: ${refused}` };
   }
   if (stop === 'end_turn') return { kind: 'silence' };
-  const [reason, text] = STOPS.get(stop) ?? ['unknown_finish', `The agent stopped with the reason "${stop}".`];
+  const [reason, text] = STOP_REASONS.get(stop) ?? ['unknown_finish', `The agent stopped with the reason "${stop}".`];
   return { kind: 'failure', reason, text: answer ? `${text} Its last words: ${answer}` : text };
 }

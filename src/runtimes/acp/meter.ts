@@ -9,37 +9,38 @@ const reportSchema = z.object({
 
 /** Collects what one session says it has spent, until that is taken for the log. */
 export class Meter {
-  #pending?: Usage;
-  #sessionUsd = 0;
-  #countsSteps = false;
+  private pending?: Usage;
+  private sessionUsd = 0;
+  private reportsEachCall = false;
 
   /** Qwen Code reports each model call in a message's `_meta`. */
-  step(meta: unknown): void {
-    if (this.#addTokens(meta)) this.#countsSteps = true;
+  addMessageUsage(meta: unknown): void {
+    if (this.addTokens(meta)) this.reportsEachCall = true;
   }
 
-  turn(response: unknown): void {
-    if (!this.#countsSteps) this.#addTokens(response);
+  /** The total of a whole prompt. It is left out if the agent has already reported each model call. */
+  addPromptUsage(response: unknown): void {
+    if (!this.reportsEachCall) this.addTokens(response);
   }
 
   /** `cost` is the session's total so far. */
-  cost(cost: Cost | null | undefined): void {
-    if (cost?.currency.toUpperCase() !== 'USD' || cost.amount <= this.#sessionUsd) return;
-    const usage = this.#usage();
-    usage.costUsd = (usage.costUsd ?? 0) + cost.amount - this.#sessionUsd;
-    this.#sessionUsd = cost.amount;
+  addCost(cost: Cost | null | undefined): void {
+    if (cost?.currency.toUpperCase() !== 'USD' || cost.amount <= this.sessionUsd) return;
+    const usage = this.usage();
+    usage.costUsd = (usage.costUsd ?? 0) + cost.amount - this.sessionUsd;
+    this.sessionUsd = cost.amount;
   }
 
   take(): Usage | undefined {
-    const usage = this.#pending;
-    this.#pending = undefined;
+    const usage = this.pending;
+    this.pending = undefined;
     return usage;
   }
 
-  #addTokens(report: unknown): boolean {
+  private addTokens(report: unknown): boolean {
     const tokens = reportSchema.safeParse(report).data?.usage;
     if (!tokens) return false;
-    const usage = this.#usage();
+    const usage = this.usage();
     // Agents differ on whether `inputTokens` includes the cached ones. The total always does.
     usage.input += Math.max(tokens.inputTokens, (tokens.totalTokens ?? 0) - tokens.outputTokens);
     usage.cached += tokens.cachedReadTokens ?? 0;
@@ -47,7 +48,7 @@ export class Meter {
     return true;
   }
 
-  #usage(): Usage {
-    return (this.#pending ??= { input: 0, cached: 0, output: 0 });
+  private usage(): Usage {
+    return (this.pending ??= { input: 0, cached: 0, output: 0 });
   }
 }

@@ -5,7 +5,7 @@ import { inside } from '../../workspace/fs/paths.ts';
 import { commandOf, NATIVE_TOOLS, pathsOf, type Call } from './calls.ts';
 import { textOf } from './values.ts';
 
-/** A kind that is not listed could do anything, so it needs the right to run commands. */
+/** The tool that a child needs for each kind of call. A kind that is not listed could do anything, so it needs the right to run commands. */
 const NEEDS: Partial<Record<ToolKind, string>> = { ...NATIVE_TOOLS, think: 'read_file' };
 const FILE_KINDS: (ToolKind | null | undefined)[] = ['edit', 'delete', 'move'];
 /** Through these files an agent could grant itself more, or have a program started. */
@@ -21,7 +21,7 @@ export async function staysInside(call: Call, checkout: string): Promise<boolean
   if (!FILE_KINDS.includes(call.kind) || paths.length === 0 || commandOf(call)) return false;
   const root = await realpath(checkout);
   for (const path of paths) {
-    // Where these lead depends on who resolves them.
+    // The agent may resolve `~` and `..` differently than we do, so such a path never counts as inside.
     if (/^~|(?:^|[\\/])\.\.(?:[\\/]|$)/.test(path)) return false;
     const target = await realTarget(resolve(checkout, path));
     const name = target && inside(root, target);
@@ -30,7 +30,7 @@ export async function staysInside(call: Call, checkout: string): Promise<boolean
   return true;
 }
 
-/** What the user is asked about. It is never cut: they allow exactly this. */
+/** What the user is asked about. It is never shortened, since the user must see all that they allow. */
 export function subjectOf(call: Call, checkout: string): string {
   const command = commandOf(call);
   if (command) return command;

@@ -1,12 +1,12 @@
 import type { Message } from '../../models/types.ts';
 import { canChangeFiles } from '../toolGroups.ts';
 import type { Turn } from '../types.ts';
-import { clip } from './values.ts';
+import { keepEnds } from './values.ts';
 
 const RESULT_CHARS = 400;
 const RETOLD_CHARS = 120_000;
 
-/** The unanswered messages. A new session also gets the instructions, and the conversation so far. */
+/** The text to send: the messages that have no answer yet. A new session also gets the instructions, and the conversation so far. */
 export function promptFor(turn: Turn, isNew: boolean): string {
   const history = turn.history();
   const answered = history.findLastIndex(({ role }) => role !== 'user') + 1;
@@ -28,12 +28,12 @@ function retell(history: readonly Message[]): string {
   if (history.length === 0) return '';
   const lines = history.flatMap((message) => {
     if (message.role === 'user') return `User: ${message.text}`;
-    if (message.role === 'tool') return `Result: ${clip(message.text, RESULT_CHARS)}`;
+    if (message.role === 'tool') return `Result: ${keepEnds(message.text, RESULT_CHARS)}`;
     return [
       ...(message.text ? [`You: ${message.text}`] : []),
       ...message.calls.map((call) => `You called ${call.name} ${call.arguments}`),
     ];
   });
-  const earlier = clip(lines.join('\n'), RETOLD_CHARS);
+  const earlier = keepEnds(lines.join('\n'), RETOLD_CHARS);
   return `You are continuing this conversation. Read files again before you rely on them.\n<earlier>\n${earlier}\n</earlier>`;
 }

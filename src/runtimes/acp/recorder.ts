@@ -3,9 +3,9 @@ import { randomUUID } from 'node:crypto';
 import type { ToolCall } from '../../models/types.ts';
 import type { Turn } from '../types.ts';
 import { argumentsOf, commandOf, diffOf, nameOf, outputOf, pathsOf, type Call } from './calls.ts';
-import { isCommentary, reportedProblem } from './endings.ts';
+import { isCommentary, reportedFailure } from './endings.ts';
 import type { Meter } from './meter.ts';
-import { clip } from './values.ts';
+import { keepEnds } from './values.ts';
 import { fieldsOf } from '../../base/json.ts';
 import { masker } from '../../workspace/masking/masker.ts';
 
@@ -22,9 +22,9 @@ interface Said {
 }
 
 /** A tool call with the words that led up to it. */
-interface Step extends Said {
+interface OpenCall extends Said {
   call: Call;
-  /** Ours, since agents reuse theirs. Set once the call is in the log. */
+  /** The call's id in the log, set once it is written there. We make our own, since agents reuse their ids. */
   id?: string;
   /** Terminal output, which comes in pieces. */
   output: string;
@@ -36,46 +36,44 @@ const isOver = ({ status }: Call): boolean => status === 'completed' || status =
 
 /** Writes one prompt's updates to the log as a native child would: each call is followed by its result, even where calls overlap. */
 export class Recorder {
-  readonly #turn: Turn;
-  readonly #session: Session;
   /** The calls without a result in the log, oldest first. */
-  readonly #open = new Map<string, Step>();
-  readonly #closed = new Set<string>();
-  #said: Said = { text: '', reasoning: '' };
-  #answer = '';
-  #messageId?: string | null;
+  private readonly openCalls = new Map<string, OpenCall>();
+  private readonly closedIds = new Set<string>();
+  private said: Said = { text: '', reasoning: '' };
+  private answerSoFar = '';
+  private messageId?: string | null;
 
-  constructor(turn: Turn, session: Session) {
-    this.#turn = turn;
-    this.#session = session;
-  }
+  constructor(
+    private readonly turn: Turn,
+    private readonly session: Session,
+  ) {}
 
   /** What the agent has said since its last tool call began. */
   get answer(): string {
-    return this.#answer.trim();
+    return this.answerSoFar.trim();
   }
 
   /** Returns all that is known of the call that the update is about, if it is about one. */
   update(update: SessionUpdate): Call | undefined {
-    this.#turn.progress(this.#open.size > 0 ? { kind: 'output', text: '' } : { kind: 'delta', channel: 'text', text: '' });
+    this.turn.progress(this.openCalls.size > 0 ? { kind: 'output', text: '' } : { kind: 'delta', channel: 'text', text: '' });
     switch (update.sessionUpdate) {
       case 'agent_message_chunk':
-        this.#session.meter.step(update._meta);
-        this.#say('text', update);
+        this.session.meter.addMessageUsage(update._meta);
+        this.say('text', update);
         break;
       case 'agent_thought_chunk':
-        this.#say('reasoning', update);
+        this.say('reasoning', update);
         break;
       case 'tool_call':
-        this.#closed.delete(update.toolCallId);
+        this.closedIds.delete(update.toolCallId);
         return this.track(update);
       case 'tool_call_update':
         return this.track(update);
       case 'usage_update':
-        this.#session.meter.cost(update.cost);
+        this.session.meter.addCost(update.cost);
         break;
       case 'session_info_update':
-        this.notice(reportedProblem(update._meta)?.text);
+        this.notice(reportedFailure(update._meta)?.text);
         break;
       default:
     }
@@ -84,96 +82,98 @@ export class Recorder {
 
   /** Adds to what is known of a call, and returns all of that. */
   track(update: Call): Call {
-    if (this.#closed.has(update.toolCallId)) return update;
-    const step = this.#open.get(update.toolCallId) ?? this.#begin(update);
+    if (this.closedIds.has(update.toolCallId)) return update;
+    const open = this.openCalls.get(update.toolCallId) ?? this.begin(update);
     const given = Object.fromEntries(Object.entries(update).filter(([, value]) => value !== null));
-    step.call = { ...step.call, ...given };
+    open.call = { ...open.call, ...given };
     const { data } = fieldsOf(update._meta?.terminal_output_delta);
     if (typeof data === 'string') {
-      step.output = (step.output + data).slice(-STREAMED_CHARS);
-      this.#turn.progress({ kind: 'output', text: this.#session.redact(data) });
+      open.output = (open.output + data).slice(-STREAMED_CHARS);
+      this.turn.progress({ kind: 'output', text: this.session.redact(data) });
     }
-    this.#flush();
-    return step.call;
+    this.flush();
+    return open.call;
   }
 
   notice(text: string | undefined): void {
-    if (text) this.#turn.record({ type: 'notice', text: clip(masker.mask(this.#session.redact(text))) });
+    if (text) this.turn.record({ type: 'notice', text: keepEnds(masker.mask(this.session.redact(text))) });
   }
 
-  /** Answers the calls that are still open, and logs the last words. */
+  /** Logs a result for each call that is still open, and then the agent's last text. */
   finish(): void {
-    for (const step of this.#open.values()) this.#close(step);
-    this.#reply(this.#said, []);
+    for (const open of this.openCalls.values()) this.close(open);
+    this.reply(this.said, []);
   }
 
-  #say(channel: 'text' | 'reasoning', { content, messageId, _meta }: ContentChunk): void {
+  private say(channel: 'text' | 'reasoning', { content, messageId, _meta }: ContentChunk): void {
     if (content.type !== 'text' || !content.text) return;
-    const gap = this.#said[channel] && messageId && messageId !== this.#messageId ? '\n\n' : '';
-    this.#messageId = messageId;
-    this.#said[channel] += gap + content.text;
-    if (channel === 'text' && !isCommentary(_meta)) this.#answer += gap + content.text;
-    this.#turn.progress({ kind: 'delta', channel, text: this.#session.redact(gap + content.text) });
+    const gap = this.said[channel] && messageId && messageId !== this.messageId ? '\n\n' : '';
+    this.messageId = messageId;
+    this.said[channel] += gap + content.text;
+    if (channel === 'text' && !isCommentary(_meta)) this.answerSoFar += gap + content.text;
+    this.turn.progress({ kind: 'delta', channel, text: this.session.redact(gap + content.text) });
   }
 
-  #begin(call: Call): Step {
-    const step = { ...this.#said, call, output: '' };
-    this.#open.set(call.toolCallId, step);
-    this.#said = { text: '', reasoning: '' };
-    this.#answer = '';
-    this.#turn.progress({ kind: 'delta', channel: 'tool', text: masker.mask(this.#session.redact(nameOf(call))) });
-    return step;
+  private begin(call: Call): OpenCall {
+    const open = { ...this.said, call, output: '' };
+    this.openCalls.set(call.toolCallId, open);
+    this.said = { text: '', reasoning: '' };
+    this.answerSoFar = '';
+    this.turn.progress({ kind: 'delta', channel: 'tool', text: masker.mask(this.session.redact(nameOf(call))) });
+    return open;
   }
 
-  #flush(): void {
-    for (const step of this.#open.values()) {
-      if (!isOver(step.call)) {
+  /** Logs the finished calls in the order in which they began, up to the first that is still running. */
+  private flush(): void {
+    for (const open of this.openCalls.values()) {
+      if (!isOver(open.call)) {
         // A call is often announced before its arguments have streamed.
-        if (step.call.status === 'in_progress' || commandOf(step.call) || pathsOf(step.call).length > 0) this.#announce(step);
+        if (open.call.status === 'in_progress' || commandOf(open.call) || pathsOf(open.call).length > 0) this.announce(open);
         return;
       }
-      this.#close(step);
+      this.close(open);
     }
-    this.#turn.progress({ kind: 'model' });
+    this.turn.progress({ kind: 'model' });
   }
 
-  #announce(step: Step): string {
-    if (step.id) return step.id;
-    const { checkout, redact } = this.#session;
-    const name = masker.mask(redact(nameOf(step.call)));
+  /** Logs the call itself, once, and returns its id in the log. */
+  private announce(open: OpenCall): string {
+    if (open.id) return open.id;
+    const { checkout, redact } = this.session;
+    const name = masker.mask(redact(nameOf(open.call)));
     // Unlike our own model, an outside agent has seen the real files, so its arguments may hold credentials.
-    const json = JSON.stringify(argumentsOf(step.call, checkout), (_, value: unknown) =>
+    const json = JSON.stringify(argumentsOf(open.call, checkout), (_, value: unknown) =>
       typeof value === 'string' ? masker.mask(redact(value)) : value,
     );
-    step.id = `acp_${randomUUID()}`;
-    this.#reply(step, [{ id: step.id, name, arguments: json }]);
-    this.#turn.progress({ kind: 'tool', name });
-    return step.id;
+    open.id = `acp_${randomUUID()}`;
+    this.reply(open, [{ id: open.id, name, arguments: json }]);
+    this.turn.progress({ kind: 'tool', name });
+    return open.id;
   }
 
-  #close(step: Step): void {
-    const { call } = step;
-    const { checkout, redact } = this.#session;
+  private close(open: OpenCall): void {
+    const { call } = open;
+    const { checkout, redact } = this.session;
     const done = call.status === 'completed';
-    const diff = done && clip(masker.mask(redact(diffOf(call, checkout))));
+    const diff = done && keepEnds(masker.mask(redact(diffOf(call, checkout))));
     const output =
-      step.output || outputOf(call) || (done ? 'Done.' : isOver(call) ? 'Failed.' : 'The agent never finished this call.');
-    const callId = this.#announce(step);
-    this.#turn.record({
+      open.output || outputOf(call) || (done ? 'Done.' : isOver(call) ? 'Failed.' : 'The agent never finished this call.');
+    const callId = this.announce(open);
+    this.turn.record({
       type: 'result',
       callId,
-      text: clip(masker.mask(redact(output))),
+      text: keepEnds(masker.mask(redact(output))),
       ...(!done && { failed: true }),
       ...(diff && { diff }),
     });
-    this.#open.delete(call.toolCallId);
-    this.#closed.add(call.toolCallId);
+    this.openCalls.delete(call.toolCallId);
+    this.closedIds.add(call.toolCallId);
   }
 
-  #reply({ text, reasoning }: Said, calls: ToolCall[]): void {
-    const { model, meter, redact } = this.#session;
+  private reply({ text, reasoning }: Said, calls: ToolCall[]): void {
+    const { model, meter, redact } = this.session;
     const usage = meter.take();
     if (!text && !reasoning && !usage && calls.length === 0) return;
-    this.#turn.record({ type: 'reply', model, text: redact(text), reasoning: redact(reasoning) || undefined, calls, usage });
+    this.turn.record({ type: 'reply', model, text: redact(text), reasoning: redact(reasoning) || undefined, calls, usage });
   }
 }

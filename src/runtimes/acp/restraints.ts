@@ -1,4 +1,4 @@
-import { fieldsOf } from '../../base/json.ts';
+import { fieldsOf, parseJson } from '../../base/json.ts';
 
 /**
  * The modes in which agents ask us rather than approve their own actions, best first. The protocol gives modes no meaning,
@@ -34,7 +34,7 @@ export function restraintsFor(
   if (runs && edits) return { limited: false, modes: ownMode ? [ownMode] : ASKING, env: {} };
   if (runs) return { limited: true, modes: ASKING_BEFORE_EDITS, env: {} };
 
-  const own = parsed(place.env.CODEX_CONFIG);
+  const own = fieldsOf(parseJson(place.env.CODEX_CONFIG ?? ''));
   const codex = {
     ...own,
     features: { ...fieldsOf(own.features), shell_tool: false },
@@ -50,12 +50,4 @@ export function restraintsFor(
     env: { CODEX_CONFIG: JSON.stringify(codex) },
     meta: { claudeCode: { options: claude } },
   };
-}
-
-function parsed(json = '{}'): Record<string, unknown> {
-  try {
-    return fieldsOf(JSON.parse(json));
-  } catch {
-    return {};
-  }
 }

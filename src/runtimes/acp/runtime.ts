@@ -13,42 +13,50 @@ import { unmaskChanges } from './unmask.ts';
 
 /** Runs a child on an outside agent, over the Agent Client Protocol, in the child's private checkout. */
 export class AcpRuntime implements Runtime {
-  readonly #name: string;
-  readonly #settings: AcpAgentSettings;
-  readonly #secretVariables: () => string[];
-  #conversation?: Conversation;
+  readonly hasOwnTimeouts = false;
+  private conversation?: Conversation;
 
-  constructor(name: string, settings: AcpAgentSettings, secretVariables: () => string[]) {
-    this.#name = name;
-    this.#settings = settings;
-    this.#secretVariables = secretVariables;
-  }
+  /** The settings are read at each run, so that a retry uses what the user has put right. */
+  constructor(
+    private readonly name: string,
+    private readonly settings: () => AcpAgentSettings | undefined,
+    private readonly secretVariables: () => string[],
+  ) {}
 
   async run(turn: Turn): Promise<Ending> {
-    const { command, env } = this.#settings;
-    // Never on the checkout's PATH, where the project could supply a program of that name.
+    const settings = this.settings();
+    if (!settings)
+      return {
+        kind: 'failure',
+        reason: 'agent_unavailable',
+        text: `The setting subagents.acpAgents has no agent "${this.name}".`,
+      };
+    turn.checkBudget();
+    const { command, env } = settings;
+    // The program is looked up outside the checkout, where the project could supply its own program of that name.
     const program = findProgram(command, { cwd: homedir(), env: { PATH: process.env.PATH ?? '', ...env } });
     if (!program) {
-      const text = `The agent "${this.#name}" was not found. Install "${command}", or give its full path as "command" in subagents.acpAgents.`;
+      const text = `The agent "${this.name}" was not found. Install "${command}", or give its full path as "command" in subagents.acpAgents.`;
       return { kind: 'failure', reason: 'agent_unavailable', text };
     }
     const before = canChangeFiles(turn.tools) ? undefined : await fingerprints(turn.copy);
     const layout = await provision(turn.copy, {
       signal: turn.signal,
-      secretVariables: this.#secretVariables(),
+      secretVariables: this.secretVariables(),
       ask: (asked) => turn.ask(asked),
     });
     let ending: Ending | undefined;
-    let stuck: string | undefined;
+    let marksLeft: string | undefined;
     try {
-      ending = await this.#converse(turn, program, layout);
+      ending = await this.converse(turn, { ...settings, command: program }, layout);
     } finally {
-      // An agent that acknowledges a cancel may still leave commands running, so only an answer keeps it alive.
+      // An agent may leave commands running even after it acknowledges a cancel, so its process is kept only after an answer.
       if (ending?.kind !== 'answer') await this.release();
       for (const text of describeLeftOut(await turn.copy.capture())) turn.record({ type: 'notice', text });
-      if ([turn.instructions, ...turn.history().map(({ text }) => text)].some(hasMark)) stuck = await unmaskChanges(turn.copy);
+      if ([turn.instructions, ...turn.history().map(({ text }) => text)].some(hasMark))
+        marksLeft = await unmaskChanges(turn.copy);
     }
-    if (stuck && ending.kind !== 'failure') return { kind: 'failure', reason: 'agent_error', text: stuck };
+    if (marksLeft && ending.kind !== 'failure') return { kind: 'failure', reason: 'agent_error', text: marksLeft };
     if (!before || ending.kind === 'failure') return ending;
     const changed = [...(await fingerprints(turn.copy))]
       .filter(([path, hash]) => before.get(path) !== hash)
@@ -59,23 +67,24 @@ export class AcpRuntime implements Runtime {
   }
 
   async release(): Promise<void> {
-    await this.#conversation?.end();
+    await this.conversation?.end();
   }
 
-  async #converse(turn: Turn, command: string, place: TreeOptions): Promise<Ending> {
+  private async converse(turn: Turn, settings: AcpAgentSettings, place: TreeOptions): Promise<Ending> {
     const { Conversation } = await import('./conversation.ts');
     for (;;) {
       turn.checkBudget();
-      if (!this.#conversation?.suits(place.cwd, turn)) {
+      if (!this.conversation?.canContinue(place.cwd, turn)) {
         await this.release();
-        this.#conversation = new Conversation(this.#name, { ...this.#settings, command }, this.#secretVariables(), place, turn);
+        this.conversation = new Conversation(this.name, settings, this.secretVariables(), place, turn);
       }
-      const ending = await this.#conversation.exchange(turn);
+      const ending = await this.conversation.exchange(turn);
       if (ending.kind !== 'answer' || !turn.takeSteering()) return ending;
     }
   }
 }
 
+/** A hash of each changed file, to tell afterwards whether a read-only agent changed any. */
 async function fingerprints(copy: PrivateCopy): Promise<Map<string, string>> {
   const hashes = new Map<string, string>();
   for (const { path, kind } of await copy.changes()) {

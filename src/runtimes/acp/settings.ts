@@ -13,7 +13,7 @@ export const acpAgentSchema = z.strictObject({
   ),
   args: z.optional(z.array(z.string())),
   env: z.optional(z.record(z.string(), z.string())),
-  /** Variables of the editor's that the user hands to this agent on purpose, such as its key. */
+  /** The editor's environment variables that the user hands to this agent on purpose, such as its key. */
   passEnv: z.optional(z.array(z.string())),
   /** The agent's mode for a child that may edit and run commands, in place of one in which it asks. */
   mode: z.optional(z.string()),

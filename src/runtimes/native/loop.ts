@@ -2,25 +2,23 @@ import type { Fault, Models, Reply, ToolSpec } from '../../models/types.ts';
 import { systemPrompt } from './prompt.ts';
 import { Repetition } from './repetition.ts';
 import { nextShrink } from './shrink.ts';
-import { runCalls } from './step.ts';
-import { CHILD_TOOLS } from './tools/index.ts';
+import { runCalls } from './toolCalls.ts';
 import type { Tool } from './tools/tool.ts';
 import type { Ending, Turn } from '../types.ts';
 
 const REPEATING =
   'You are repeating the same call. If the task is done, call finish. If not, do something else, or finish as blocked.';
 
-/** Only at the very start of a reply: further on, it may be quoted on purpose. */
+/** A tool call written as plain text. It counts only at the very start of a reply, since further on it may be a quotation. */
 const CALL_AS_TEXT = /^(?:\s|```\w*|<\w+>|\[){0,20}\{\s*"name":\s*"(\w+)",\s*"(?:arguments|parameters)"/;
 
 /** The native tool loop: ask the model, run its calls, repeat until it ends. */
-export async function runLoop(turn: Turn, models: Models, leadTools: readonly Tool[]): Promise<Ending> {
-  const allowed = [...CHILD_TOOLS, ...leadTools].filter((tool) => turn.tools.includes(tool.spec.name));
+export async function runLoop(turn: Turn, models: Models, allowed: readonly Tool[]): Promise<Ending> {
   const tools = new Map(allowed.map((tool) => [tool.spec.name, tool]));
   const specs = allowed.map((tool) => tool.spec);
   const system = systemPrompt(turn.tools, turn.instructions);
   const repetition = new Repetition();
-  let doubted = false;
+  let askedOnce = false;
 
   for (;;) {
     turn.takeSteering();
@@ -44,17 +42,20 @@ export async function runLoop(turn: Turn, models: Models, leadTools: readonly To
     } else if (!reply.answer.trim()) {
       return { kind: 'silence' };
     } else {
-      const doubt = doubtAbout(reply, tools);
-      if (!doubt) return { kind: 'answer', text: reply.answer };
-      if (doubted) return { kind: 'failure', reason: 'unknown_finish', text: doubt.failure };
-      doubted = true;
-      turn.record({ type: 'message', text: doubt.question });
+      const objection = whyNotAnAnswer(reply, tools);
+      if (!objection) return { kind: 'answer', text: reply.answer };
+      if (askedOnce) return { kind: 'failure', reason: 'unknown_finish', text: objection.failure };
+      askedOnce = true;
+      turn.record({ type: 'message', text: objection.question });
     }
   }
 }
 
-/** Why a plain reply cannot be taken for the answer, if it cannot. The model is asked about it once. */
-function doubtAbout(
+/**
+ * Why a reply without tool calls cannot be taken as the answer, or undefined if it can.
+ * The first time the model is sent the `question`, and the second time the run ends with the `failure`.
+ */
+function whyNotAnAnswer(
   { answer, proven }: Reply,
   tools: ReadonlyMap<string, Tool>,
 ): { question: string; failure: string } | undefined {

@@ -1,4 +1,5 @@
 import type { Message } from '../../models/types.ts';
+import { clip } from '../../base/text.ts';
 import { marks } from '../../workspace/masking/marks.ts';
 
 export interface Shrink {
@@ -6,7 +7,7 @@ export interface Shrink {
   chars: number;
 }
 
-/** Gentlest first. */
+/** Ways to cut old tool results when the history overflows the model's context, starting with the one that cuts least. */
 const LEVELS: Shrink[] = [
   { keep: 2, chars: 200 },
   { keep: 1, chars: 200 },
@@ -15,16 +16,17 @@ const LEVELS: Shrink[] = [
 ];
 const NOTE = `\n${marks.shrunk()}`;
 
+/** Cuts all but the last `keep` tool results to `chars` characters. */
 export function shrink(messages: readonly Message[], { keep, chars }: Shrink): Message[] {
   let old = messages.filter((message) => message.role === 'tool').length - keep;
   return messages.map((message) =>
     message.role === 'tool' && old-- > 0 && message.text.length > chars + NOTE.length
-      ? { ...message, text: message.text.slice(0, chars).toWellFormed() + NOTE }
+      ? { ...message, text: clip(message.text, chars + NOTE.length, NOTE) }
       : message,
   );
 }
 
-/** The gentlest cut that makes the history smaller, if there is one. */
+/** The first level that makes the history smaller, if there is one. */
 export function nextShrink(messages: readonly Message[]): Shrink | undefined {
   return LEVELS.find((level) => shrink(messages, level).some((message, index) => message !== messages[index]));
 }

@@ -1,21 +1,25 @@
-import { jsonSchema, parseJson, type Tool } from '../../runtimes/native/tools/tool.ts';
-import { callAsAgent } from './agentCalls.ts';
-import type { Core } from '../core.ts';
+import type { ToolSpec } from '../../models/types.ts';
 import { type OperationName, OPERATIONS } from '../../protocol/schemas.ts';
-import type { ActiveTurn } from '../run/turn.ts';
+import { jsonSchema, parseArguments, type Tool } from '../../runtimes/native/tools/tool.ts';
+import type { Core } from '../core.ts';
+import type { Child } from '../storage/child.ts';
+import { callAsAgent } from './agentCalls.ts';
 
-/** The operations as tools of the native loop. Waiting gives up the lead's run slot, so its children can have it. */
-export function leadTools(core: Core, turn: ActiveTurn): Tool[] {
-  return (Object.keys(OPERATIONS) as OperationName[]).map((name) => ({
-    spec: {
-      name: `subagent_${name}`,
-      description: OPERATIONS[name].description,
-      parameters: jsonSchema(OPERATIONS[name].schema),
-    },
-    reads: false,
-    run(json) {
-      const call = callAsAgent(core, turn.child, name, parseJson(json), turn.signal);
-      return name === 'wait' ? turn.aside(call) : call;
+/** Built for the first lead, and shared by all later ones. */
+let specs: [OperationName, ToolSpec][] | undefined;
+
+/** The operations as a lead's tools. While the lead waits it gives up its run slot, so that its children can have it. */
+export function leadTools(core: Core, lead: Child): Tool[] {
+  specs ??= (Object.keys(OPERATIONS) as OperationName[]).map((name) => [
+    name,
+    { name: `subagent_${name}`, description: OPERATIONS[name].description, parameters: jsonSchema(OPERATIONS[name].schema) },
+  ]);
+  return specs.map(([name, spec]) => ({
+    spec,
+    readOnly: false,
+    run(json, turn) {
+      const call = callAsAgent(core, lead, name, parseArguments(json), turn.signal);
+      return name === 'wait' ? turn.whileWaiting(call) : call;
     },
   }));
 }

@@ -7,7 +7,7 @@ import type { Evidence } from './outcome.ts';
 import type { ActiveTurn } from './turn.ts';
 
 const REPAIR_ROUNDS = 2;
-/** The turn's time budget is what really limits a check. */
+/** So long that in practice only the turn's time budget limits a check. */
 const TIMEOUT_SECONDS = 86_400;
 
 type Verdict = NonNullable<Evidence['check']> & { denied?: boolean };
@@ -56,7 +56,7 @@ async function runCheck(turn: ActiveTurn, command: string, baseline?: PrivateCop
   const attempt = (): Promise<CommandResult> =>
     turn.command({ command, timeoutSeconds: TIMEOUT_SECONDS, pristine: true }, baseline);
   let result = await attempt();
-  // A failure for lack of a secret file says nothing about the child's work.
+  // If the check failed for lack of a secret file that the user has now allowed, it runs again with that file.
   const brought = new Set<string>();
   while (result.brought?.some((name) => !brought.has(name))) {
     for (const name of result.brought) brought.add(name);

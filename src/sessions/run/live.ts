@@ -7,11 +7,11 @@ const OUTPUT_TAIL = 8_000;
 const PLAIN_WORD = /^\W*(?:[A-Za-z]{1,15}\W*|\d{1,3}\W*)?$/;
 
 export type Activity =
-  | { kind: 'model' | 'thinking' | 'writing' | 'check' | 'aside' }
+  | { kind: 'model' | 'thinking' | 'writing' | 'check' | 'waiting' }
   | { kind: 'tool'; name: string }
   | { kind: 'retry' | 'hold'; until: number };
 
-/** The end of a text that is still coming in, masked. An unfinished last word waits if it may turn out to be a credential. */
+/** The last `limit` characters of streaming text, masked. An unfinished last word is held back if it could become a credential. */
 function visible(text: string, limit = Infinity): string {
   let end = text.length;
   while (end > 0 && text.length - end < CONTEXT_CHARS && /[!-~]/.test(text.charAt(end - 1))) end--;
@@ -61,11 +61,12 @@ export class Live {
     }
   }
 
-  /** What was streaming is in the log now. */
+  /** Drops the streamed text, once the log has it. */
   clear(): void {
     this.streamed = { text: '', reasoning: '', output: '' };
   }
 
+  /** Notes a sign of life, which restarts the count of silent time. */
   touch(activity = this.activity): void {
     this.activity = activity;
     this.lastAt = Date.now();
@@ -76,10 +77,13 @@ export class Live {
     clearTimeout(this.watchdog);
   }
 
-  /** A planned pause is not silence. */
+  /**
+   * A run looks stuck after a third of `stallMs` in silence, and is stalled after all of it.
+   * Time spent waiting for a retry, a rate limit, the user or children does not count.
+   */
   private watch(): void {
     const { activity } = this;
-    const quietMs = activity.kind === 'aside' ? 0 : Date.now() - ('until' in activity ? activity.until : this.lastAt);
+    const quietMs = activity.kind === 'waiting' ? 0 : Date.now() - ('until' in activity ? activity.until : this.lastAt);
     const stallMs = this.stallMs();
     const wasStuck = this.stuck;
     this.stuck = quietMs >= stallMs / 3;

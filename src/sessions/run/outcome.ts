@@ -13,17 +13,17 @@ export class Stop extends Error {
 
 export const interruption = (): Stop => new Stop('interrupted', 'The editor closed or reloaded while this was running.');
 
-/** All that an outcome rests on. The child's prose is only ever its text. */
+/** The facts that decide an outcome. What the child says becomes the outcome's text, and is never taken as proof. */
 export interface Evidence {
   ending: Ending | Stop;
   changedFiles: string[];
   check?: CheckResult & { output: string };
   mustChange?: boolean;
-  /** Files that a redo left alone, whose earlier changes were therefore put back. */
+  /** Conflicting files that the child was asked to redo and did not touch, so its earlier changes to them were put back. */
   restored?: string[];
   /** The receipts that the runtime recorded in this turn. */
   spawned?: Spawned[];
-  /** The turn only brought a lead its news, which needs no answer. */
+  /** The turn only told a lead how its children are doing, which needs no answer. */
   report?: boolean;
   runningChildren?: string[];
 }
@@ -39,7 +39,7 @@ export function decide(evidence: Evidence): Outcome {
     ];
   }
   const status = statusOf(reason);
-  // A cancel or a reload stops the children too.
+  // A lead that failed names its running children. After a cancel or a reload they are stopped too, so it names none.
   const outlived = status !== 'ok' && reason !== 'cancelled' && reason !== 'interrupted';
   const running = outlived && runningChildren.length ? `\n\nChildren still running: ${runningChildren.join(', ')}.` : '';
   const outcome: Outcome = {
@@ -48,7 +48,7 @@ export function decide(evidence: Evidence): Outcome {
     text: (said.trim() || `The run ended with no explanation (${reason}).`) + running,
     changedFiles,
   };
-  // A check that ran without the restored changes vouches for nothing.
+  // The check ran before the restored changes were put back, so its passing says nothing about the final files.
   if (check && !(check.passed && restored.length))
     outcome.check = { command: check.command, passed: check.passed, ...(check.failedBefore && { failedBefore: true }) };
   return outcome;

@@ -1,15 +1,13 @@
 import { messageOf } from '../../base/errors.ts';
-import { runLoop } from '../../runtimes/native/loop.ts';
-import type { Ending } from '../../runtimes/types.ts';
 import { type Change, StorageError } from '../../workspace/types.ts';
 import { logStanding } from '../storage/recovery.ts';
 import { workAndCheck } from './checks.ts';
 import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
-import { leadTools } from '../leads/leadTools.ts';
 import { newsFor } from '../leads/news.ts';
 import { decide, type Evidence, Stop } from './outcome.ts';
 import type { RunState } from '../../protocol/state.ts';
+import { createRuntime } from './runtimes.ts';
 import { ActiveTurn } from './turn.ts';
 
 const NAMED_FILES = 30;
@@ -19,14 +17,15 @@ export async function carryOut(core: Core, child: Child, run: RunState, controll
   const turn = new ActiveTurn(core, child, run.runId, controller);
   const { state } = child;
   let found = await begin(core, turn, run).catch((error: unknown) => ({ ending: stopOf(error) }));
-  const tallied = !run.began
+  const counted = !run.began
     ? { changes: state.changes, restored: [] }
-    : await tally(child).catch((error: unknown) => void (found = { ending: stopOf(error) }));
-  const { changes, restored } = tallied ?? { changes: state.changes, restored: [] };
-  // Nothing waits from here to the write, so a stop that came at any time before still decides.
+    : await countChanges(child).catch((error: unknown) => void (found = { ending: stopOf(error) }));
+  const { changes, restored } = counted ?? { changes: state.changes, restored: [] };
+  // There is no `await` from here until the outcome is written, so a stop that came at any earlier moment decides it.
   const ending = controller.signal.aborted ? stopOf(controller.signal.reason) : found.ending;
   turn.close();
   child.live = undefined;
+  // A run that had not started when the editor closed gets no outcome, and stays queued for the next start.
   if (!run.began && ending instanceof Stop && ending.reason === 'interrupted') return;
 
   const evidence: Evidence = {
@@ -46,7 +45,7 @@ export async function carryOut(core: Core, child: Child, run: RunState, controll
     type: 'ended',
     runId: run.runId,
     changes,
-    uncounted: tallied ? undefined : true,
+    uncounted: counted ? undefined : true,
     ms: Math.round(turn.live.clock.elapsedMs),
     partial: turn.live.text || undefined,
   } as const;
@@ -57,7 +56,8 @@ export async function carryOut(core: Core, child: Child, run: RunState, controll
   }
 }
 
-async function tally(child: Child): Promise<{ changes: Change[]; restored: string[] }> {
+/** The child's changes after the run. A stopped run needs them too, so the copy no longer follows the run's signal. */
+async function countChanges(child: Child): Promise<{ changes: Change[]; restored: string[] }> {
   child.copy.stopOn(undefined);
   const restored = await child.copy.restoreDropped();
   return { changes: await logStanding(child), restored };
@@ -67,9 +67,10 @@ function stopOf(error: unknown): Stop {
   return error instanceof Stop ? error : new Stop(error instanceof StorageError ? 'storage' : 'internal', messageOf(error));
 }
 
+/** Waits for a slot, tells the child what happened since its last turn, and has its runtime do the work. */
 async function begin(core: Core, turn: ActiveTurn, run: RunState): Promise<Pick<Evidence, 'ending' | 'check'>> {
   const { child } = turn;
-  await turn.proceed(false);
+  await turn.acquireSlot(false);
   const stoppedMidway = run.kind === 'resume' && turn.history().at(-1)?.role !== 'user';
   const news = newsFor(child, core.store);
   child.live = turn.live;
@@ -83,14 +84,16 @@ async function begin(core: Core, turn: ActiveTurn, run: RunState): Promise<Pick<
   turn.record({ type: 'started', runId: run.runId });
   child.copy.stopOn(turn.signal);
   if (run.kind === 'report' && !news.length) return { ending: { kind: 'silence' } };
-  if (run !== child.state.runs[0]) await catchUp(turn);
+  const runtime = (child.runtime ??= await createRuntime(core, child));
+  if (!runtime.hasOwnTimeouts) turn.stopWhenStalled();
+  if (run !== child.state.runs[0]) await refreshCopy(turn);
   if (stoppedMidway) turn.record({ type: 'message', text: 'Your turn stopped before the task was done. Go on from there.' });
-  return workAndCheck(turn, () => work(core, turn));
+  return workAndCheck(turn, () => runtime.run(turn));
 }
 
 /** Brings the user's current files into the copy, and tells the child what moved. */
-async function catchUp(turn: ActiveTurn): Promise<void> {
-  // A retry is of the same kind as the run that it goes on with.
+async function refreshCopy(turn: ActiveTurn): Promise<void> {
+  // A retry has no `redo` of its own, so it takes that of the run which it continues.
   const redo = turn.child.state.runs.findLast(({ began, kind }) => began === 'started' && kind !== 'resume')?.redo;
   const { moved, conflicts, dropped } = await turn.copy.refresh(redo ? 'redo' : 'keep');
   const names = (paths: string[]): string =>
@@ -109,21 +112,4 @@ async function catchUp(turn: ActiveTurn): Promise<void> {
       text: notes.join('\n'),
       shown: `Told of your changes to ${names([...merged, ...conflicts])}.`,
     });
-}
-
-async function work(core: Core, turn: ActiveTurn): Promise<Ending> {
-  const { child } = turn;
-  const { acpAgent, role } = child.state;
-  if (!acpAgent) return runLoop(turn, core.host.models, role === 'lead' ? leadTools(core, turn) : []);
-
-  const settings = core.host.settings().acpAgents[acpAgent];
-  if (!settings)
-    return { kind: 'failure', reason: 'agent_unavailable', text: `The setting subagents.acpAgents has no agent "${acpAgent}".` };
-  const { AcpRuntime } = await import('../../runtimes/acp/runtime.ts');
-  child.runtime ??= new AcpRuntime(acpAgent, settings, () => core.host.models.keyVariables());
-  turn.checkBudget();
-  const ending = await child.runtime.run(turn);
-  // A failed agent has been ended, and a retry must start from settings that the user may have put right.
-  if (ending.kind !== 'answer') child.runtime = undefined;
-  return ending;
 }

@@ -96,7 +96,7 @@ export class Scheduler {
       const lane = this.laneOf(child);
       lane.jobs++;
       try {
-        // What went before may have deleted the child, which `use` looks at again.
+        // An earlier job in the queue may have deleted the child. The inner `use` throws if so.
         return await lane.queue.add(() => child.use(work));
       } finally {
         if (--lane.jobs === 0 && !lane.runs.size) this.lanes.delete(child);

@@ -3,7 +3,7 @@ import PQueue from 'p-queue';
 
 export type Release = () => void;
 
-/** The global cap on running runs. A slot is freed only by its holder, never by an abort, so work that is still stopping counts. */
+/** The global cap on running runs. An abort does not free a slot: a run keeps it until its work has really stopped. */
 export class Slots {
   private readonly queue = new PQueue();
 

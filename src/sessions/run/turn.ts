@@ -23,7 +23,9 @@ export class ActiveTurn implements Turn {
   readonly live: Live;
   readonly signal: AbortSignal;
   private slot?: Promise<Release>;
-  private asides = 0;
+  /** How many calls of `whileWaiting` are under way. */
+  private waits = 0;
+  private stopsWhenStalled = false;
 
   constructor(
     private readonly core: Core,
@@ -43,8 +45,8 @@ export class ActiveTurn implements Turn {
       clock,
       () => stall() * 1000,
       (how) => {
-        // The native loop's model calls and commands have limits of their own.
-        if (how === 'stalled' && child.state.acpAgent && this.live.activity.kind !== 'check') {
+        // A check has a time limit of its own.
+        if (how === 'stalled' && this.stopsWhenStalled && this.live.activity.kind !== 'check') {
           controller.abort(new Stop('stalled', `The agent was silent for ${stall()} seconds.`));
         }
         child.changed();
@@ -78,7 +80,7 @@ export class ActiveTurn implements Turn {
     return this.child.history.messages;
   }
 
-  /** A write that fails stops the run, whoever catches the error. */
+  /** If the write fails, the run is stopped even where the caller catches the error. */
   record(event: RuntimeEvent | ChildEvent): void {
     if (['reply', 'fault', 'result', 'checked'].includes(event.type)) this.live.clear();
     if (event.type === 'fault' && event.retryAt) this.live.touch({ kind: 'retry', until: event.retryAt });
@@ -93,8 +95,8 @@ export class ActiveTurn implements Turn {
   progress(progress: Progress): void {
     if (this.signal.aborted) return;
     this.live.show(progress);
-    // An outside agent may go on talking while it waits for the user, and that wait is still no silence.
-    if (this.asides) this.live.touch({ kind: 'aside' });
+    // A runtime may report progress while it waits for the user. The run still counts as waiting, so it cannot stall.
+    if (this.waits) this.live.touch({ kind: 'waiting' });
     this.child.changed();
   }
 
@@ -145,34 +147,38 @@ export class ActiveTurn implements Turn {
     });
   }
 
-  /** Waits for something outside the run without holding a slot or the clock. */
-  async aside<T>(work: Promise<T>): Promise<T> {
+  /** From now on, a silence of `stallSeconds` stops the run. Otherwise it is only shown. */
+  stopWhenStalled(): void {
+    this.stopsWhenStalled = true;
+  }
+
+  async whileWaiting<T>(work: Promise<T>): Promise<T> {
     const { activity } = this.live;
-    this.asides++;
-    this.rest();
-    this.live.touch({ kind: 'aside' });
+    this.waits++;
+    this.releaseSlot();
+    this.live.touch({ kind: 'waiting' });
     this.child.changed();
     try {
       return await work;
     } finally {
-      if (--this.asides === 0) {
-        await this.proceed(true);
-        if (!this.asides) this.live.touch(activity.kind === 'aside' ? { kind: 'model' } : activity);
+      if (--this.waits === 0) {
+        await this.acquireSlot(true);
+        if (!this.waits) this.live.touch(activity.kind === 'waiting' ? { kind: 'model' } : activity);
       }
     }
   }
 
-  /** Takes a slot and starts the clock. Throws if the run was stopped meanwhile. */
-  async proceed(returning: boolean): Promise<void> {
+  /** Waits for a slot and starts the clock. Throws if the run was stopped meanwhile. `returning` is true after a wait. */
+  async acquireSlot(returning: boolean): Promise<void> {
     await (this.slot = this.core.slots.acquire(this.signal, returning));
     this.signal.throwIfAborted();
-    if (!this.asides) this.live.clock.start();
+    if (!this.waits) this.live.clock.start();
   }
 
-  /** After this nothing of the run can take a slot or start a timer again. */
+  /** Frees the slot and the timers. It also aborts the signal, so that leftover work cannot take them again. */
   close(): void {
     this.controller.abort(new Stop('internal', 'The run has ended.'));
-    this.rest();
+    this.releaseSlot();
     this.live.stop();
   }
 
@@ -186,13 +192,13 @@ export class ActiveTurn implements Turn {
     };
     this.record({ type: 'asked', approval: { ...questionFor(permission), id, changedFiles } });
     this.core.bus.on('event', listen);
-    await this.aside(until(this.core.bus, 'event', () => answer !== undefined, this.signal)).finally(() =>
+    await this.whileWaiting(until(this.core.bus, 'event', () => answer !== undefined, this.signal)).finally(() =>
       this.core.bus.off('event', listen),
     );
     return answer ?? 'deny';
   }
 
-  private rest(): void {
+  private releaseSlot(): void {
     this.live.clock.pause();
     this.slot?.then(
       (release) => release(),

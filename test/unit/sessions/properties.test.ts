@@ -85,7 +85,7 @@ async function play(w: Window, actions: Action[]) {
       underWay.push(
         (step.op === 'resume' ? resume(w.manager, child) : w.api[step.op]({ childSessionKey: child.key })).catch(refused),
       );
-    expect(children.filter(({ live }) => live && live.activity.kind !== 'aside').length).toBeLessThanOrEqual(CAP);
+    expect(children.filter(({ live }) => live && live.activity.kind !== 'waiting').length).toBeLessThanOrEqual(CAP);
   }
   await Promise.all(underWay);
   await Promise.all((await w.api.list()).map((child) => w.api.cancel(key(child))));

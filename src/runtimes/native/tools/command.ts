@@ -32,6 +32,6 @@ export function commandReport({ ending, exitCode, output, brought }: CommandResu
     timeout: 'Timed out and was stopped.',
     denied: 'Not run: the user did not allow it.',
   }[ending];
-  const news = brought ? ` These files were missing and are there now: ${brought.join(', ')}. Run it again if you need to.` : '';
-  return `${output.trimEnd()}\n[${last}${news}]`.trimStart();
+  const added = brought ? ` These files were missing and are there now: ${brought.join(', ')}. Run it again if you need to.` : '';
+  return `${output.trimEnd()}\n[${last}${added}]`.trimStart();
 }

@@ -20,7 +20,7 @@ export const readFile = defineTool({
     endLine: position,
     startColumn: described(position, 'Reads on in startLine, if that was cut.'),
   }),
-  reads: true,
+  readOnly: true,
   async run({ path, startLine, endLine, startColumn }, { copy }) {
     const [text, first] = [await copy.read(path), Math.max(startLine ?? 1, 1)];
     return { text: excerpt(text, first, endLine, Math.max((startColumn ?? 1) - 1, 0)) };
@@ -31,7 +31,7 @@ export const search = defineTool({
   name: 'search',
   description: 'Search file contents with a regular expression.',
   schema: z.object({ pattern: z.string().check(z.minLength(1)), glob }),
-  reads: true,
+  readOnly: true,
   async run(query, { copy, signal }) {
     const matches = await copy.search({ ...query, limit: MATCHES + 1 }, signal);
     const lines = matches.slice(0, MATCHES).map((match) => `${match.path}:${match.line}: ${match.text.trim()}`);
@@ -44,7 +44,7 @@ export const listFiles = defineTool({
   name: 'list_files',
   description: 'List the project files.',
   schema: z.object({ glob }),
-  reads: true,
+  readOnly: true,
   async run(query, { copy }) {
     const paths = await copy.list(query.glob);
     return {
@@ -76,7 +76,7 @@ function excerpt(text: string, first: number, last = Infinity, skipped = 0): str
   return shown.join('\n') + (first > 1 || end < total ? `\n${marks.lineRange(first, end, total)}` : '');
 }
 
-/** Too many files to list: folds them into their folders, as deep as fits. */
+/** For too many files to list: shows folders with a count of their files, down to the deepest level that fits. */
 function overview(paths: string[]): string {
   let best = new Map<string, number>();
   for (let depth = 1; ; depth++) {

@@ -15,7 +15,7 @@ export async function runCalls(calls: ToolCall[], tools: ReadonlyMap<string, Too
   const results: ToolResult[] = [];
   while (waiting.length) {
     turn.signal.throwIfAborted();
-    const firstWrite = waiting.findIndex((call) => !tools.get(call.name)?.reads);
+    const firstWrite = waiting.findIndex((call) => !tools.get(call.name)?.readOnly);
     const batch = waiting.splice(0, firstWrite < 0 ? Infinity : Math.max(firstWrite, 1));
     const done = await Promise.all(
       batch.map(async (call, index) => ({
@@ -23,12 +23,12 @@ export async function runCalls(calls: ToolCall[], tools: ReadonlyMap<string, Too
         result:
           results.length + index < CALLS_PER_REPLY
             ? await runCall(call, tools, turn)
-            : failure(`Not run: a reply may hold at most ${CALLS_PER_REPLY} calls.`),
+            : toolError(`Not run: a reply may hold at most ${CALLS_PER_REPLY} calls.`),
       })),
     );
     for (const { callId, result } of done) {
       const premature = result.ending?.kind === 'answer' && results.some((earlier) => earlier.failed);
-      const kept = premature ? failure('Not finished: another call in this reply failed. Deal with that first.') : result;
+      const kept = premature ? toolError('Not finished: another call in this reply failed. Deal with that first.') : result;
       const { text, failed, diff, spawned, reported } = kept;
       turn.record({ type: 'result', callId, text, failed, diff: diff?.slice(0, DIFF_CHARS), spawned, reported });
       results.push(kept);
@@ -39,16 +39,16 @@ export async function runCalls(calls: ToolCall[], tools: ReadonlyMap<string, Too
 
 async function runCall({ name, arguments: json }: ToolCall, tools: ReadonlyMap<string, Tool>, turn: Turn): Promise<ToolResult> {
   const tool = tools.get(name);
-  if (!tool) return failure(`You have no tool named "${name}". Your tools: ${[...tools.keys()].join(', ')}.`);
+  if (!tool) return toolError(`You have no tool named "${name}". Your tools: ${[...tools.keys()].join(', ')}.`);
   turn.progress({ kind: 'tool', name });
   try {
     return await tool.run(json, turn);
   } catch (error) {
     turn.signal.throwIfAborted();
-    return failure(messageOf(error));
+    return toolError(messageOf(error));
   }
 }
 
-function failure(text: string): ToolResult {
+function toolError(text: string): ToolResult {
   return { text: `Error: ${text}`, failed: true };
 }

@@ -1,0 +1,26 @@
+import type { Models } from '../../models/types.ts';
+import type { Ending, Runtime, Turn } from '../types.ts';
+import { runLoop } from './loop.ts';
+import { CHILD_TOOLS } from './tools/index.ts';
+import type { Tool } from './tools/tool.ts';
+
+/** Runs a child on our own tool loop. It keeps nothing between runs, since the history is all that a model needs. */
+export class NativeRuntime implements Runtime {
+  readonly hasOwnTimeouts = true;
+
+  /** `extraTools` are offered beside the tools that every child can have. */
+  constructor(
+    private readonly models: Models,
+    private readonly extraTools: readonly Tool[],
+  ) {}
+
+  run(turn: Turn): Promise<Ending> {
+    const allowed = new Set(turn.tools);
+    const tools = [...CHILD_TOOLS, ...this.extraTools].filter(({ spec }) => allowed.has(spec.name));
+    return runLoop(turn, this.models, tools);
+  }
+
+  release(): Promise<void> {
+    return Promise.resolve();
+  }
+}
