@@ -69,13 +69,13 @@ export interface Approval extends Question {
   changedFiles: string[];
 }
 
-/** Something that a lead must hear exactly once. */
-export interface News {
+/** An outcome of a lead's child, or a warning that it looks stuck. The lead is told each one exactly once. */
+export interface LeadReport {
   id: string;
   text: string;
 }
 
-/** `resume` continues the turn before it; `report` wakes a lead with its news. */
+/** `resume` continues the turn before it; `report` tells a lead how its children are doing. */
 export type RunKind = 'message' | 'resume' | 'report';
 
 export type ChildEvent =
@@ -110,7 +110,7 @@ export type ChildEvent =
       chosen?: string[];
     }
   /** A child was deleted. Its parent keeps what it spent and what it had not reported. */
-  | { type: 'inherited'; from?: string; spend: Spend; news: News[] }
+  | { type: 'inherited'; from?: string; spend: Spend; news: LeadReport[] }
   /** The user has looked at the last outcome. */
   | { type: 'seen' };
 

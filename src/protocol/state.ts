@@ -2,7 +2,16 @@ import type { Usage } from '../models/types.ts';
 import type { Spawned } from '../runtimes/types.ts';
 import type { Change } from '../workspace/types.ts';
 import { keptByChild, type Kind, type Standing } from './consent.ts';
-import { type Approval, FORMAT, type Identity, type Logged, type News, type RunKind, type Spend, type Tuning } from './events.ts';
+import {
+  type Approval,
+  FORMAT,
+  type Identity,
+  type Logged,
+  type LeadReport,
+  type RunKind,
+  type Spend,
+  type Tuning,
+} from './events.ts';
 import type { Outcome } from './outcome.ts';
 
 export interface RunState {
@@ -45,13 +54,13 @@ export interface ChildState extends Identity, Tuning {
   uses: Partial<Record<Kind, number>>;
   /** A lead's accepted spawns in its current turn. */
   spawned: Spawned[];
-  /** The ids of the news that a lead has heard. */
+  /** The ids of the reports that a lead has been given. */
   reported: string[];
-  /** News from a lead's deleted children. */
-  inherited: News[];
+  /** Reports on a lead's deleted children. */
+  inherited: LeadReport[];
   /** The keys of its deleted children. */
   heirTo: string[];
-  /** A dormant lead is not woken by news. */
+  /** A dormant lead is not woken by reports. */
   dormant: boolean;
 }
 

@@ -31,8 +31,8 @@ export type Bus = EventEmitter<{
   change: [child: Child];
   /** The child was read from disk, after a start or because another window wrote it. */
   loaded: [child: Child];
-  /** A run has ended or looks stuck, or the child is gone: what waiters wait for. */
-  news: [child: Child];
+  /** A run has ended or looks stuck, or the child is gone. Whoever waits for a run looks again on this. */
+  runsChanged: [child: Child];
   /** This window has stopped holding the child. */
   idle: [child: Child];
   /** Something failed that no caller is waiting on, and the user should know. */

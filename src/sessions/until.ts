@@ -2,7 +2,7 @@ import { addAbortListener } from 'node:events';
 import type { Bus } from './host.ts';
 
 /** Resolves as soon as `done` holds or the signal aborts, looking again each time the bus emits `name`. */
-export async function until(bus: Bus, name: 'news' | 'event', done: () => boolean, signal: AbortSignal): Promise<void> {
+export async function until(bus: Bus, name: 'runsChanged' | 'event', done: () => boolean, signal: AbortSignal): Promise<void> {
   if (done()) return;
   const { promise, resolve } = Promise.withResolvers<undefined>();
   const look = (): void => {

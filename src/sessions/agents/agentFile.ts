@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import * as z from 'zod/mini';
 import { expandTools, TOOL_GROUPS } from '../../runtimes/toolGroups.ts';
-import { FileProblem, readFrontMatter, type Field } from './frontMatter.ts';
+import { AgentFileError, readFrontMatter, type Field } from './frontMatter.ts';
 import type { NamedAgent } from './namedAgents.ts';
 import { PROFILES } from '../policy/toolPolicy.ts';
 
@@ -30,11 +30,11 @@ const ALLOW_FIELDS = ['tools', 'allowedtools'];
 const FIELDS = ['name', 'description', 'model', ...ALLOW_FIELDS, 'disallowedtools', 'permissionmode', 'readonly', 'hooks'];
 const guardsSchema = z.object({ PreToolUse: z.array(z.object({ matcher: z.optional(z.string()) })) });
 
-/** Throws a `FileProblem` where the file cannot be understood. */
+/** Throws an `AgentFileError` where the file cannot be understood. */
 export function parseAgent(file: string, text: string): NamedAgent {
   const { fields, others, body } = readFrontMatter(text, FIELDS);
   const description = textOf(fields.get('description'));
-  if (!body && !description) throw new FileProblem(1, 'The agent has no instructions. Write them below the front matter.');
+  if (!body && !description) throw new AgentFileError(1, 'The agent has no instructions. Write them below the front matter.');
   const [model, ...fallbacks] = listOf(fields.get('model'), /[^\n]+/g);
   const { tools, ignored } = readTools(fields, file.startsWith('.github/'));
   return {
@@ -58,14 +58,14 @@ function readTools(fields: Map<string, Field>, copilot: boolean): { tools?: stri
       return ours;
     });
   const deny = (tools: string[]): void => {
-    const denied = withReshaping(tools, 'some');
+    const denied = withDeleteAndMove(tools, 'some');
     limits.push((tool) => !denied.includes(tool));
   };
 
   for (const [key, field] of fields) {
     if (ALLOW_FIELDS.includes(key)) {
-      // `Bash(git:*)` allows some commands. Only all or none can be said here, so it allows none.
-      const allowed = withReshaping(
+      // `Bash(git:*)` allows only some commands. We can allow only all or none, so it allows none.
+      const allowed = withDeleteAndMove(
         named(field, (entry) => entry.replace(/\(\*{1,2}\)$/, '')),
         'every',
       );
@@ -77,7 +77,7 @@ function readTools(fields: Map<string, Field>, copilot: boolean): { tools?: stri
       else ignored.push(field.label);
     } else if (key === 'hooks') {
       ignored.push(field.label);
-      // Hooks never run here, so a tool that one would guard is withheld. A pattern may match any tool that acts.
+      // We never run hooks, so a tool that a hook would guard is denied. For a regular expression, that is every tool that writes or runs.
       for (const { matcher = '*' } of guardsSchema.safeParse(field.value).data?.PreToolUse ?? []) {
         deny(/^[\w|]+$/.test(matcher) ? matcher.split('|').flatMap((name) => translate(name, copilot)) : [...WRITE, ...RUN]);
       }
@@ -86,8 +86,8 @@ function readTools(fields: Map<string, Field>, copilot: boolean): { tools?: stri
   return { ignored, ...(limits.length > 0 && { tools: ALL.filter((tool) => limits.every((allows) => allows(tool))) }) };
 }
 
-/** Neither format has tools to delete and move. Those need both editing and writing, and go with either. */
-function withReshaping(tools: string[], quantifier: 'some' | 'every'): string[] {
+/** Agent files rarely name tools to delete and move. Allowing both edit and write allows those too, and denying either denies them. */
+function withDeleteAndMove(tools: string[], quantifier: 'some' | 'every'): string[] {
   return [...new Set(WRITE[quantifier]((tool) => tools.includes(tool)) ? [...tools, 'delete_file', 'move_file'] : tools)];
 }
 
@@ -111,7 +111,7 @@ function listOf(field: Field | undefined, item: RegExp): string[] {
   const values = [field?.value ?? []].flat();
   const texts = values.filter((value) => typeof value === 'string');
   if (field && texts.length < values.length) {
-    throw new FileProblem(field.line, `"${field.label}" must be text or a list of names, such as [a, b].`);
+    throw new AgentFileError(field.line, `"${field.label}" must be text or a list of names, such as [a, b].`);
   }
   return texts.flatMap((text) => text.trim().match(item) ?? []);
 }

@@ -7,12 +7,13 @@ export interface Field {
   value: unknown;
 }
 
-export class FileProblem extends Error {
-  readonly line: number;
-
-  constructor(line: number, message: string) {
+/** A mistake in an agent's file, at a 1-based line. */
+export class AgentFileError extends Error {
+  constructor(
+    readonly line: number,
+    message: string,
+  ) {
     super(message);
-    this.line = line;
   }
 }
 
@@ -46,16 +47,16 @@ export function readFrontMatter(
   if (!RULE.test(lines[open] ?? '')) {
     const stray = lines.findIndex((line) => /^[a-z]/.test(line) && wanted.includes(keyOf(FIELD.exec(line)?.[1] ?? '')));
     if (stray >= 0)
-      throw new FileProblem(stray + 1, 'This field is outside the front matter. Put the fields first, between "---" lines.');
+      throw new AgentFileError(stray + 1, 'This field is outside the front matter. Put the fields first, between "---" lines.');
     return { fields, others, body: lines.join('\n').trim() };
   }
   const close = lines.findIndex((line, index) => index > open && RULE.test(line));
-  if (close < 0) throw new FileProblem(open + 1, 'The front matter never ends. Add a "---" line after its last field.');
+  if (close < 0) throw new AgentFileError(open + 1, 'The front matter never ends. Add a "---" line after its last field.');
 
   for (const block of splitFields(lines.slice(open + 1, close), open + 2, wanted)) {
     const { label, line } = block;
     const key = keyOf(label);
-    if (fields.has(key)) throw new FileProblem(line, `"${label}" is set twice. Keep one.`);
+    if (fields.has(key)) throw new AgentFileError(line, `"${label}" is set twice. Keep one.`);
     if (key !== 'hooks') rejectIndented(block, wanted);
     if (wanted.includes(key)) fields.set(key, { label, line, value: parseValue(block) });
     else others.push(label);
@@ -79,17 +80,17 @@ function splitFields(lines: string[], firstLine: number, wanted: readonly string
     if (label && !isProse) blocks.push({ label, line: firstLine + index, lines: [rest] });
     else if (last) last.lines.push(text);
     else if (!/^\s*(?:#|$)/.test(text))
-      throw new FileProblem(firstLine + index, 'Start this line with a field, such as "name:".');
+      throw new AgentFileError(firstLine + index, 'Start this line with a field, such as "name:".');
     if (/<\/?example>/.test(text)) inExample = text.lastIndexOf('<example>') > text.lastIndexOf('</example>');
   }
   return blocks;
 }
 
-/** An indented `tools:` would pass for more of the value above it, and its restriction would vanish. */
+/** An indented `tools:` would be read as part of the field above it, and the agent would silently get every tool. */
 function rejectIndented({ line, lines }: Block, wanted: readonly string[]): void {
   if (/^\s*(?:[|>#]|$)/.test(lines[0] ?? '')) return;
   const index = lines.findIndex((text, at) => at > 0 && wanted.includes(keyOf(FIELD.exec(text.trim())?.[1] ?? '')));
-  if (index > 0) throw new FileProblem(line + index, 'This field is indented. Move it to the start of the line.');
+  if (index > 0) throw new AgentFileError(line + index, 'This field is indented. Move it to the start of the line.');
 }
 
 function parseValue({ label, line, lines }: Block): unknown {
@@ -108,5 +109,5 @@ function parseValue({ label, line, lines }: Block): unknown {
   }
   if (isProse) return raw.replace(/^(["'])(.*)\1$/s, '$2');
   const offset = source.slice(0, error.pos[0]).trimEnd().split('\n').length - 1;
-  throw new FileProblem(line + offset, `"${label}" is not valid YAML: ${error.message}.`);
+  throw new AgentFileError(line + offset, `"${label}" is not valid YAML: ${error.message}.`);
 }

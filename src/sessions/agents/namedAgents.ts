@@ -9,7 +9,7 @@ export interface NamedAgent {
   file: string;
   /** As the file spells it, so it may name no model of ours. Absent when the agent inherits its model. */
   model?: string;
-  /** In our names. It only narrows a profile. Absent when the file restricts nothing. */
+  /** Under our tool names. It can only narrow a child's tool profile. Absent when the file restricts nothing. */
   tools?: string[];
   /** The fields and tools that have no effect. */
   ignored: string[];
@@ -25,7 +25,7 @@ const DIRECTORIES = ['.github/agents', '.claude/agents'];
 const MAX_FILE_KB = 256;
 const MAX_FILES = 1000;
 
-/** Never rejects over a file: a broken one becomes a problem and hides no other. */
+/** A file that cannot be read is listed under `problems`, and the other files are still read. */
 export async function readNamedAgents(folder: string): Promise<{ agents: NamedAgent[]; problems: AgentProblem[] }> {
   const agents: NamedAgent[] = [];
   const problems: AgentProblem[] = [];

@@ -129,7 +129,7 @@ export class FolderStore {
     child.abandon();
     this.children.delete(child.key);
     this.followed.delete(child);
-    this.bus.emit('news', child);
+    this.bus.emit('runsChanged', child);
     child.changed();
   }
 

@@ -2,7 +2,7 @@ import type { ToolResult } from '../../runtimes/native/tools/tool.ts';
 import { offerTo } from '../policy/admission.ts';
 import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
-import { brief, stuckId } from './news.ts';
+import { brief, stuckId } from './reports.ts';
 import { Operations, rejection } from '../operations/operations.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { OperationName } from '../../protocol/schemas.ts';

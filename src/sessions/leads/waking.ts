@@ -1,18 +1,18 @@
 import { messageOf } from '../../base/errors.ts';
 import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
-import { newsFor } from './news.ts';
+import { pendingReports } from './reports.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import { lastOutcome, openRuns } from '../../protocol/state.ts';
 
-/** Gives a lead that has stopped a new turn when it has news. A lead that cannot take one hears with its next message. */
+/** Starts a new turn of an idle lead when there are reports on its children. If it cannot run, it gets them with its next message. */
 export function wakeLeads({ bus, store, scheduler }: Core): void {
   const due = (lead: Child): boolean =>
     !lead.state.dormant &&
     !openRuns(lead.state).length &&
     lastOutcome(lead.state)?.reason !== 'storage' &&
-    newsFor(lead, store).length > 0;
-  /** Leads that found every session slot taken. */
+    pendingReports(lead, store).length > 0;
+  /** Leads that could not start because `maxActiveSessions` was reached. They are tried again whenever a run ends. */
   const deferred = new Set<Child>();
 
   async function wake(lead: Child): Promise<void> {
@@ -29,5 +29,5 @@ export function wakeLeads({ bus, store, scheduler }: Core): void {
     for (const lead of new Set([child, store.find(child.state.parentKey), ...deferred]))
       if (lead?.state.role === 'lead') void wake(lead);
   };
-  bus.on('news', look).on('loaded', look);
+  bus.on('runsChanged', look).on('loaded', look);
 }

@@ -7,7 +7,7 @@ import type { Core } from '../core.ts';
 import type { Tuning } from '../../protocol/events.ts';
 import type { Answer } from '../../protocol/consent.ts';
 import { resolveModel } from '../policy/modelPolicy.ts';
-import { newsOf, unheard } from '../leads/news.ts';
+import { reportsOn, notYetReported } from '../leads/reports.ts';
 import { Stop } from '../run/outcome.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Submission } from '../run/scheduler.ts';
@@ -103,7 +103,12 @@ export async function remove(core: Core, child: Child, spareChanges: boolean): P
 /** A parent keeps what a deleted child spent and had not reported, once. The caller holds the parent. */
 function inherit(parent: Child, state: ChildState): void {
   if (parent.state.heirTo.includes(state.key)) return;
-  parent.appendLater({ type: 'inherited', from: state.key, spend: state.spend, news: unheard(parent, newsOf({ state })) });
+  parent.appendLater({
+    type: 'inherited',
+    from: state.key,
+    spend: state.spend,
+    news: notYetReported(parent, reportsOn({ state })),
+  });
 }
 
 /** All of a deletion that follows the burial of the log. Each step can be repeated, and the next start does so if one fails. */
@@ -117,7 +122,7 @@ export async function finishDeletion(core: Core, home: FolderStore, key: string,
         inherit(parent, state);
         parent.flush();
       });
-      bus.emit('news', parent);
+      bus.emit('runsChanged', parent);
     }
     for (const own of state?.role === 'child' ? [] : store.all().filter((child) => child.state.parentKey === key))
       if (!own.deleting && !own.deleted && !holdsWork(own.state)) await remove(core, own, true);

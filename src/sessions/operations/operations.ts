@@ -98,7 +98,7 @@ export class Operations {
     };
     const timeout = new AbortController();
     const timer = timeoutSeconds === undefined ? undefined : setLongTimeout(() => timeout.abort(), timeoutSeconds * 1000);
-    await until(this.core.bus, 'news', over, AbortSignal.any([timeout.signal, ...(signal ? [signal] : [])]));
+    await until(this.core.bus, 'runsChanged', over, AbortSignal.any([timeout.signal, ...(signal ? [signal] : [])]));
     clearTimeout(timer);
     return runs.map(({ runId, child }) => runView(child, runId, runOf(child.state, runId)?.outcome));
   }

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { type Attachment, design, newTraceId } from '../policy/admission.ts';
+import { type Attachment, resolveSpawn, newTraceId } from '../policy/admission.ts';
 import { overrun } from '../policy/budget.ts';
 import { answersTo, type Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
@@ -34,7 +34,7 @@ export async function spawn(core: Core, request: SpawnRequest, attachment: Attac
   const folder = host.folder(parent?.state.folder ?? request.folder);
   scheduler.admit(folder);
   await store.open(folder);
-  const { identity, instructions } = await design(host, folder, request, attachment, parent);
+  const { identity, instructions } = await resolveSpawn(host, folder, request, attachment, parent);
 
   // Nothing waits from here to the first run's acceptance, so concurrent spawns see each other.
   const concurrent = twin();

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { clip } from '../../base/text.ts';
 import { canChangeFiles } from '../../runtimes/toolGroups.ts';
 import type { Child } from '../storage/child.ts';
 import type { Budget, Identity, ToolProfile, Tuning } from '../../protocol/events.ts';
@@ -28,7 +29,7 @@ export function newTraceId(): string {
 }
 
 /** Turns a request into the child that policy allows, or throws a `Refusal`. It changes nothing. */
-export async function design(
+export async function resolveSpawn(
   host: Host,
   folder: string,
   request: SpawnRequest,
@@ -70,7 +71,7 @@ export async function design(
   ]);
   for (const name of host.models.keyVariables()) masker.withhold(process.env[name]);
   const inherited = parent?.state.checks.length ? parent.state.checks : settings.checks;
-  // The user's own check for one child takes the place of the settings, and a model's is added to them.
+  // A check that the user gives replaces those in the settings. A check that a parent's model gives is added to them.
   const replaced = !parent && request.check !== undefined;
   const usual = !replaced && (role === 'lead' || canChangeFiles(tools)) ? inherited : [];
   const identity = {
@@ -94,7 +95,7 @@ export async function design(
   return { identity, instructions: [agent?.prompt, project, offer].filter(Boolean).join('\n\n') };
 }
 
-/** What a parent may choose besides the defaults. */
+/** Text that tells a lead or the editor's chat which named agents and other models it may give a child. */
 export async function offerTo(settings: Settings, folder: string): Promise<string> {
   const { agents } = await readNamedAgents(folder);
   return [
@@ -144,5 +145,5 @@ function labelOf(text: string): string {
     .join('')
     .replace(/\s+/g, ' ')
     .trim();
-  return line.length > LABEL_CHARS ? `${line.slice(0, LABEL_CHARS - 1).toWellFormed()}…` : line;
+  return clip(line, LABEL_CHARS);
 }

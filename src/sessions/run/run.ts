@@ -4,7 +4,7 @@ import { logStanding } from '../storage/recovery.ts';
 import { workAndCheck } from './checks.ts';
 import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
-import { newsFor } from '../leads/news.ts';
+import { pendingReports } from '../leads/reports.ts';
 import { decide, type Evidence, Stop } from './outcome.ts';
 import type { RunState } from '../../protocol/state.ts';
 import { createRuntime } from './runtimes.ts';
@@ -72,18 +72,18 @@ async function begin(core: Core, turn: ActiveTurn, run: RunState): Promise<Pick<
   const { child } = turn;
   await turn.acquireSlot(false);
   const stoppedMidway = run.kind === 'resume' && turn.history().at(-1)?.role !== 'user';
-  const news = newsFor(child, core.store);
+  const reports = pendingReports(child, core.store);
   child.live = turn.live;
   turn.live.touch();
 
   // What happened since the last turn comes before the new message.
-  if (news.length) {
-    const text = `Reports from the runtime on your children. Answer only if something is left to do or say.\n${news.map((item) => item.text).join('\n')}`;
-    turn.record({ type: 'message', text, shown: 'Told how its children are doing.', reported: news.map(({ id }) => id) });
+  if (reports.length) {
+    const text = `Reports from the runtime on your children. Answer only if something is left to do or say.\n${reports.map((item) => item.text).join('\n')}`;
+    turn.record({ type: 'message', text, shown: 'Told how its children are doing.', reported: reports.map(({ id }) => id) });
   }
   turn.record({ type: 'started', runId: run.runId });
   child.copy.stopOn(turn.signal);
-  if (run.kind === 'report' && !news.length) return { ending: { kind: 'silence' } };
+  if (run.kind === 'report' && !reports.length) return { ending: { kind: 'silence' } };
   const runtime = (child.runtime ??= await createRuntime(core, child));
   if (!runtime.hasOwnTimeouts) turn.stopWhenStalled();
   if (run !== child.state.runs[0]) await refreshCopy(turn);

@@ -100,7 +100,7 @@ export class Scheduler {
         return await lane.queue.add(() => child.use(work));
       } finally {
         if (--lane.jobs === 0 && !lane.runs.size) this.lanes.delete(child);
-        if (!this.lanes.size) this.store.rest();
+        if (!this.lanes.size) this.store.stopHelperProcesses();
       }
     });
   }

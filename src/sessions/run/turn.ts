@@ -50,7 +50,7 @@ export class ActiveTurn implements Turn {
           controller.abort(new Stop('stalled', `The agent was silent for ${stall()} seconds.`));
         }
         child.changed();
-        core.bus.emit('news', child);
+        core.bus.emit('runsChanged', child);
       },
     );
   }

@@ -166,7 +166,7 @@ export class Child {
     this.backlog = [];
     this.abandon();
     this.home.bus.emit('loaded', this);
-    this.home.bus.emit('news', this);
+    this.home.bus.emit('runsChanged', this);
   }
 
   /** Catches up with a window that is still writing, by reading only what is new. */
@@ -179,7 +179,7 @@ export class Child {
     for (const event of events ?? []) {
       advance(this.state, event);
       this.home.bus.emit('followed', this, event);
-      if (event.type === 'ended') this.home.bus.emit('news', this);
+      if (event.type === 'ended') this.home.bus.emit('runsChanged', this);
     }
   }
 
@@ -226,7 +226,7 @@ export class Child {
     this.loaded.history?.advance(event);
     this.home.bus.emit('event', this, event);
     this.changed();
-    if (event.type === 'ended') this.home.bus.emit('news', this);
+    if (event.type === 'ended') this.home.bus.emit('runsChanged', this);
   }
 
   private async take(): Promise<void> {

@@ -110,8 +110,8 @@ export class Store {
     });
   }
 
-  /** Ends the helper processes, which restart on demand. */
-  rest(): void {
+  /** Ends the git processes that the workspaces keep open. They start again when needed. */
+  stopHelperProcesses(): void {
     for (const { workspace } of this.stores.values()) workspace.rest();
   }
 

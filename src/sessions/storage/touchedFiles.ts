@@ -12,7 +12,7 @@ export class TouchedFiles {
     const outdated = (): undefined => (this.byFile = undefined);
     bus
       .on('loaded', outdated)
-      .on('news', outdated)
+      .on('runsChanged', outdated)
       .on('event', (_child, { type }) => (type === 'ended' || type === 'reviewed') && outdated());
   }
 

@@ -1,5 +1,6 @@
+import { clip } from '../../base/text.ts';
 import type { Child } from '../storage/child.ts';
-import type { News } from '../../protocol/events.ts';
+import type { LeadReport } from '../../protocol/events.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import type { Store } from '../storage/store.ts';
 import { marks } from '../../workspace/masking/marks.ts';
@@ -7,24 +8,25 @@ import { marks } from '../../workspace/masking/marks.ts';
 const TEXT_CHARS = 8_000;
 const FILES = 100;
 
-/** All that a lead has not heard yet. It is derived from the logs, so a reload neither loses nor repeats any. */
-export function newsFor(lead: Child, store: Store): News[] {
-  return unheard(lead, [...lead.state.inherited, ...store.childrenOf(lead).flatMap(newsOf)]);
+/** What a lead has not yet been told about its children. It is derived from the logs, so a reload neither loses nor repeats a report. */
+export function pendingReports(lead: Child, store: Store): LeadReport[] {
+  return notYetReported(lead, [...lead.state.inherited, ...store.childrenOf(lead).flatMap(reportsOn)]);
 }
 
-export function unheard(parent: Child, news: News[]): News[] {
+export function notYetReported(parent: Child, reports: LeadReport[]): LeadReport[] {
   const heard = new Set(parent.state.reported);
-  return parent.state.role === 'lead' ? news.filter(({ id }) => !heard.has(id)) : [];
+  return parent.state.role === 'lead' ? reports.filter(({ id }) => !heard.has(id)) : [];
 }
 
-export function newsOf(child: Pick<Child, 'state' | 'live'>): News[] {
+/** One report for each run of the child that has ended, and one more if it looks stuck. */
+export function reportsOn(child: Pick<Child, 'state' | 'live'>): LeadReport[] {
   const about = { childSessionKey: child.state.key, label: child.state.label };
-  const news = child.state.runs.flatMap(({ runId, outcome }) =>
+  const reports = child.state.runs.flatMap(({ runId, outcome }) =>
     outcome ? [{ id: runId, text: JSON.stringify({ runId, ...about, outcome: brief(outcome) }) }] : [],
   );
-  if (!child.live?.stuck) return news;
+  if (!child.live?.stuck) return reports;
   return [
-    ...news,
+    ...reports,
     { id: stuckId(child.live.runId), text: JSON.stringify({ runId: child.live.runId, ...about, looksStuck: true }) },
   ];
 }
@@ -38,7 +40,7 @@ export function brief(outcome: Outcome): Outcome {
   const { text, changedFiles } = outcome;
   return {
     ...outcome,
-    text: text.length > TEXT_CHARS ? text.slice(0, TEXT_CHARS).toWellFormed() + marks.briefOutcome() : text,
+    text: clip(text, TEXT_CHARS + marks.briefOutcome().length, marks.briefOutcome()),
     changedFiles:
       changedFiles.length > FILES ? [...changedFiles.slice(0, FILES), `[… ${changedFiles.length - FILES} more]`] : changedFiles,
   };
