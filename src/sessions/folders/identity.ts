@@ -24,7 +24,7 @@ export interface FolderIdentity extends Node {
   /** May change at a reboot, so a different one proves nothing. */
   device: string;
   repository?: Repository;
-  /** Names and times of some entries, for where inodes and birth times say too little. */
+  /** The names and times of a few entries. They decide where inodes and birth times cannot. */
   marks: string[];
 }
 
@@ -50,7 +50,10 @@ function* upwards(path: string): Generator<string> {
   if (dirname(path) !== path) yield* upwards(dirname(path));
 }
 
-/** A new directory was last changed at its birth, so its parents are asked too. */
+/**
+ * Whether the file system keeps real birth times: some directory has one that differs from its last change.
+ * In a new directory the two are equal, so its parents are looked at too.
+ */
 function keepsBirths(path: string, device: bigint): boolean {
   return upwards(path)
     .map(statOf)
@@ -92,7 +95,7 @@ export function glance(folder: string): string {
     .join();
 }
 
-/** Undefined if it cannot be told. */
+/** Whether both have the same birth time. Undefined if the file system keeps none. */
 function bornTogether(known: Node, seen: Node): boolean | undefined {
   if (known.born === seen.born && known.born !== '0') return true;
   return known.dated ? false : undefined;
@@ -113,7 +116,7 @@ function holdsAnotherRepository({ repository: a }: FolderIdentity, { repository:
   return a?.prefix === '' && b?.prefix === '' && !isSameRepository(a, b);
 }
 
-/** The very directory, wherever it is now. */
+/** Whether it is the same directory, even under another path. */
 function isSameDirectory(known: FolderIdentity, seen: FolderIdentity): boolean {
   return known.inode === seen.inode && (bornTogether(known, seen) ?? looksAlike(known, seen));
 }
@@ -128,7 +131,7 @@ function wasCheckedOutAgain({ repository: a }: FolderIdentity, { repository: b }
   return Boolean(a?.prefix && a.prefix === b?.prefix && a.inode === b.inode && bornTogether(a, b));
 }
 
-/** A move to another volume is a copy whose original is gone. The old volume must be mounted, or that cannot be told. */
+/** A move to another volume is a copy whose original is gone. If the old volume is not mounted, the original may still exist. */
 function leftItsVolume(known: FolderIdentity, seen: FolderIdentity): boolean {
   if (known.device === seen.device || !looksAlike(known, seen) || statOf(known.path)) return false;
   return String(upwards(known.path).map(statOf).find(Boolean)?.dev) === known.device;
@@ -143,7 +146,7 @@ function isStillAround(known: FolderIdentity, seen: FolderIdentity): boolean {
   });
 }
 
-/** How sure it is that the folder which is seen is the known one: 0 if it is not, and at most `CERTAIN`. */
+/** 0 if `seen` is another folder than `known`, 1 if it is probably the same, 2 if it has moved, and `CERTAIN` if it has not. */
 export function likeness(known: FolderIdentity, seen: FolderIdentity): number {
   if (holdsAnotherRepository(known, seen)) return 0;
   const same = isSameDirectory(known, seen);

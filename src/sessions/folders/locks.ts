@@ -21,7 +21,7 @@ export class Locks {
   private readonly address = newAddress();
   private readonly id = Buffer.from(this.address).toString('base64url');
   private readonly sockets = new Set<Socket>();
-  /** Whether each other window is alive, until there is reason to ask again. */
+  /** Whether each other window is alive, by its address. An entry is dropped when its connection closes. */
   private readonly peers = new Map<string, Promise<boolean>>();
   private server?: Server;
   private watcher?: FSWatcher;
@@ -45,7 +45,7 @@ export class Locks {
     }
   }
 
-  /** For a key that no other window can know yet. */
+  /** Writes this window's lock without looking for others. Use `take` if another window could know the key. */
   create(key: string): void {
     if (this.closed) throw new Refusal('disabled', 'The editor is closing, or this folder is no longer open.');
     if (!this.server?.listening) {
@@ -85,7 +85,7 @@ export class Locks {
     }
   }
 
-  /** Clears the locks of dead windows on the way. */
+  /** Whether a living window holds the key. It removes the locks of dead windows. */
   async heldElsewhere(key: string): Promise<boolean> {
     for (const name of this.foreign(key)) if (!(await this.isAlive(name))) rmSync(join(this.dir, name), { force: true });
     return this.isForeign(key);

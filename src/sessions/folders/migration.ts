@@ -1,12 +1,13 @@
-import { existsSync, realpathSync } from 'node:fs';
-import { mkdir, open, readdir } from 'node:fs/promises';
+import { existsSync, realpathSync, renameSync } from 'node:fs';
+import { mkdir, open, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { paced } from '../../base/async.ts';
-import { directoryName, removeTree, rename, tolerate } from '../../workspace/fs/disk.ts';
+import { directoryName, removeTree, rename, temporaryIn, tolerate } from '../../workspace/fs/disk.ts';
 import type { Identity } from '../../protocol/events.ts';
 import { isChatKey } from '../storage/child.ts';
 import { type FolderStore, keysOf, LOG } from './folderStore.ts';
 import { Locks, PRESENCE } from './locks.ts';
+import { maskOldLog } from './maskOldLog.ts';
 import { markSearched, type OldStore } from './oldStores.ts';
 
 /** A log whose first line is damaged names no folder, and stays where it is. */
@@ -25,7 +26,7 @@ export async function migrate(from: OldStore, store: FolderStore): Promise<void>
       if (folder !== undefined && (await isFolderOf(store, folder, old)))
         complete = (await moveChildren(old, folder, children, store, locks)) && complete;
     }
-    // While the old version is open, it may be about to need anything in its store.
+    // A window of the old version may still use anything in its store.
     if (!complete || (await locks.heldByOldVersion(PRESENCE))) return;
     await tidy(old);
     await markSearched(from, store.directory);
@@ -82,7 +83,7 @@ async function moveChildren(old: string, folder: string, children: Owner[], stor
     for (const key of held ? [] : keys) {
       await move(join(old, 'copies', directoryName(folder), directoryName(key)), store.workspace.directoryOf(key));
       await move(join(old, 'merges', key), store.draftsOf(key));
-      await move(join(old, 'children', key + LOG), join(store.directory, 'children', key + LOG));
+      await moveLog(join(old, 'children', key + LOG), join(store.directory, 'children', key + LOG));
     }
     for (const key of keys) locks.release(key);
   }
@@ -96,9 +97,27 @@ async function move(from: string, to: string): Promise<void> {
   await rename(from, to).catch(tolerate('ENOENT'));
 }
 
-/** Removes what no child that is left needs. */
+/** A log that holds a credential is written anew with it masked. Any other is only moved. */
+async function moveLog(from: string, to: string): Promise<void> {
+  const text = await readFile(from, 'utf8').catch(tolerate('ENOENT'));
+  if (text === undefined) return;
+  const masked = await maskOldLog(text);
+  if (masked === text) return move(from, to);
+  await mkdir(dirname(to), { recursive: true, mode: 0o700 });
+  const draft = temporaryIn(dirname(to));
+  try {
+    await writeFile(draft, masked, { mode: 0o600, flush: true });
+    // Another window may have moved it meanwhile, and added to it.
+    if (existsSync(from) && !existsSync(to)) renameSync(draft, to);
+  } finally {
+    await rm(draft, { force: true });
+  }
+  await rm(from, { force: true });
+}
+
+/** Removes the snapshots and copies that the remaining children do not need. */
 async function tidy(old: string): Promise<void> {
-  // The index quotes the answers of children that can now be deleted elsewhere.
+  // The index quotes the moved children's answers, which must not outlast their deletion.
   await removeTree(join(old, 'index.json'));
   const folders = (await ownersIn(old)).map(({ folder }) => folder);
   if (!folders.every((folder) => folder !== undefined)) return;

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { writeWhole } from '../../workspace/fs/disk.ts';
 
-/** In a folder's store: for each old store, when its list of children had last changed as it was searched. */
+/** A file in a folder's store. It lists the old stores that were searched, each with the time that its `children` directory had then. */
 const SEARCHED = 'migrated.json';
 
 /** A store of format 1, which may hold any folder's children. */
@@ -19,7 +19,7 @@ function searchedFor(store: string): Record<string, number> {
   }
 }
 
-/** The old stores that may still hold children of the folder whose store is given. Every start asks, so it reads no log. */
+/** The old stores that may still hold children of the folder whose store is given. It runs at every start, so it reads no log. */
 export function oldStoresFor(storage: string, store: string): OldStore[] {
   const stores = join(storage, 'stores');
   if (!existsSync(stores)) return [];

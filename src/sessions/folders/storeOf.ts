@@ -22,13 +22,13 @@ export function storeOf(storage: string, folder: string): string {
   const stores = join(storage, 'folders');
   mkdirSync(stores, { recursive: true, mode: 0o700 });
   const { directory, known } = find(stores, seen);
-  // Removing `.git` must not make the folder one that any repository can be put in.
+  // The repository is remembered after `.git` is removed, so that another one put there does not inherit the store.
   const repository = known?.repository?.prefix === '' && seen.repository?.prefix !== '' ? known.repository : seen.repository;
   const record = JSON.stringify({ ...seen, repository });
   try {
     if (record !== JSON.stringify(known)) write(directory, record);
   } catch (error) {
-    // On a full disk the old record serves.
+    // On a full disk the old record is good enough.
     if (!known) throw error;
   }
   return directory;

@@ -1,6 +1,16 @@
 import { hash } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, globSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  existsSync,
+  globSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import fs from 'node:fs/promises';
 import { syncBuiltinESMExports } from 'node:module';
 import { createServer } from 'node:net';
@@ -12,6 +22,7 @@ import { chatParent } from '../../../src/sessions/operations/spawn.ts';
 import { directoryName } from '../../../src/workspace/fs/disk.ts';
 import { git, MemoryBuffers, tempFolder, writeFiles } from '../../support/folders.ts';
 import { DONE, key, setup, Window } from '../../support/manager.ts';
+import { githubToken, leaks, madeUp, PLACEHOLDER } from '../secrets/samples.ts';
 import { named } from '../sessions/leading.ts';
 
 const FRONT = ['Pending a', 'Applied b', 'Lead', 'Led c'];
@@ -74,6 +85,28 @@ test('each folder gets its own children from every old store, and they read, app
   const listed = await callAsAgent(onBack.manager, await chatParent(onBack.manager), 'list', {}, new AbortController().signal);
   expect(listed.text).toContain('Chat c');
   expect([globSync('stores/*/{*.json,*/*}', { cwd: root }), onFront.problems, onBack.problems]).toEqual([[], [], []]);
+});
+
+test('credentials in an old log reach neither the model nor the new store', async () => {
+  const { front, mixed, window } = await upgraded();
+  const [read, written] = [githubToken(), madeUp()];
+  const log = globSync(join(mixed, 'children', '*.jsonl')).find((file) =>
+    readFileSync(file, 'utf8').includes('"label":"Pending a"'),
+  )!;
+  const calls = [{ id: 'c', name: 'write_file', arguments: JSON.stringify({ content: `a: 1\npassword: "${written}"\n` }) }];
+  const events = [
+    { type: 'reply', model: 'responses/scripted', text: '', calls, replay: { items: calls } },
+    { type: 'result', callId: 'c', text: read },
+  ];
+  appendFileSync(log, events.map((event) => `${JSON.stringify({ ...event, at: 1 })}\n`).join(''));
+
+  const [w] = await Promise.all([window(front).opened(), window(front).opened()]);
+  const child = await named(w, 'Pending a');
+  expect(await w.outcome(await w.send(child, 'Go on'))).toMatchObject({ status: 'ok', changedFiles: ['a.txt'] });
+  const { raw } = w.requests.at(-1)!;
+  expect(raw.match(PLACEHOLDER)).toHaveLength(2);
+  expect(leaks(raw + readFileSync(w.logFile(child), 'utf8'), read, written)).toEqual([]);
+  expect(existsSync(log)).toBe(false);
 });
 
 test('windows that open at once all get every child', async () => {
