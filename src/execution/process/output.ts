@@ -9,6 +9,9 @@ const END = 6000;
 // eslint-disable-next-line no-control-regex
 const CODES = /\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[(#]?[0-~])?/g;
 
+/** UTF-16 text read as UTF-8 has a NUL beside each letter. A model can still read it, but the masking rules cannot. */
+const UTF_16 = /\0?(?:[^\0]\0){4,}/g;
+
 /** An escape sequence, or the first half of a CRLF, that the next chunk may complete. Bounded, so that a stray escape holds little back. */
 // eslint-disable-next-line no-control-regex
 const UNFINISHED = /(\r|\x1b(\[[0-?]{0,64}[ -/]{0,4}|\][^\x07\x1b\n]{0,2048}\x1b?|[(#])?)$/;
@@ -31,6 +34,7 @@ export class Output {
     const text = raw
       .slice(0, raw.length - this.unfinished.length)
       .replace(CODES, '')
+      .replace(UTF_16, (run) => run.replaceAll('\0', ''))
       .replaceAll('\r\n', '\n');
     if (!text) return;
     const room = START + CONTEXT_CHARS - this.start.length;

@@ -10,8 +10,9 @@ type Rules = typeof import('./find.ts');
 /** How much of the text around a piece is enough to recognise a credential that reaches into the piece. */
 export const CONTEXT_CHARS = 16_000;
 const RESTORABLE_VALUES = 10_000;
-/** Each of these costs a pass over every text. */
+/** How many found values are also masked where no rule finds them. Each costs a pass over every text. */
 const RECOGNISED_VALUES = 128;
+const EXAMPLE_VALUES = 1_000;
 const REMEMBERED_CHARS = 40_000;
 const KEY_BYTES = 32;
 
@@ -20,12 +21,15 @@ class Masker {
   private loaded?: Rules;
   private keyFile?: string;
   private key?: Buffer;
-  /** A file that was just read is masked again as it enters the log, which this spares. */
+  /** The file that was masked last. It needs no second scan when it enters the log. */
   private lastMasked = '';
   /** Provider keys and the values of withheld variables. */
   private readonly withheld = new Set<string>();
   /** Values that were found under a telling name, and are masked without it too, as when a failing test prints one. */
   private readonly recognised = new Set<string>();
+  /** Plain words that test code and translations use as passwords. */
+  private readonly examples = new Set<string>();
+  /** The value behind each placeholder that was shown. */
   private readonly restorable = new Map<string, string>();
 
   /** Must have resolved before any text is masked. */
@@ -40,7 +44,7 @@ class Masker {
     if (file !== this.keyFile) [this.keyFile, this.key] = [file, undefined];
   }
 
-  /** Masks this value wherever it appears, unless it is too like ordinary text, as the "key" of a keyless server is. */
+  /** Masks this value wherever it appears, unless it is too like ordinary text, such as the dummy key "ollama". */
   withhold(value: string | undefined): void {
     if (value) for (const line of value.split(/\r?\n/)) this.withheld.add(line.trim());
   }
@@ -57,7 +61,7 @@ class Masker {
   pieces(text: string, path?: string): (start: number, end: number) => string {
     const own = this.find(text, path);
     const values = new Set(own.map((span) => text.slice(...span)));
-    for (const value of this.distinctive(values)) keepNewest(this.recognised, value);
+    for (const value of this.distinctive(values)) keepNewest(this.recognised, value, RECOGNISED_VALUES);
     const others = [...this.withheldValues(), ...this.recognised].flatMap((value) => occurrences(text, value));
     const spans = joined([...own, ...others]);
     return (start, end) => {
@@ -71,11 +75,11 @@ class Masker {
     };
   }
 
-  /** The credentials that the text itself gives away, to this process or any later one. */
-  find(text: string, path?: string): Span[] {
-    // A placeholder stands where a credential stood, so it is blanked, lest it be taken for one.
+  /** The credentials that the rules find in this text, without the values that are known from other texts. */
+  find(text: string, path = ''): Span[] {
+    // Placeholders are blanked, or the rules would take them for credentials.
     const blanked = text.replace(PLACEHOLDER, (mark) => '*'.repeat(mark.length));
-    const named = joined(this.rules.findCredentials(blanked, path));
+    const named = joined(this.rules.findCredentials(blanked, path, (value) => this.isExample(value, path)));
     const values = this.distinctive(new Set(named.map((span) => text.slice(...span)))).slice(0, RECOGNISED_VALUES);
     return joined([...named, ...values.flatMap((value) => occurrences(text, value))]);
   }
@@ -90,7 +94,7 @@ class Masker {
     return value && !this.withheldValues().some((withheld) => value.includes(withheld)) ? value : undefined;
   }
 
-  /** Keyed, so that nobody can test a guess at a weak password against it. */
+  /** It is made with a secret key, so that nobody can use it to test a guess at a weak password. */
   placeholder(value: string): string {
     this.key ??= storedKey(this.keyFile);
     const placeholder = marks.secret(createHmac('sha256', this.key).update(value).digest('hex').slice(0, ID_LENGTH));
@@ -105,7 +109,18 @@ class Masker {
     return this.loaded;
   }
 
-  /** Those that would not turn up in ordinary text by chance. */
+  /**
+   * A model needs to see that a test's password is "short1". Such a value is then also shown in text that has no path,
+   * such as the test's output. Other files still have it masked.
+   */
+  private isExample(value: string, path: string): boolean {
+    if (!path) return this.examples.has(value);
+    if (!this.rules.holdsExamples(path) || this.rules.looksGenerated(value)) return false;
+    keepNewest(this.examples, value, EXAMPLE_VALUES);
+    return true;
+  }
+
+  /** The values that would not turn up in ordinary text by chance. */
   private distinctive(values: Set<string>): string[] {
     const { isOtherData, isStandIn, looksGenerated } = this.rules;
     return [...values].filter(
@@ -122,10 +137,10 @@ function detached(value: string): string {
   return structuredClone(value);
 }
 
-function keepNewest(values: Set<string>, value: string): void {
+function keepNewest(values: Set<string>, value: string, limit: number): void {
   values.delete(value);
   values.add(detached(value));
-  if (values.size > RECOGNISED_VALUES) values.delete(values.values().next().value ?? '');
+  if (values.size > limit) values.delete(values.values().next().value ?? '');
 }
 
 /** If the key cannot be stored, placeholders last as long as the process, and an older one is refused as unknown. */
@@ -141,5 +156,5 @@ function storedKey(file: string | undefined): Buffer {
   }
 }
 
-/** One for the process, as its variables and provider keys are. */
+/** Shared by the whole process, because variables and provider keys are too. */
 export const masker = new Masker();

@@ -3,7 +3,7 @@ import type { Span } from './span.ts';
 const BOUNDARY = /-----(BEGIN|END) ?(?:[A-Z\d]{1,12} ){0,2}PRIVATE KEY(?: BLOCK)?-----/g;
 /** The `n` of an escaped line break is not part of the key. */
 const BASE64 = /(?<!\\)(?:[A-Za-z\d+/]|\\\/)[A-Za-z\d+/]*={0,2}/g;
-/** A key's lines have 64 characters or more, but for the last. */
+/** A key's lines have 64 characters or more, except the last. A line that was cut may have fewer. */
 const FULL_LINE = 40;
 /** What may stand between two lines of a key: quotes, indentation, headers, or the file name that grep puts first. */
 const MAX_GAP = 300;
@@ -27,7 +27,7 @@ export function findPrivateKeys(text: string): Span[] {
 
 function keyLines(text: string, from: number, to: number, boundaryAt: 'start' | 'end'): Span[] {
   const runs = [...text.slice(from, to).matchAll(BASE64)].map(({ 0: run, index }): Span => {
-    // The plus of a diff is not the key's either.
+    // The `+` that starts a line of a diff is not part of the key.
     const sign = Number(run.startsWith('+') && run.length % 2 === 1);
     return [from + index + sign, from + index + run.length];
   });

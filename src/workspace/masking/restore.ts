@@ -56,7 +56,7 @@ export class Restorer {
     const value = this.own.get(mark) ?? masker.valueOf(mark);
     if (value === undefined) {
       throw new WorkspaceError(
-        `Nothing was changed: the value of ${mark} is not at hand. If a file holds it, read that file again and copy the mark from there. ` +
+        `Nothing was changed: the value of ${mark} is not known. If a file holds it, read that file again and copy the mark from there. ` +
           'Otherwise take the value from a variable, and tell the user.',
       );
     }

@@ -2,11 +2,11 @@ import { rules } from '@secretlint/secretlint-rule-preset-recommend';
 import type { Span } from './span.ts';
 
 /**
- * `filter-comments` would let a comment in a file turn masking off. The others report whole URLs or files, and pass over passwords
- * that contain a word such as "password", so `find.ts` has rules in their place.
+ * `filter-comments` would let a comment in a file turn masking off. The others report whole URLs or files, and miss passwords
+ * that contain a word such as "password", so `places.ts` and `privateKeys.ts` replace them.
  */
 const UNUSED_RULES = /-(filter-comments|basicauth|database-connection-string|privatekey|gcp)$/;
-/** An account number is no credential, and the range given for a secret key is that of its name. */
+/** An AWS account number is no credential. For a secret key, the rule reports the name and not the value, so `named.ts` finds those. */
 const UNUSED_MESSAGES = ['AWSAccountID', 'AWSSecretAccessKey'];
 
 /**
@@ -40,12 +40,13 @@ const scanners = rules
 export function findTokens(text: string): Span[] {
   const words = [...text.matchAll(LONG_WORD)];
   if (words.length === 0) return [];
-  // In JSON and in string literals a token can follow a `\n`, whose letter would pass for the token's first.
+  // In JSON and in string literals a token can follow a `\n`, whose `n` must not count as part of the token.
   const content = words.map(({ 0: word, index }) => (text[index - 1] === '\\' ? ` ${word.slice(1)}` : word)).join(' ');
   const found = [...content.matchAll(OTHER_TOKENS)].map(({ 0: token, index }): Span => [index, index + token.length]);
   reported = found;
   for (const scanner of scanners) void scanner.file?.({ content, filePath: 'text', ext: '' } as Source);
 
+  // Turns positions in the joined words back into positions in the text.
   let [word, wordStart] = [0, 0];
   return found
     .sort((a, b) => a[0] - b[0])

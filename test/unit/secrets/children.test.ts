@@ -53,6 +53,25 @@ test('no route shows a credential to the model or the log, even where text is cu
   expect(JSON.stringify(new Entries(w.child(child).events()).take())).toContain('A credential in this message was masked');
 });
 
+test('files of credentials under ordinary names give nothing away to a search or a command', async () => {
+  const { pem, lines } = privateKey();
+  const values = Array.from({ length: 5 }, () => madeUp());
+  const files = {
+    'billing.yaml': `kind: Secret\ndata:\n  stripe: ${values[0]}\n`,
+    'prod.hcl': `db_password = "${values[1]}"\n`,
+    'robot.json': JSON.stringify({ type: 'service_account', private_key: pem }),
+    'cluster.txt': `users:\n- user:\n    token: ${values[2]}\n    client-key-data: ${values[3]}\n`,
+    'wide.ini': Buffer.from(`\ufeff[db]\r\npassword=${values[4]}\r\n`, 'utf16le'),
+  };
+  const w = await setup(inOrder(calls(run('cat billing.yaml wide.ini')), calls(call('search', { pattern: '.' })), DONE), {
+    files,
+  });
+  const child = await w.run('Look');
+  expect(results(w)[0]!.match(PLACEHOLDER)).toHaveLength(2);
+  for (const path of Object.keys(files)) expect(results(w)[1]).toMatch(new RegExp(`${path}:.*masked-secret`));
+  expect(leaks(told(w, child).replaceAll('\\u0000', ''), ...values, ...lines)).toEqual([]);
+});
+
 test('a key in the task can be written to a file, but not the key of a provider', async () => {
   const token = githubToken();
   const writeBoth: Script = (request) =>
@@ -79,7 +98,9 @@ test('a password cannot be moved to where it would be shown, nor be used in a co
   const w = await setup(inOrder(calls(read('a.txt')), misuse, DONE), { files: { 'a.txt': `password: ${madeUp()}\n` } });
   expect((await w.run('Edit')).outcome.changedFiles).toEqual([]);
   expect(results(w).slice(1)).toEqual(
-    [/no longer be recognised/, /no longer be recognised/, /Not run/, /not at hand/].map((error) => expect.stringMatching(error)),
+    [/no longer be recognised/, /no longer be recognised/, /Not run/, /is not known/].map((error) =>
+      expect.stringMatching(error),
+    ),
   );
 });
 

@@ -45,6 +45,19 @@ const PASSWORD_PLACES = [
   'jdbc:mysql://db/app?user=app&password=§&ssl=true',
   'mysql --user=app --password=§ app',
   'const password: string = "§";',
+  'DB_PASSWORD_PROD: §\n',
+  'password: &main §\n',
+  'password = """§"""',
+  'host=db user=app password=§ dbname=app',
+  'app:§@tcp(db:3306)/app',
+  'requirepass §\n',
+  'ENV DB_PASSWORD §\n',
+  'curl -u admin:§ localhost',
+  'mysql -u app -p§ app',
+  "CREATE USER app WITH PASSWORD '§';",
+  'url: ${DB_PASSWORD:-§}/a',
+  "connect(process.env.DB_PASSWORD || '§');",
+  'variable "db_password" {\n  type = string\n  default = "§"\n}',
 ];
 
 test.each(PASSWORD_PLACES)('a password is masked in %j', (template) => {
@@ -64,13 +77,51 @@ test.each([
   'https://blob.example.invalid/a?sv=1&sig=§',
   'curl -H "Authorization: Bearer §" localhost',
   "define('DB_PASSWORD', '§');",
+  'export STRIPE_KEY=§\n',
+  'machine git.example.invalid login me password §\n',
 ])('a generated value is masked in %j', (template) => {
   for (const length of [24, 40, 300]) if (length < 200 || /data|Bearer/.test(template)) expectMasked(template, madeUp(length));
 });
 
 test('a plain word is a password in a file of settings, and a variable in code', () => {
   expectMasked('password = §\n', 'swordfish', 'app.ini');
+  expectMasked('password:\n  §\n', 'swordfish', 'app.yaml');
   expect(masker.mask('password = swordfish\n', 'app.py')).toBe('password = swordfish\n');
+});
+
+test.each([
+  ['app.yaml', 'db:\r\n  password: § # prod\r\n'],
+  ['app.ini', '\ufeffpassword = § ; prod\r'],
+  ['app.properties', 'db.password:§'],
+  ['app.json', '{"password": "§"}'],
+  ['app.xml', '<password>§</password>'],
+])('in %s any text is a password', (path, template) => {
+  for (const value of ['Sommer', 'My dog has fleas', 'Пибе Мелоси', '$uperS3cret', 'Xk{9}m$(Q2)v%d!L'])
+    expectMasked(template, value, path);
+});
+
+test.each(['password: §\n', 'DB_PASSWORD="§"\n'])("spaces and symbols hide no password in a command's output: %j", (template) => {
+  for (const value of ['my dog has fleas', 'Blue Horse 42!', 'nL![&Um!cS0S96t{', ')_*u*AJD#mHf{)$<'])
+    expectMasked(template, value);
+});
+
+test('every value of a Kubernetes Secret is masked, and nothing in the documents around it', () => {
+  const other = 'kind: ConfigMap\ndata:\n  mode: production\n';
+  expectMasked(
+    `${other}---\ndata:\n  stripe: §\n  ref: \${REF}\nkind: Secret\nmetadata:\n  name: billing\n---\n${other}`,
+    madeUp(),
+  );
+  expectMasked('kind: Secret\r\nstringData:\r\n  file: |\r\n    §\r\n', 'two words');
+  expectMasked('{\n  "kind": "Secret",\n  "data": {\n    "a": "§",\n    "b": ""\n  }\n}', 'c3dvcmRmaXNo');
+});
+
+test("a test's plain passwords and a translation's labels are shown, but not a generated password or one in settings", () => {
+  const code = "send({ password: 'short1' });";
+  expect([masker.mask(code, 'tests/auth.js'), masker.mask(`1: ${code}`)]).toEqual([code, `1: ${code}`]);
+  expect(masker.mask('password: Mot de passe', 'config/locales/fr.yml')).toBe('password: Mot de passe');
+  expectMasked("send({ password: '§' });", 'short1', 'src/auth.js');
+  expectMasked("send({ password: '§' });", madeUp(), 'tests/auth.js');
+  expectMasked('password: §', 'swordfish', 'tests/settings.yml');
 });
 
 test.each<[string, (pem: string) => string]>([
@@ -95,6 +146,10 @@ test('ordinary code, references, hashes and lock files come through unchanged', 
     def login(user, password: str, token=None): return check(password=password, api_key=settings.API_KEY)
     const password = form.password.value, token = tokens[i + 1], apiKey = process.env.API_KEY ?? '';
     password = hashed
+    password = first or second
+    password: Arc<Box<Pw2>>
+    password: must be at least 8 characters
+    back()->withErrors(['password' => $message]); PUBLIC_KEY=9fceb02d0ae598e95dc970b74767f193
     self.token = token2
     password: bcrypt.hashSync(input, 10),
     if (password === 'expected-value') url = "https://x/?password=" + password + "&a=1";
@@ -121,6 +176,8 @@ test('long repetitive lines are masked without stalling', () => {
     'eyJ',
     'sk-a1-',
     'xoxb-',
+    'curl ',
+    'kind: Secret\ndata:\n ',
     ' ',
     `-----BEGIN ${'PRIVATE'} KEY-----`,
   ];
