@@ -8,7 +8,7 @@ import { missingKey, redact, splitModel, type Provider } from './providers/provi
 import { defaultRetryDelaysMs, Retrier } from './retry.ts';
 import { editorProvider, type ProviderSettings } from './providers/settings.ts';
 import type { CallContext, Fault, ModelRequest, Models, Reply, Resolved } from './types.ts';
-import type { Adjustment } from './openai/wire.ts';
+import type { Adjustment } from './wire/wire.ts';
 import { masker } from '../workspace/masking/masker.ts';
 
 /** The editor's own models, named `vscode/<id>`. */
@@ -37,7 +37,7 @@ export class ModelRegistry implements Models {
   private readonly adjustments = new Map<string, Set<Adjustment>>();
   private readonly listings = new Map<string, { setup: string; at: number; listing: Promise<Listing> }>();
   private readonly warned = new Set<string>();
-  private transport?: Promise<typeof import('./openai/stream.ts')>;
+  private transport?: Promise<typeof import('./wire/stream.ts')>;
 
   constructor(options: RegistryOptions) {
     this.options = options;
@@ -128,8 +128,8 @@ export class ModelRegistry implements Models {
     return result;
   }
 
-  private load(): Promise<typeof import('./openai/stream.ts')> {
-    return (this.transport ??= import('./openai/stream.ts'));
+  private load(): Promise<typeof import('./wire/stream.ts')> {
+    return (this.transport ??= import('./wire/stream.ts'));
   }
 
   private settingsOf(name: string): ProviderSettings | undefined {

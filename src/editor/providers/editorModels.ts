@@ -6,7 +6,7 @@ import { isRecord, parseJson } from '../../base/json.ts';
 import type { EditorModels } from '../../models/registry.ts';
 import { editorProvider } from '../../models/providers/settings.ts';
 import type { FaultReason, ModelRequest } from '../../models/types.ts';
-import { sendableArguments } from '../../models/openai/wire.ts';
+import { sendableArguments } from '../../models/wire/wire.ts';
 
 /** By `LanguageModelError.code`, or by the name that Copilot gives an error. */
 const reasons = new Map<unknown, FaultReason>([

@@ -4,7 +4,7 @@ import { Failure, providerFailure } from '../errors.ts';
 import { parseJson } from '../../base/json.ts';
 import { vendorAt } from '../providers/presets.ts';
 import type { FaultReason, Message, ToolCall } from '../types.ts';
-import { replayFor, sendableArguments, type Adjustment, type Reader, type Wire } from './wire.ts';
+import { replayFor, sendableArguments, type Adjustment, type Reader, type Wire } from '../wire/wire.ts';
 
 type ReasoningDetail = { type?: string; index?: number; text?: string; summary?: string; signature?: string };
 type CallDelta = Partial<ChatCompletionChunk.Choice.Delta.ToolCall> & { extra_content?: unknown };

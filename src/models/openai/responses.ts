@@ -11,7 +11,7 @@ import type {
 import type { ReplyBuffer } from '../wire/replyBuffer.ts';
 import { Failure, providerFailure } from '../errors.ts';
 import type { Message, ToolCall } from '../types.ts';
-import { replayFor, sendableArguments, type Adjustment, type Reader, type Wire } from './wire.ts';
+import { replayFor, sendableArguments, type Adjustment, type Reader, type Wire } from '../wire/wire.ts';
 
 /** A reply's items in their order. A call's name and arguments stay in the message, so that they are stored once. */
 type ReplayItem = ResponseReasoningItem | ResponseOutputMessage | Pick<ResponseFunctionToolCall, 'type' | 'id' | 'call_id'>;

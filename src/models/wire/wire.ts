@@ -1,4 +1,4 @@
-import type { ReplyBuffer } from '../wire/replyBuffer.ts';
+import type { ReplyBuffer } from './replyBuffer.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
 import type { Provider } from '../providers/provider.ts';
 import type { Message, ModelRequest, ToolCall } from '../types.ts';

@@ -1,12 +1,12 @@
 import { Failure, providerFailure } from '../errors.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
-import { openStream } from './client.ts';
+import { openStream } from '../openai/client.ts';
 import { type Provider, splitModel } from '../providers/provider.ts';
 import type { ModelRequest } from '../types.ts';
-import { chat } from './chat.ts';
-import { type ReplyBuffer, tooLong } from '../wire/replyBuffer.ts';
-import { Exchange } from '../wire/exchange.ts';
-import { responses } from './responses.ts';
+import { chat } from '../openai/chat.ts';
+import { type ReplyBuffer, tooLong } from './replyBuffer.ts';
+import { Exchange } from './exchange.ts';
+import { responses } from '../openai/responses.ts';
 import { type Adjustment, adjustments, type Reader } from './wire.ts';
 
 const isErrorEvent = (event: unknown): boolean =>
