@@ -39,7 +39,7 @@ export interface ScriptedReply {
   text?: string;
   reasoning?: string;
   /** A string in `args` is sent as it is, so it may be malformed. */
-  calls?: { name: string; args: unknown }[];
+  calls?: { name: string; args: unknown; namespace?: string }[];
   /** 100 in and 10 out unless given; `null` reports none. */
   usage?: { input: number; output: number; cached?: number } | null;
   /** Characters in each delta. */
@@ -174,13 +174,14 @@ function responsesStream(
     );
   }
   const head = frames.splice(0, Math.max(1, frames.length - 1));
-  for (const { name, args } of calls) {
+  for (const { name, args, namespace } of calls) {
     const item = {
       id: nextId('fc'),
       type: 'function_call',
       status: 'completed',
       call_id: nextId('call'),
       name,
+      namespace,
       arguments: json(args),
     };
     emit(item, { arguments: '' }, 'function_call_arguments', item.arguments);

@@ -96,7 +96,7 @@ export class AgentProcess {
     return this.secrets.reduce((redacted, secret) => redacted.replaceAll(secret, '[redacted]'), text);
   }
 
-  async open(meta?: Record<string, unknown>): Promise<void> {
+  async initialize(): Promise<void> {
     const { agent } = this.connection;
     const { protocolVersion, authMethods, agentInfo } = await this.setUp(
       agent.request('initialize', { protocolVersion: acp.PROTOCOL_VERSION, clientCapabilities: { _meta: EXTENSIONS } }),
@@ -108,7 +108,10 @@ export class AgentProcess {
     }
     this.logins = authMethods ?? [];
     this.programName = agentInfo?.name ?? '';
-    this.session = await this.setUp(agent.request('session/new', { cwd: this.cwd, mcpServers: [], _meta: meta }));
+  }
+
+  async openSession(mcpServers: acp.McpServer[], meta?: Record<string, unknown>): Promise<void> {
+    this.session = await this.setUp(this.connection.agent.request('session/new', { cwd: this.cwd, mcpServers, _meta: meta }));
     this.currentMode = this.opened().modes?.currentModeId;
     this.takeOptions(this.opened().configOptions);
   }

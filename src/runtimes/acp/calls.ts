@@ -56,7 +56,11 @@ export function outputOf(call: Call): string {
     part.type === 'content' && part.content.type === 'text' ? [part.content.text] : [],
   );
   if (texts.length > 0 || call.content?.some(({ type }) => type === 'diff')) return texts.join('\n');
-  return textOf(fieldsOf(call.rawOutput).output ?? call.rawOutput);
+  const { output, result } = fieldsOf(call.rawOutput);
+  const { content } = fieldsOf(result);
+  // Codex passes on the result of an MCP tool as it came.
+  if (Array.isArray(content)) return content.map((part) => textOf(fieldsOf(part).text)).join('\n');
+  return textOf(output ?? call.rawOutput);
 }
 
 export function diffOf(call: Call, checkout: string): string {

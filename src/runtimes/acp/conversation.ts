@@ -1,4 +1,4 @@
-import type { RequestPermissionOutcome, RequestPermissionRequest, SessionUpdate } from '@agentclientprotocol/sdk';
+import type { PromptResponse, RequestPermissionOutcome, RequestPermissionRequest, SessionUpdate } from '@agentclientprotocol/sdk';
 import type { TreeOptions } from '../../execution/process/process.ts';
 import { abortable } from '../../base/async.ts';
 import type { Ending, Turn } from '../types.ts';
@@ -7,11 +7,13 @@ import { AgentFailure, endingOf } from './endings.ts';
 import { Meter } from './meter.ts';
 import { mayUse, pick, staysInside, subjectOf } from './permissions.ts';
 import { promptFor } from './prompt.ts';
+import { asRead, ReadTools } from './readTools.ts';
 import { Recorder, type Session } from './recorder.ts';
 import { PLANNING, type Restraints, restraintsFor } from './restraints.ts';
 import type { AcpAgentSettings } from './settings.ts';
 
 const LIMITED = "It cannot be held to this child's limited tools. Use the toolProfile full, or another agent.";
+const NO_MODES = "This agent has no modes, so only its own settings make it ask before it goes beyond this child's tools.";
 
 /** A child's prompts to one agent process. The model and the tools are fixed for its whole life. */
 export class Conversation {
@@ -22,6 +24,7 @@ export class Conversation {
   private readonly restraints: Restraints;
   /** The mode that the agent must stay in. */
   private mode?: string;
+  private readTools?: ReadTools;
   private isNew = true;
 
   constructor(
@@ -57,11 +60,16 @@ export class Conversation {
   }
 
   end(): Promise<void> {
+    this.readTools?.close();
     return this.agent.stop();
   }
 
   private async open(turn: Turn): Promise<void> {
-    await this.agent.open(this.restraints.meta);
+    await this.agent.initialize();
+    turn.signal.throwIfAborted();
+    // Codex reads files only through its shell, which a child without commands does not get.
+    if (!turn.tools.includes('run_command') && this.agent.title.includes('codex')) this.readTools = new ReadTools(turn.tools);
+    await this.agent.openSession(this.readTools ? [await this.readTools.open()] : [], this.restraints.meta);
     const model = this.session.model.slice(`acp/${this.name}/`.length);
     const unusable = model && (await this.agent.choose('model', model));
     if (unusable)
@@ -69,10 +77,6 @@ export class Conversation {
     const ignored = this.effort && (await this.agent.choose('thought_level', this.effort));
     if (ignored) turn.record({ type: 'notice', text: `The agent does not use the effort "${this.effort}": ${ignored}.` });
     this.pickMode(turn);
-    if (!turn.tools.includes('run_command') && this.agent.title.includes('codex')) {
-      const text = 'Codex reads files only through commands, which this child may not run. It sees only what its task quotes.';
-      turn.record({ type: 'notice', text });
-    }
   }
 
   /** Chooses a mode in which the agent asks before it acts. An agent that offers no modes keeps its own settings. */
@@ -80,6 +84,7 @@ export class Conversation {
     const { modes, limited } = this.restraints;
     const offered = this.agent.modes;
     this.mode = modes.find((mode) => offered.includes(mode));
+    if (offered.length === 0 && limited) turn.record({ type: 'notice', text: NO_MODES });
     if (this.mode || offered.length === 0) return;
     const text = `The agent "${this.name}" offers the modes ${offered.join(', ')}, but not ${modes.join(' or ')}, so it may approve its own actions.`;
     if (limited) throw new AgentFailure('agent_unavailable', `${text} ${LIMITED}`);
@@ -126,7 +131,7 @@ export class Conversation {
     const update = (event: SessionUpdate): void => {
       // The SDK swallows what a handler throws, so an error has to stop the prompt through `halt`.
       try {
-        const call = recorder.update(event);
+        const call = recorder.update(this.readTools && 'toolCallId' in event ? asRead(event) : event);
         if (call) turn.checkBudget();
         if (call?.kind === 'execute' && call.status === 'completed' && !asked.has(call.toolCallId) && !mayUse(call, turn.tools)) {
           const command = subjectOf(call, this.session.checkout);
@@ -160,7 +165,8 @@ export class Conversation {
     };
 
     try {
-      const response = await this.agent.prompt(text, { update, permission }, signal);
+      const send = (): Promise<PromptResponse> => this.agent.prompt(text, { update, permission }, signal);
+      const response = await (this.readTools?.serve(turn, send) ?? send());
       this.session.meter.addPromptUsage(response);
       return endingOf(response, { answer: recorder.answer, refused });
     } finally {

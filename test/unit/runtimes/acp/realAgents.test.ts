@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { AcpChild, READ_TOOLS } from '../../../support/acpChild.ts';
@@ -36,23 +36,38 @@ describe.skipIf(!canIsolate()).each(['qwen', 'codex'] as const)('the real %s age
   });
 });
 
-test.runIf(canIsolate())(
-  'the real codex agent has no way to run a command for a read-only child',
+test.runIf(canIsolate()).for([
+  ['read-only', READ_TOOLS],
+  ['edit', [...READ_TOOLS, 'edit_file', 'write_file']],
+] as const)(
+  'the real codex agent reads files but has no way to run a command: %s',
   { timeout: 300_000 },
-  async () => {
-    const calls = [{ name: 'exec_command', args: { cmd: 'echo ran-$((6*7))' } }];
-    const model = await startScriptedModel(({ messages }) =>
-      messages.some(({ role }) => role === 'tool') ? { text: 'Done.' } : { calls },
-    );
+  async ([profile, tools]) => {
+    const calls = [
+      { name: 'exec_command', args: { cmd: 'echo ran-$((6*7))' } },
+      { name: 'list_mcp_resources', args: {} },
+      { name: 'read_file', namespace: 'mcp__project_files', args: { path: 'seen.txt' } },
+    ];
+    const model = await startScriptedModel(({ messages, raw }) => {
+      // These writes stand for the agent's own edits, before and after it reads.
+      const edit = (path: string) => profile === 'edit' && writeFileSync(join(/<cwd>([^<]+)/.exec(raw)![1]!, path), 'edited');
+      const hasRead = messages.some(({ role }) => role === 'tool');
+      edit(hasRead ? 'later.txt' : 'seen.txt');
+      return hasRead ? { text: 'Done.' } : { calls };
+    });
     onTestFinished(model.close);
     const storage = tempFolder();
     const agent = await startRealAgent('codex', model.baseUrl, storage);
     onTestFinished(agent.close);
     const child = new AcpChild(agent.settings, storage);
+    await child.copy.write('seen.txt', 'in the copy');
+    const [text, changed] = profile === 'edit' ? ['edited', ['later.txt', 'seen.txt']] : ['in the copy', ['seen.txt']];
 
-    expect(await child.run('Look around.', { tools: READ_TOOLS })).toEqual({ kind: 'answer', text: 'Done.' });
-    expect(model.requests.flatMap(({ tools }) => tools)).not.toContain('exec_command');
+    expect(await child.run('Look around.', { tools: [...tools] })).toEqual({ kind: 'answer', text: 'Done.' });
+    expect(model.requests.flatMap((request) => request.tools)).not.toContain('exec_command');
     expect(model.requests.map(({ raw }) => raw).join()).not.toContain('ran-42');
-    expect(child.events).toContainEqual({ type: 'notice', text: expect.stringContaining('only through commands') });
+    expect(model.requests.at(-1)!.messages.at(-1)!.text).toContain(text);
+    expect(child.events).toContainEqual(expect.objectContaining({ type: 'result', text }));
+    expect((await child.copy.changes()).map(({ path }) => path)).toEqual(changed);
   },
 );
