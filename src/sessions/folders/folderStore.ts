@@ -18,7 +18,7 @@ import { Locks, PRESENCE } from './locks.ts';
 import { StateIndex, type States } from './stateIndex.ts';
 
 export const LOG = '.jsonl';
-/** A log under this name is the journal of a deletion that has begun. */
+/** A log is renamed to end in this when its deletion begins, so that any window can finish the deletion after a crash. */
 const TOMBSTONE = '.deleted';
 /** Watchers on macOS and Windows report no writes to a file that stays open, so another window's logs are polled. */
 const FOLLOW_MS = 50;
@@ -72,7 +72,7 @@ export class FolderStore {
     return [...found.filter(({ state }) => needsRecovery(state)).map(({ key }) => key), ...keysOf(names, TOMBSTONE)];
   }
 
-  /** Finishes what dead windows left undone with these children, and starts to follow the living ones. */
+  /** Finishes what windows that died left undone with these children, and starts to follow the windows that are open. */
   async settle(unsettled: string[]): Promise<void> {
     const keys = new Set([...this.locks.foreignKeys(), ...unsettled]);
     const others = keys.delete(PRESENCE);
@@ -98,8 +98,8 @@ export class FolderStore {
     }
   }
 
-  /** The one step that decides a deletion. It needs no disk space. The caller holds the child, and then calls `forget`. */
-  bury({ key, log }: Child): void {
+  /** Renames the log to its tombstone. That one step decides the deletion, and needs no disk space. The caller holds the child, and then calls `unlist`. */
+  beginDeletion({ key, log }: Child): void {
     log.close();
     try {
       renameSync(log.file, this.tombstoneOf(key));
@@ -108,7 +108,7 @@ export class FolderStore {
     }
   }
 
-  /** Removes all of a buried child but its tombstone. */
+  /** Removes all files of a deleted child but its tombstone. */
   async erase(key: string): Promise<void> {
     await this.workspace.open(key, this.folder).destroy();
     await removeTree(this.draftsOf(key));
@@ -124,9 +124,9 @@ export class FolderStore {
     return join(this.directory, 'merges', key);
   }
 
-  forget(child: Child): void {
-    child.deleted = true;
-    child.abandon();
+  /** Takes a child out of this window, because it was deleted or its folder was closed. */
+  unlist(child: Child): void {
+    child.markDeleted();
     this.children.delete(child.key);
     this.followed.delete(child);
     this.bus.emit('runsChanged', child);
@@ -143,17 +143,18 @@ export class FolderStore {
     this.bus.emit('change', child);
   }
 
+  /** To be called when this window has stopped holding the child. */
   released(child: Child): void {
     // Taking a child can be the first sign that another window holds it, or has deleted it.
-    if (child.deleted && this.children.has(child.key)) this.forget(child);
+    if (child.deleted && this.children.has(child.key)) this.unlist(child);
     else if (this.missed.delete(child.key) || child.elsewhere) this.syncSoon(child.key);
   }
 
-  /** Frees the checkouts that no window is using. They may name paths that have moved. */
+  /** Removes the checkouts that no window is using, since they may hold paths from before the folder was moved. */
   sweep(): void {
     const left = [...this.children.values()].filter(
-      ({ key, held, resident, elsewhere }) =>
-        !held && !resident && !elsewhere && existsSync(this.workspace.open(key, this.folder).scratch),
+      ({ key, held, loaded, elsewhere }) =>
+        !held && !loaded && !elsewhere && existsSync(this.workspace.open(key, this.folder).scratch),
     );
     this.sweeping = Promise.allSettled([this.sweeping, ...left.map((child) => child.use(() => child.copy.release()))]);
   }
@@ -165,8 +166,8 @@ export class FolderStore {
     clearInterval(this.timer);
     await this.syncs.onPendingZero();
     const children = [...this.children.values()];
-    const resident = children.filter((child) => child.resident && !child.elsewhere);
-    await Promise.allSettled([this.sweeping, ...resident.map((child) => child.use(() => child.release()))]);
+    const loaded = children.filter((child) => child.loaded && !child.elsewhere);
+    await Promise.allSettled([this.sweeping, ...loaded.map((child) => child.use(() => child.unload()))]);
     await this.index.save(children);
     this.locks.close();
     await this.workspace.dispose();
@@ -213,26 +214,24 @@ export class FolderStore {
   private async catchUp(key: string): Promise<void> {
     const known = this.children.get(key);
     if (known?.held) return void this.missed.add(key);
-    // A window may take or release the child while its log is read. Either way it counts as held, until that is reported.
+    // Another window may take or release the child while its log is read, so the lock is looked at before and after.
+    // If it is there either time, the child counts as held until the watcher reports the next change.
     const wasHeld = this.locks.isForeign(key);
     const child = known ?? this.open(key);
     if (!child?.log.exists()) {
-      if (known) this.forget(known);
-      if (!wasHeld && existsSync(this.tombstoneOf(key))) await this.hooks.finishDeletion(this, key, this.buriedState(key));
+      if (known) this.unlist(known);
+      if (!wasHeld && existsSync(this.tombstoneOf(key))) await this.hooks.finishDeletion(this, key, this.stateInTombstone(key));
       return;
     }
     this.children.set(key, child);
-    child.elsewhere = wasHeld;
-    if (wasHeld) child.follow();
-    else child.reload();
-    child.elsewhere ||= this.locks.isForeign(key);
+    child.catchUp(wasHeld, () => this.locks.isForeign(key));
     this.follow(child);
     if (!known) this.bus.emit('loaded', child);
     if (!child.elsewhere && needsRecovery(child.state)) await child.use(() => this.bus.emit('loaded', child));
     child.changed();
   }
 
-  private buriedState(key: string): ChildState | undefined {
+  private stateInTombstone(key: string): ChildState | undefined {
     try {
       return new Log(this.tombstoneOf(key)).reread((events) => checked(fold(events), key));
     } catch {

@@ -40,7 +40,7 @@ export class StateIndex {
   save(children: Child[]): Promise<void> {
     if (!this.outdated) return this.saving;
     this.outdated = false;
-    const sound = children.filter((child) => !child.unsaved && !child.elsewhere);
+    const sound = children.filter((child) => !child.aheadOfLog && !child.elsewhere);
     const json = JSON.stringify(
       Object.fromEntries(sound.map(({ key, log, state }) => [key, { size: log.size, state }])) satisfies States,
     );

@@ -2,6 +2,7 @@ import { clip } from '../../base/text.ts';
 import type { Child } from '../storage/child.ts';
 import type { LeadReport } from '../../protocol/events.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
+import type { ChildState } from '../../protocol/state.ts';
 import type { Store } from '../storage/store.ts';
 import { marks } from '../../workspace/masking/marks.ts';
 
@@ -19,7 +20,7 @@ export function notYetReported(parent: Child, reports: LeadReport[]): LeadReport
 }
 
 /** One report for each run of the child that has ended, and one more if it looks stuck. */
-export function reportsOn(child: Pick<Child, 'state' | 'live'>): LeadReport[] {
+export function reportsOn(child: { state: ChildState; live?: Child['live'] }): LeadReport[] {
   const about = { childSessionKey: child.state.key, label: child.state.label };
   const reports = child.state.runs.flatMap(({ runId, outcome }) =>
     outcome ? [{ id: runId, text: JSON.stringify({ runId, ...about, outcome: brief(outcome) }) }] : [],

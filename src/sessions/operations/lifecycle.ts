@@ -77,26 +77,23 @@ export async function remove(core: Core, child: Child, spareChanges: boolean): P
   };
   await child.use(async () => {
     await guard();
-    child.deleting++;
-    try {
+    await child.whileDeleting(async () => {
       if (openRuns(child.state).length || child.state.role !== 'child') await cancel(core, child);
       await scheduler.exclusive(child, async () => {
         await guard();
         const parent = store.find(child.state.parentKey);
-        const bury = (): void => {
-          child.home.bury(child);
+        const begin = (): void => {
+          child.home.beginDeletion(child);
           if (parent) inherit(parent, child.state);
         };
-        await child.runtime?.release();
-        if (parent) await parent.use(bury);
-        else bury();
-        child.home.forget(child);
+        await child.stopRuntime();
+        if (parent) await parent.use(begin);
+        else begin();
+        child.home.unlist(child);
         audit.record('delete', child.state);
         await finishDeletion(core, child.home, child.key, child.state);
       });
-    } finally {
-      child.deleting--;
-    }
+    });
   });
 }
 
@@ -111,13 +108,13 @@ function inherit(parent: Child, state: ChildState): void {
   });
 }
 
-/** All of a deletion that follows the burial of the log. Each step can be repeated, and the next start does so if one fails. */
+/** All of a deletion that follows `beginDeletion`. Each step can be repeated, and the next start does so if one fails. */
 export async function finishDeletion(core: Core, home: FolderStore, key: string, state?: ChildState): Promise<void> {
   const { store, bus } = core;
   try {
     await home.erase(key);
     const parent = store.find(state?.parentKey);
-    if (state && parent && (parent.unsaved || !parent.state.heirTo.includes(key))) {
+    if (state && parent && (parent.aheadOfLog || !parent.state.heirTo.includes(key))) {
       await parent.use(() => {
         inherit(parent, state);
         parent.flush();

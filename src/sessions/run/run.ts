@@ -24,7 +24,6 @@ export async function carryOut(core: Core, child: Child, run: RunState, controll
   // There is no `await` from here until the outcome is written, so a stop that came at any earlier moment decides it.
   const ending = controller.signal.aborted ? stopOf(controller.signal.reason) : found.ending;
   turn.close();
-  child.live = undefined;
   // A run that had not started when the editor closed gets no outcome, and stays queued for the next start.
   if (!run.began && ending instanceof Stop && ending.reason === 'interrupted') return;
 
@@ -73,8 +72,7 @@ async function begin(core: Core, turn: ActiveTurn, run: RunState): Promise<Pick<
   await turn.acquireSlot(false);
   const stoppedMidway = run.kind === 'resume' && turn.history().at(-1)?.role !== 'user';
   const reports = pendingReports(child, core.store);
-  child.live = turn.live;
-  turn.live.touch();
+  turn.show();
 
   // What happened since the last turn comes before the new message.
   if (reports.length) {
@@ -84,7 +82,7 @@ async function begin(core: Core, turn: ActiveTurn, run: RunState): Promise<Pick<
   turn.record({ type: 'started', runId: run.runId });
   child.copy.stopOn(turn.signal);
   if (run.kind === 'report' && !reports.length) return { ending: { kind: 'silence' } };
-  const runtime = (child.runtime ??= await createRuntime(core, child));
+  const runtime = await child.runtime(() => createRuntime(core, child));
   if (!runtime.hasOwnTimeouts) turn.stopWhenStalled();
   if (run !== child.state.runs[0]) await refreshCopy(turn);
   if (stoppedMidway) turn.record({ type: 'message', text: 'Your turn stopped before the task was done. Go on from there.' });

@@ -74,13 +74,13 @@ export class Scheduler {
     for (const run of unscheduled.sort((a, b) => Number(b.kind === 'resume') - Number(a.kind === 'resume'))) {
       const { runs } = this.laneOf(child);
       const controller = new AbortController();
+      const unschedule = child.countScheduled();
       const done = this.exclusive(child, async () => {
         if (!run.outcome) await this.carryOut(child, run, controller);
         runs.delete(run.runId);
-        child.scheduled = runs.size > 0;
+        unschedule();
       });
       runs.set(run.runId, { controller, done });
-      child.scheduled = true;
     }
   }
 

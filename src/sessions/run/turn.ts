@@ -25,6 +25,7 @@ export class ActiveTurn implements Turn {
   private slot?: Promise<Release>;
   /** How many calls of `whileWaiting` are under way. */
   private waits = 0;
+  private hide?: () => void;
   private stopsWhenStalled = false;
 
   constructor(
@@ -147,6 +148,12 @@ export class ActiveTurn implements Turn {
     });
   }
 
+  /** From now on readers see this as the child's current run, and its silence is watched. */
+  show(): void {
+    this.hide = this.child.showRun(this.live);
+    this.live.touch();
+  }
+
   /** From now on, a silence of `stallSeconds` stops the run. Otherwise it is only shown. */
   stopWhenStalled(): void {
     this.stopsWhenStalled = true;
@@ -180,6 +187,7 @@ export class ActiveTurn implements Turn {
     this.controller.abort(new Stop('internal', 'The run has ended.'));
     this.releaseSlot();
     this.live.stop();
+    this.hide?.();
   }
 
   private async askUser(permission: Permission): Promise<Answer> {

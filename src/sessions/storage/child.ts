@@ -1,79 +1,62 @@
-import { messageOf } from '../../base/errors.ts';
+import type { ChildEvent, Logged } from '../../protocol/events.ts';
+import { type ChildState, fold, openRuns } from '../../protocol/state.ts';
 import type { Runtime } from '../../runtimes/types.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
-import type { ChildEvent, Logged } from '../../protocol/events.ts';
-import { History } from './history.ts';
-import type { Live } from '../run/live.ts';
 import type { FolderStore } from '../folders/folderStore.ts';
+import type { Live } from '../run/live.ts';
+import { FoldedLog, stamped } from './foldedLog.ts';
+import type { History } from './history.ts';
+import { Hold } from './hold.ts';
 import type { Log } from './log.ts';
-import { Stop } from '../run/outcome.ts';
-import { Refusal } from '../../protocol/refusal.ts';
 import { recover } from './recovery.ts';
-import { checked } from './shape.ts';
-import { advance, type ChildState, fold, openRuns } from '../../protocol/state.ts';
-import { masked } from './masked.ts';
-import { masker } from '../../workspace/masking/masker.ts';
+import { Resources } from './resources.ts';
 
 /** Whether this is the key of a parent that stands for the editor's chats. */
 export function isChatKey(key: string | undefined): boolean {
   return key?.startsWith('chat-') === true;
 }
 
-/** A lead reaches its own children. The editor's chat has a parent in each folder, and each reaches the children of all. */
+/** Whether `parent` may act on the child. A lead may act on its own children, and the editor's chat on those of any folder's chat. */
 export function answersTo({ parentKey }: ChildState, parent: Child): boolean {
   return parentKey === parent.key || (isChatKey(parentKey) && isChatKey(parent.key));
 }
 
-const TAKEN = 'Another window has taken over this child. Go on with it there.';
-
-function stamped(event: ChildEvent): Logged {
-  return { ...masked(event), at: Date.now() };
-}
-
-/** A child's log, its folds and its resources. Only the window that holds the child may append. */
+/**
+ * One child in this window. It joins three parts, and tells the bus when they change:
+ * `FoldedLog` (what the child has done), `Hold` (who may write, with the states of its life cycle) and `Resources` (what is loaded).
+ * "The caller holds the child" means that the call is made inside `use`.
+ */
 export class Child {
-  /** Set while a run of this window is under way. */
-  live?: Live;
-  /** This window has runs of it in its queue. */
-  scheduled = false;
-  /** Another window holds it. */
-  elsewhere = false;
-  /** How many deletions are under way. */
-  deleting = 0;
-  deleted = false;
-  /** The outside agent that carries out its runs, once started. */
-  runtime?: Runtime;
+  private readonly hold: Hold;
+  private readonly folds: FoldedLog;
+  private readonly resources: Resources;
+  private currentRun?: Live;
+  private scheduledRuns = 0;
+  private deletions = 0;
 
-  private holds = 0;
-  /** Another window wrote to the child while this one held it. Nothing more is written until it is taken anew. */
-  private lost = false;
-  /** The state has followed another window's writes, some of which that window may have taken back. */
-  private provisional = false;
-  private backlog: Logged[] = [];
-  private claim?: Promise<void>;
-  private loaded: { history?: History; copy?: PrivateCopy } = {};
-
+  /** `fresh` is for a child that is being created. */
   constructor(
-    public state: ChildState,
+    state: ChildState,
     readonly log: Log,
     readonly home: FolderStore,
+    fresh?: { events: Logged[]; copy: () => PrivateCopy | undefined },
   ) {
     state.folder = home.folder;
+    this.hold = new Hold(state.key, log, home, { afterLock: () => this.afterLock(), afterUnlock: () => this.afterUnlock() });
+    if (fresh) this.hold.lockNew();
+    this.folds = new FoldedLog(state, log, this.hold, fresh?.events);
+    this.resources = new Resources(() => home.workspace.open(state.key, home.folder), fresh?.copy());
   }
 
   /** A new child, which this window holds until its first `use` ends. */
   static create(first: ChildEvent[], log: Log, home: FolderStore, selected: string[]): Child {
     const events = first.map(stamped);
-    const child = new Child(fold(events), log, home);
-    const { key, folder, role } = child.state;
-    // The lock is what makes another window look, so the log has to be there by then.
+    const state = fold(events);
+    // Another window reads the log as soon as it sees the lock, so the log is written first.
     log.append(events);
-    home.locks.create(key);
-    child.claim = Promise.resolve();
-    child.loaded = {
-      history: new History(events),
-      copy: role === 'chat' ? undefined : home.workspace.create(key, folder, selected),
-    };
+    const copy = (): PrivateCopy | undefined =>
+      state.role === 'chat' ? undefined : home.workspace.create(state.key, home.folder, selected);
+    const child = new Child(state, log, home, { events, copy });
     for (const event of events) home.bus.emit('event', child, event);
     child.changed();
     return child;
@@ -83,172 +66,182 @@ export class Child {
     return this.state.key;
   }
 
-  /** It has a run that is running, or that will start by itself. */
+  get state(): ChildState {
+    return this.folds.state;
+  }
+
+  get history(): History {
+    return this.folds.history;
+  }
+
+  get copy(): PrivateCopy {
+    return this.resources.copy;
+  }
+
+  /** What it is doing, while a run of this window is under way. */
+  get live(): Live | undefined {
+    return this.currentRun;
+  }
+
+  /** It has a run in this window that is running, or that will start by itself. */
   get active(): boolean {
-    return this.scheduled && openRuns(this.state).length > 0;
+    return this.scheduledRuns > 0 && openRuns(this.state).length > 0;
   }
 
   /** It has a run that is running or about to, in this window or another. */
   get working(): boolean {
-    return (this.scheduled || this.elsewhere) && openRuns(this.state).length > 0;
+    return (this.scheduledRuns > 0 || this.elsewhere) && openRuns(this.state).length > 0;
   }
 
+  /** Some call of `use` is under way. */
   get held(): boolean {
-    return this.holds > 0;
+    return this.hold.inUse;
   }
 
-  get history(): History {
-    return (this.loaded.history ??= new History(this.events()));
+  /** Another window holds it. */
+  get elsewhere(): boolean {
+    return this.hold.state === 'elsewhere';
   }
 
-  get copy(): PrivateCopy {
-    if (!this.loaded.copy) {
-      this.loaded.copy = this.home.workspace.open(this.key, this.state.folder);
-      this.loaded.copy.forget();
-    }
-    return this.loaded.copy;
+  get deleting(): boolean {
+    return this.deletions > 0;
   }
 
-  /** Holds the child for the length of `work`. Calls start their work in the order in which they were made. */
-  async use<T>(work: () => T | Promise<T>): Promise<T> {
-    this.holds++;
-    try {
-      await (this.claim ??= this.take());
-      if (this.deleted) throw new Refusal('unknown_child', `${this.key} was deleted.`);
-      return await work();
-    } finally {
-      if (--this.holds === 0) this.letGo();
-    }
+  get deleted(): boolean {
+    return this.hold.state === 'deleted';
   }
 
-  /** Writes first, and tells readers only then. A failed write throws and changes nothing. */
+  /** Whether there is anything for `unload` to free. */
+  get loaded(): boolean {
+    return this.folds.hasHistory || this.resources.loaded;
+  }
+
+  /** Whether the state may include events that the log does not, because of a full disk or another window. */
+  get aheadOfLog(): boolean {
+    return this.folds.aheadOfFile;
+  }
+
+  /** Every event so far. The objects are shared between callers, and must not be changed. */
+  events(): Logged[] {
+    return this.folds.events();
+  }
+
+  /** Holds the child for the length of `work`. Throws a `Refusal` if another window holds it, or if it was deleted. */
+  use<T>(work: () => T | Promise<T>): Promise<T> {
+    return this.hold.use(work);
+  }
+
+  /** Writes first, and tells readers only then. A failed write throws and changes nothing. The caller holds the child. */
   append(event: ChildEvent): void {
     const logged = stamped(event);
-    this.write(logged);
-    this.accept(logged);
+    this.folds.append(logged);
+    this.announce(logged);
   }
 
-  /** For what has to be told even if the disk will not take it. It is then written with the next event that fits. */
+  /** For an event that readers must see even on a full disk. If the write fails, it goes out with the next one that succeeds. */
   appendLater(event: ChildEvent): void {
     const logged = stamped(event);
-    try {
-      this.write(logged);
-    } catch {
-      if (this.lost) return;
-      this.backlog.push(logged);
-    }
-    this.accept(logged);
+    if (this.folds.appendOrDefer(logged)) this.announce(logged);
   }
 
-  /** Writes what the disk would not take earlier, or throws. */
+  /** Writes what `appendLater` could not, or throws. */
   flush(): void {
-    if (this.backlog.length) this.write();
+    this.folds.flush();
   }
 
-  /** Whether the state may be ahead of the log. */
-  get unsaved(): boolean {
-    return this.backlog.length > 0 || this.provisional;
-  }
-
-  events(): Logged[] {
-    return [...this.log.read(), ...this.backlog];
-  }
-
+  /** Tells readers that something they show has changed. */
   changed(): void {
     this.home.changed(this);
   }
 
-  /** Catches up with what another window wrote. */
-  reload(): void {
-    if (!this.provisional && !this.log.isStale()) return;
-    this.log.reread((events) => (this.state = { ...checked(fold(events), this.key), folder: this.home.folder }));
-    this.provisional = false;
-    this.backlog = [];
-    this.abandon();
+  /** Counts a run as being in this window's queue, until the returned function is called. */
+  countScheduled(): () => void {
+    this.scheduledRuns++;
+    return () => void this.scheduledRuns--;
+  }
+
+  /** Makes this the child's `live`, until the returned function is called. */
+  showRun(live: Live): () => void {
+    this.currentRun = live;
+    return () => (this.currentRun = undefined);
+  }
+
+  /** No new run is accepted during `work`. */
+  async whileDeleting(work: () => Promise<void>): Promise<void> {
+    this.deletions++;
+    await work().finally(() => this.deletions--);
+  }
+
+  /** The runtime that carries out its runs. It is kept from run to run, until the child is unloaded. */
+  runtime(create: () => Promise<Runtime>): Promise<Runtime> {
+    return this.resources.runtime(create);
+  }
+
+  stopRuntime(): Promise<void> {
+    return this.resources.stopRuntime();
+  }
+
+  /** Frees memory, processes and the checkout. All is loaded again at the next need. The caller holds the child. */
+  unload(): Promise<void> {
+    this.folds.unloadHistory();
+    this.log.uncache();
+    return this.resources.unload();
+  }
+
+  markDeleted(): void {
+    this.hold.on('deleted');
+    this.log.uncache();
+    this.invalidate();
+  }
+
+  /** Reads what other windows have written. `wasHeld` says whether one had the lock before, and `isHeld` looks again afterwards. */
+  catchUp(wasHeld: boolean, isHeld: () => boolean): void {
+    this.hold.on(wasHeld ? 'otherHolds' : 'otherLeft');
+    if (wasHeld) {
+      this.follow();
+    } else {
+      this.reload();
+      if (isHeld()) this.hold.on('otherHolds');
+    }
+  }
+
+  private reload(): void {
+    if (!this.folds.reload()) return;
+    this.invalidate();
     this.home.bus.emit('loaded', this);
     this.home.bus.emit('runsChanged', this);
   }
 
-  /** Catches up with a window that is still writing, by reading only what is new. */
-  follow(): void {
+  /** Keeps up with a window that is still writing, by reading only what is new. */
+  private follow(): void {
     if (!this.log.isStale()) return;
-    const events = this.backlog.length ? undefined : this.log.tail();
-    if (!events) this.reload();
-    this.provisional = true;
-    this.abandon();
-    for (const event of events ?? []) {
-      advance(this.state, event);
+    this.invalidate();
+    const announce = (event: Logged): void => {
       this.home.bus.emit('followed', this, event);
       if (event.type === 'ended') this.home.bus.emit('runsChanged', this);
-    }
+    };
+    this.folds.follow(announce, () => this.reload());
   }
 
-  /** Frees memory, processes and the checkout. The caller holds the child. */
-  async release(): Promise<void> {
-    const {
-      runtime,
-      loaded: { copy },
-    } = this;
-    this.drop();
-    await runtime?.release();
-    await copy?.release();
+  private invalidate(): void {
+    this.folds.unloadHistory();
+    this.resources.invalidate();
   }
 
-  /** Lets go of all that another window has made stale, leaving the disk alone. */
-  abandon(): void {
-    this.runtime?.release().catch(() => undefined);
-    this.drop();
-  }
-
-  drop(): void {
-    this.runtime = undefined;
-    this.loaded = {};
-  }
-
-  /** Whether there is anything for `release` to free. */
-  get resident(): boolean {
-    return Boolean(this.loaded.history ?? this.loaded.copy ?? this.runtime);
-  }
-
-  private write(...events: Logged[]): void {
-    try {
-      this.lost ||= this.log.isStale() || !this.home.locks.keeps(this.key);
-      if (!this.lost) this.log.append([...this.backlog, ...events]);
-    } catch (error) {
-      throw new Stop('storage', `Could not save the child's history: ${messageOf(error)}`);
-    }
-    if (this.lost) throw new Stop('storage', TAKEN);
-    this.backlog = [];
-  }
-
-  private accept(event: Logged): void {
-    advance(this.state, event);
-    this.loaded.history?.advance(event);
+  private announce(event: Logged): void {
     this.home.bus.emit('event', this, event);
     this.changed();
     if (event.type === 'ended') this.home.bus.emit('runsChanged', this);
   }
 
-  private async take(): Promise<void> {
-    this.home.confirmFolder();
-    await masker.load();
-    this.elsewhere = !(await this.home.locks.take(this.key));
-    if (this.elsewhere)
-      throw new Refusal('other_window', 'Another window is working with this child. Use that window, or wait until it is done.');
-    this.deleted ||= !this.log.exists();
-    if (this.deleted) return;
-    // Another window can free the checkout without writing to the log.
-    this.loaded.copy?.forget();
+  private async afterLock(): Promise<void> {
+    // Another window may have removed the checkout, which leaves no trace in the log.
+    this.resources.recheckCopy();
     this.reload();
     await recover(this);
   }
 
-  private letGo(): void {
-    this.claim = undefined;
-    this.log.close();
-    this.home.locks.release(this.key);
-    this.elsewhere ||= this.lost;
-    this.lost = false;
+  private afterUnlock(): void {
     this.home.released(this);
     this.home.bus.emit('idle', this);
     this.changed();

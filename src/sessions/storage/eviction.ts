@@ -6,7 +6,7 @@ import type { Bus, Host } from '../host.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Scheduler } from '../run/scheduler.ts';
 
-/** Frees children that were left alone. Its one timer runs only while some idle child has something to free. */
+/** Unloads children that have been idle for `idleTtlMinutes`. Its one timer runs only while some idle child has something to free. */
 export class Eviction {
   /** Oldest first. */
   private readonly idleSince = new Map<Child, number>();
@@ -20,7 +20,7 @@ export class Eviction {
   ) {
     bus.on('idle', (child) => {
       this.idleSince.delete(child);
-      if (child.resident) this.idleSince.set(child, Date.now());
+      if (child.loaded) this.idleSince.set(child, Date.now());
       this.sweep();
     });
   }
@@ -41,14 +41,14 @@ export class Eviction {
 
   /** Leaves no outside agent running and no checkout behind. */
   async dispose(): Promise<void> {
-    await Promise.allSettled([...this.idleSince.keys()].map((child) => child.use(() => child.release())));
+    await Promise.allSettled([...this.idleSince.keys()].map((child) => child.use(() => child.unload())));
     this.idleSince.clear();
     clearTimeout(this.timer);
   }
 
   private async evict(child: Child): Promise<void> {
     try {
-      await this.scheduler.exclusive(child, () => child.release());
+      await this.scheduler.exclusive(child, () => child.unload());
       this.audit.record('eviction', child.state);
     } catch (error) {
       if (!(error instanceof Refusal))

@@ -6,7 +6,7 @@ import { hasPlaceholder, PLACEHOLDER_NOTE } from '../../workspace/masking/marks.
 const UNANSWERED =
   'Interrupted before a result was recorded. The call may or may not have taken effect, so check before repeating it.';
 
-/** The fold of a log into what a model is sent. Whatever was interrupted, every call has exactly one result. */
+/** The messages that a model is sent, made from a log's events. Every tool call has exactly one result, even after an interruption. */
 export class History {
   messages: Message[] = [];
   instructions = '';
@@ -26,7 +26,7 @@ export class History {
         break;
       case 'queued': {
         const text = [event.text, event.context].filter(Boolean).join('\n\n');
-        // The task gives later messages their meaning, so it counts even if its run never starts.
+        // The first message is the task. Later messages make no sense without it, so it is kept even if its run never starts.
         if (this.messages.length) this.waiting.set(event.runId, text);
         else this.say(text);
         break;
@@ -73,7 +73,7 @@ export class History {
     if (text) this.messages.push({ role: 'user', text: this.explained(text) });
   }
 
-  /** A model is told what a placeholder is when it meets its first. */
+  /** Adds a note on what placeholders are to the first text that has one. */
   private explained(text: string): string {
     if (this.knowsPlaceholders || !hasPlaceholder(text)) return text;
     this.knowsPlaceholders = true;

@@ -13,8 +13,19 @@ import type { Logged } from '../../protocol/events.ts';
 import { migrate } from './migrate.ts';
 
 const NOTHING: Buffer = Buffer.of();
+/** How many bytes of logs stay parsed in memory. The log that was read last stays whatever its size. */
+const CACHED_BYTES = 8_000_000;
 
-/** One child's JSON Lines file. Writes are synchronous, so an event is with the system before anyone hears of it. */
+interface Parsed {
+  events: Logged[];
+  /** The last line, if it is incomplete. */
+  rest: Buffer;
+}
+
+/** The logs that were read last, oldest first, each with how many of its bytes are parsed. Showing one again parses only what is new. */
+const cache = new Map<Log, Parsed & { size: number }>();
+
+/** One child's JSON Lines file. Writes are synchronous, so an event survives a crash of this process once readers have seen it. */
 export class Log {
   private fd?: number;
   /** The file may end in half a line, which the next write must not extend. */
@@ -38,32 +49,44 @@ export class Log {
   }
 
   /** The events that the child's state reflects. */
-  read(): Logged[] {
-    return eventsIn(readFileSync(this.file).subarray(0, this.size)).events;
+  read(): readonly Logged[] {
+    const known = cache.get(this) ?? { events: [], rest: NOTHING, size: 0 };
+    const added = known.size < this.size ? this.bytesFrom(known.size, this.size) : NOTHING;
+    const parsed = eventsIn(Buffer.concat([known.rest, added]));
+    const events = known.events.concat(parsed.events);
+    cache.delete(this);
+    let total = cache.values().reduce((sum, { size }) => sum + size, this.size);
+    for (const [log, { size }] of cache) {
+      if (total <= CACHED_BYTES) break;
+      cache.delete(log);
+      total -= size;
+    }
+    cache.set(this, { events, rest: parsed.rest, size: known.size + added.length });
+    return events;
   }
 
-  /** Hands all that the file now holds to `fold`, and counts it as reflected unless that throws. */
+  /** Frees what `read` has kept. */
+  uncache(): void {
+    cache.delete(this);
+  }
+
+  /** Passes all events that are in the file now to `fold`. Unless that throws, `size` then covers the whole file. */
   reread<T>(fold: (events: Logged[], size: number) => T): T {
     const bytes = readFileSync(this.file);
     const { events, rest } = eventsIn(bytes);
     const folded = fold(events, bytes.length);
     [this.size, this.unfinished] = [bytes.length, rest];
+    this.uncache();
     return folded;
   }
 
   /** The events that were added since the last read. Undefined if the file has not grown. */
   tail(): Logged[] | undefined {
-    const fd = openSync(this.file, 'r');
-    try {
-      const added = Buffer.alloc(Math.max(fstatSync(fd).size - this.size, 0));
-      const length = readSync(fd, added, 0, added.length, this.size);
-      if (!length) return undefined;
-      const { events, rest } = eventsIn(Buffer.concat([this.unfinished, added.subarray(0, length)]));
-      [this.size, this.unfinished] = [this.size + length, rest];
-      return events;
-    } finally {
-      closeSync(fd);
-    }
+    const added = this.bytesFrom(this.size);
+    if (!added.length) return undefined;
+    const { events, rest } = eventsIn(Buffer.concat([this.unfinished, added]));
+    [this.size, this.unfinished] = [this.size + added.length, rest];
+    return events;
   }
 
   append(events: Logged[]): void {
@@ -72,7 +95,7 @@ export class Log {
     try {
       writeFileSync((this.fd ??= openSync(this.file, 'a', 0o600)), text);
     } catch (error) {
-      // What did fit must not count after a reload, since the caller is told that nothing was written.
+      // The caller is told that nothing was written, so the part that did fit is removed.
       if (this.fd !== undefined) truncateSync(this.file, this.size);
       throw error;
     }
@@ -86,10 +109,21 @@ export class Log {
     this.fd = undefined;
     this.torn = true;
   }
+
+  /** Up to `end`, or to the end of the file if that comes first. */
+  private bytesFrom(start: number, end = Infinity): Buffer {
+    const fd = openSync(this.file, 'r');
+    try {
+      const bytes = Buffer.alloc(Math.max(Math.min(fstatSync(fd).size, end) - start, 0));
+      return bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, start));
+    } finally {
+      closeSync(fd);
+    }
+  }
 }
 
-/** A line that was torn by a crash is passed over. If it is the last, it is the `rest`. */
-function eventsIn(bytes: Buffer): { events: Logged[]; rest: Buffer } {
+/** A line that a crash left incomplete is skipped. */
+function eventsIn(bytes: Buffer): Parsed {
   const lines = bytes.toString().split('\n').map(eventOn);
   const rest = Buffer.from(lines.at(-1) === undefined ? bytes.subarray(bytes.lastIndexOf('\n') + 1) : []);
   return { events: lines.filter((event) => event !== undefined), rest };

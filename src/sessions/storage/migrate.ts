@@ -3,7 +3,7 @@ import type { Logged } from '../../protocol/events.ts';
 
 const FORMAT_1_ANSWERS: Record<string, Answer | undefined> = { always: 'child', no: 'deny' };
 
-/** An event as this release would have written it. A log that an older release began holds events of both, so each is known by its shape. */
+/** An event as this release would have written it. One log can hold events of several formats, so each is recognised by its shape. */
 export function migrate(event: Logged): Logged {
   if (event.type === 'answered') return { ...event, answer: FORMAT_1_ANSWERS[event.answer] ?? event.answer };
   if (event.type !== 'asked' || Object.hasOwn(event.approval, 'subjects')) return event;

@@ -11,8 +11,8 @@ export function needsRecovery(state: ChildState): boolean {
 }
 
 /**
- * The copy's record is the truth about a child's files, and the log follows it. This appends whatever the log lacks, such as
- * an apply that went through just before a crash, and resolves to the unapplied changes. The caller holds the child.
+ * Brings the log up to date with the private copy, whose own record of the child's files is always right. The log may lack
+ * an apply that went through just before a crash. Resolves to the unapplied changes. The caller holds the child.
  */
 export async function logStanding(child: Child): Promise<Change[]> {
   const { lastReview, changes, unsaved } = await child.copy.standing();

@@ -9,7 +9,7 @@ const number = z.number();
 
 const status = z.enum(['ok', 'error', 'timeout', 'cancelled']);
 const outcome = z.object({ status, reason: z.enum(Object.keys(REASONS)), text, changedFiles: texts });
-/** Built on first use, which a start from the index never reaches. */
+/** Built on first use, since a start that finds every child in the index checks none. */
 const shape = z.lazy(() =>
   z.object({
     label: text,
@@ -28,7 +28,7 @@ const shape = z.lazy(() =>
   }),
 );
 
-/** Throws for a stored state that would break the readers which go through all children, and so harm the others. */
+/** Throws for a damaged state. Otherwise one bad log could break whatever goes through all children, such as the tree. */
 export function checked(state: ChildState, key: string): ChildState {
   const { error } = shape.safeParse(state);
   if (error) throw new Error(`it is damaged (${explain(error)})`);

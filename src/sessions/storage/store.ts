@@ -21,10 +21,11 @@ export class Store {
   readonly touched: TouchedFiles;
   /** By directory. The store of a folder that was closed stays until its last run has ended. */
   private readonly stores = new Map<string, FolderStore>();
-  /** The store directory of each path, which holds while the folder looks the same at a glance. */
+  /** The store directory of each path. It is looked up again when `glance` shows that another folder has taken the path. */
   private readonly located = new Map<string, { glance: string; directory: string }>();
   private readonly changes = new PQueue({ concurrency: 1 });
   private readonly hooks: Hooks;
+  /** A folder was closed while one of its children was still running. */
   private lingering = false;
   private closed = false;
 
@@ -101,7 +102,7 @@ export class Store {
       this.lingering = idle.length < unwanted.length;
       for (const store of idle) await this.reporting(store.folder, () => this.retire(store));
 
-      // A child's parent may be in another store, so all are read before any is settled.
+      // A child's parent may be in another store, so all stores are read before any child is recovered.
       const added = [...wanted].filter(([directory]) => !this.stores.has(directory));
       const loaded = await Promise.all(
         added.map(([directory, folder]) => this.reporting(folder, () => this.load(directory, folder))),
@@ -127,7 +128,7 @@ export class Store {
     throw new Refusal('storage', `The children of ${folder} could not be opened. Check the disk, and that the folder is open.`);
   }
 
-  /** Resolves to the step that finishes the opening. */
+  /** Reads a folder's children. Resolves to a function that then recovers those with unfinished work. */
   private async load(directory: string, folder: string): Promise<() => Promise<unknown>> {
     const store = new FolderStore(folder, directory, this.host.workspace(directory), this.bus, this.hooks);
     const oldStores = (await this.reporting(folder, () => oldStoresFor(this.host.storeDir, directory))) ?? [];
@@ -145,7 +146,7 @@ export class Store {
   private async retire(store: FolderStore): Promise<void> {
     this.stores.delete(store.directory);
     await store.close();
-    for (const child of [...store.children.values()]) store.forget(child);
+    for (const child of [...store.children.values()]) store.unlist(child);
   }
 
   private confirmFolder({ folder, directory }: FolderStore): void {

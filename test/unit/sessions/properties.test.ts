@@ -138,7 +138,7 @@ test('in any order of operations and faults, each run has exactly one outcome an
           Array.from({ length: CAP }, () => w.manager.slots.acquire(AbortSignal.timeout(5000), false)),
         ))
           release();
-        if (listed.some(({ childSessionKey }) => w.manager.store.get(childSessionKey).resident))
+        if (listed.some(({ childSessionKey }) => w.manager.store.get(childSessionKey).loaded))
           expect(timers.size, 'eviction').toBeGreaterThan(0);
         await w.restart();
         expect(new Set(await w.api.list())).toEqual(new Set(listed));
