@@ -2,28 +2,18 @@ import type { Entry } from '../snapshot/content.ts';
 import { compare } from '../merge/diff.ts';
 import type { CopyRecord, RecordData, FileChange } from './copyRecord.ts';
 import { paced } from '../../base/async.ts';
+import { withRenames } from './renames.ts';
 import { filePath } from '../fs/paths.ts';
 import { type Change, WorkspaceError } from '../types.ts';
 
-/** The child's changes, or those that involve one of `paths`. A deletion and a creation are a rename if moved so, or if identical. */
+/** The child's changes, or those that involve one of `paths`. */
 export async function pendingChanges(record: CopyRecord, paths?: string[]): Promise<FileChange[]> {
-  const changes = new Map<string, FileChange>();
-  await paced(record.data.child, async ([path, after]) =>
-    changes.set(path, { path, before: await record.base.get(path), after }),
-  );
-  const pair = (created: FileChange | undefined, deleted: FileChange | undefined): void => {
-    if (!created || created.before || !deleted || deleted.after || !changes.delete(deleted.path)) return;
-    Object.assign(created, { from: deleted.path, before: deleted.before });
-  };
-  for (const [to, from] of record.data.moves) pair(changes.get(to), changes.get(from));
-  const deletions = Map.groupBy(
-    [...changes.values()].filter((change) => !change.after),
-    (change) => change.before,
-  );
-  for (const change of changes.values()) if (!change.before) pair(change, deletions.get(change.after)?.shift());
-  if (!paths) return [...changes.values()];
+  const byFile: FileChange[] = [];
+  await paced(record.data.child, async ([path, after]) => byFile.push({ path, before: await record.base.get(path), after }));
+  const changes = withRenames(byFile, record.data.moves);
+  if (!paths) return changes;
   const chosen = new Set(paths.flatMap((path) => (record.files.overlay.has(path) ? path : filePath(record.store.folder, path))));
-  return [...changes.values()].filter((change) => chosen.has(change.path) || chosen.has(change.from ?? change.path));
+  return changes.filter((change) => chosen.has(change.path) || chosen.has(change.from ?? change.path));
 }
 
 /** The files as they are on one side of a change. */
@@ -50,13 +40,18 @@ export function vacated(changes: FileChange<unknown>[]): Set<string> {
   return new Set(changes.flatMap((change) => change.from ?? (change.after ? [] : change.path)));
 }
 
+/** The change that takes this one back. */
+export function reversed<File>({ path, from, before, after }: FileChange<File>): FileChange<File> {
+  return { path: from ?? path, from: from === undefined ? undefined : path, before: after, after: before };
+}
+
 export function movesOf(changes: FileChange[]): [string, string][] {
   return changes.flatMap<[string, string]>(({ path, from }) => (from === undefined ? [] : [[path, from]]));
 }
 
 type Counts = Pick<Change, 'added' | 'removed'>;
 
-/** The last list for each record, with its line counts by the two entries compared. An unchanged copy is listed without git. */
+/** Caches each record's last list of changes and their line counts, so that only files that changed again are compared again. */
 const listed = new WeakMap<CopyRecord, { data: RecordData; changes: Change[]; counts: Map<string, Counts> }>();
 
 async function count(record: CopyRecord, change: FileChange): Promise<Counts> {
@@ -86,7 +81,7 @@ export async function listChanges(record: CopyRecord): Promise<Change[]> {
   return [...list];
 }
 
-/** An insertion touches the line before it, and a change that has no lines touches them all. */
+/** The base file's lines that the child changed. An insertion counts as the line before it, and a binary change as all lines. */
 export async function touchedLines(record: CopyRecord, path: string): Promise<[number, number][]> {
   const [change] = await pendingChanges(record, [path]);
   if (!change?.before) return [];

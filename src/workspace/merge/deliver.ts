@@ -116,7 +116,7 @@ async function write(
   return false;
 }
 
-/** Gives each buffer one side of its change. False, with none edited, unless all of them still hold the other side. */
+/** Sets each buffer to one side of its change. If any buffer no longer holds the other side, this edits none and returns false. */
 async function editBuffers(
   record: CopyRecord,
   changes: FileChange[],

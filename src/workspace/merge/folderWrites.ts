@@ -1,3 +1,4 @@
+import { lstatSync } from 'node:fs';
 import { chmod, chown, link, mkdir, open, rm, rmdir, unlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { paced } from '../../base/async.ts';
@@ -5,7 +6,7 @@ import type { CopyRecord, FileChange } from '../copy/copyRecord.ts';
 import { createContent, HAS_MODES, obstacle, readContent, removeEmptyParents, rename, statOf, tolerate } from '../fs/disk.ts';
 import { folded, parents } from '../fs/paths.ts';
 import { type Content, type Entry, entryOf, EXECUTABLE, idOf, LINK, modeOf } from '../snapshot/content.ts';
-import { StorageError } from '../types.ts';
+import { StorageError, WorkspaceError } from '../types.ts';
 
 /** One change to one file in the user's folder, with all that is needed to make it or to take it back. */
 export interface FolderWrite {
@@ -14,7 +15,7 @@ export interface FolderWrite {
   after: Entry | null;
   /** The permissions and owner of the existing file, which its replacement takes. */
   access?: { mode: number; uid: number; gid: number };
-  /** The file has other hard links. It is written in place, since a replacement would part it from them. */
+  /** The file has other hard links. It is written in place, since a new file in its place would not be linked to them. */
   linked?: boolean;
   /** The other path of a renamed file. */
   partner?: string;
@@ -28,7 +29,7 @@ export interface FolderWrites {
   writes: FolderWrite[];
 }
 
-/** Turns changes into writes, in an order in which every file exists under at least one of its names wherever that is possible. */
+/** Turns changes into writes. Creations go before deletions, so that a renamed file is never missing under both its names. */
 export async function planWrites(folder: string, changes: FileChange[]): Promise<FolderWrite[]> {
   const writes: FolderWrite[] = [];
   await paced(changes, ({ path, from, before, after }) => {
@@ -41,6 +42,7 @@ export async function planWrites(folder: string, changes: FileChange[]): Promise
     writes.push({ path: from, before, after: null, access, linked, partner: path });
     return linked && before !== after && writes.push({ path, before, after, access, linked });
   });
+  checkHardLinks(folder, changes, writes);
 
   // A deletion goes first only if it makes room: for a directory in a file's place, the reverse, or a name in another letter case.
   const created = new Set(writes.flatMap(({ path, before }) => (before ? [] : folded(path))));
@@ -51,12 +53,31 @@ export async function planWrites(folder: string, changes: FileChange[]): Promise
   return writes.sort((a, b) => (ranks.get(a) ?? 0) - (ranks.get(b) ?? 0) || (a.path < b.path ? -1 : 1));
 }
 
+/** Refuses changes that give one file different contents under two of its names. */
+function checkHardLinks(folder: string, changes: FileChange[], writes: FolderWrite[]): void {
+  const linked = new Set(writes.flatMap(({ path, linked }) => (linked ? path : [])));
+  const firstByFile = new Map<string, FileChange>();
+  for (const change of changes.filter(({ path, before, after }) => linked.has(path) && before !== after)) {
+    // The file numbers of Windows are too large for a `number`.
+    const { dev, ino } = lstatSync(join(folder, change.from ?? change.path), { bigint: true });
+    const first = firstByFile.get(`${dev} ${ino}`) ?? change;
+    firstByFile.set(`${dev} ${ino}`, first);
+    if (first.after === change.after) continue;
+    const names = [first.path, change.path].sort().join(' and ');
+    throw new WorkspaceError(`${names} are hard links to one file, but their changes differ. Apply them one at a time.`);
+  }
+}
+
 /** Makes the writes. False as soon as a file is not what the plan expected, which leaves the earlier writes to be taken back. */
 export async function makeWrites(record: CopyRecord, { temporary, writes }: FolderWrites): Promise<boolean> {
   const { folder } = record.store;
   for (const write of writes) {
     const now = await fileAt(folder, write.path);
-    if (now === 'blocked' || (now ? entryOf(now) : null) !== write.before) return false;
+    if (now === 'blocked') return false;
+    const entry = now ? entryOf(now) : null;
+    // A hard-linked file may have been written already, under another of its names.
+    if (write.linked && entry && entry === write.after) continue;
+    if (entry !== write.before) return false;
     await put(record, write, now, write.after, temporary);
     if (!write.after) await removeEmptyParents(folder, write.path);
   }
@@ -79,13 +100,13 @@ export async function takeBackWrites(record: CopyRecord, { temporary, writes }: 
     const stranded = !before && partner !== undefined && leftAlone.has(partner);
     if (now === 'blocked' || stranded) leftAlone.add(path);
     else if ((now ? entryOf(now) : null) !== before) {
-      if (await isOurs(record, write, now)) await put(record, write, now, before, temporary);
+      if (await isAsWritten(record, write, now)) await put(record, write, now, before, temporary);
       else leftAlone.add(path);
     }
-    // A directory that is in use, or was never made, stays as it is.
+    // A directory stays if it has other files by now, or on Windows if a program has it open.
     for (const parent of newParents.toReversed())
       if (!obstacle(folder, parent))
-        await rmdir(join(folder, parent)).catch(tolerate('ENOENT', 'ENOTEMPTY', 'EEXIST', 'ENOTDIR'));
+        await rmdir(join(folder, parent)).catch(tolerate('ENOENT', 'ENOTEMPTY', 'EEXIST', 'ENOTDIR', 'EBUSY', 'EPERM'));
   }
 }
 
@@ -96,7 +117,11 @@ async function fileAt(folder: string, path: string): Promise<Content | undefined
 }
 
 /** Whether the file is as the write left it. Modes do not count, since some file systems do not keep them. */
-async function isOurs(record: CopyRecord, { before, after, linked }: FolderWrite, now: Content | undefined): Promise<boolean> {
+async function isAsWritten(
+  record: CopyRecord,
+  { before, after, linked }: FolderWrite,
+  now: Content | undefined,
+): Promise<boolean> {
   if (!now || !after) return !now && !after;
   if (idOf(entryOf(now)) === idOf(after)) return true;
   if (!linked || !before) return false;

@@ -42,7 +42,7 @@ export class UserFiles {
     return buffer ? { mode: saved?.mode ?? PLAIN, bytes: Buffer.from(await buffer.bytes()) } : saved;
   }
 
-  /** Like `read`, but a conflict where a file could not be written even once those in `leaving` are gone. */
+  /** Reads files for a merge. A path conflicts if something is in its way, other than the files that are about to be removed (`leaving`). */
   lookup(leaving: ReadonlySet<string>): FileLookup {
     const spellings = new Map([...leaving].map((path) => [folded(path), path]));
     return async (path) => {
@@ -57,6 +57,7 @@ export class UserFiles {
     };
   }
 
+  /** Whether removing the files in `leaving` removes this directory too. */
   private async empties(directory: string, leaving: ReadonlySet<string>): Promise<boolean> {
     const entries = await readdir(join(this.folder, directory), { withFileTypes: true });
     for (const entry of entries) {

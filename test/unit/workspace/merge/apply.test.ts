@@ -181,6 +181,40 @@ describe('apply', () => {
     expect(['edited', 'moved'].map((name) => statSync(join(folder, name)).nlink)).toEqual([2, 2]);
   });
 
+  test('two hard links to one file take the same change together, and different changes in turn', async () => {
+    const { folder, spawn } = setup(tempFolder({ a: LINES }));
+    linkSync(join(folder, 'a'), join(folder, 'b'));
+    const copy = spawn();
+    for (const path of ['a', 'b']) await copy.edit(path, swap('one', '1'));
+    expect(await copy.apply()).toEqual({ status: 'applied', files: ['a', 'b'] });
+    await copy.undoApply();
+    expect(contentsOf(folder)).toEqual({ a: LINES, b: LINES });
+    await copy.edit('b', swap('four', '4'));
+    await expect(copy.apply()).rejects.toThrow('a and b are hard links to one file');
+    for (const path of ['a', 'b']) await copy.apply([path]);
+    expect(contentsOf(folder)).toEqual({ a: '1\ntwo\nthree\n4\n', b: '1\ntwo\nthree\n4\n' });
+  });
+
+  test('my edits follow a file that a command moved, and never a file that only looks the same', async () => {
+    const { folder, spawn } = setup(tempFolder({ 'a/one/index': 'same\n', 'b/two/index': 'same\n', 'old.py': '' }));
+    const copy = spawn();
+    const root = await copy.checkout();
+    for (const [from, to] of ['az', 'by']) renameSync(join(root, from), join(root, to));
+    rmSync(join(root, 'old.py'));
+    writeFiles(root, { '.gitkeep': '' });
+    await copy.capture();
+    writeFiles(folder, { 'a/one/index': 'same\nmine\n', 'old.py': 'mine\n' });
+    expect(await copy.apply()).toEqual({ status: 'conflict', files: ['old.py'] });
+    await copy.discard(['old.py']);
+    await copy.apply();
+    expect(contentsOf(folder)).toEqual({
+      'z/one/index': 'same\nmine\n',
+      'y/two/index': 'same\n',
+      '.gitkeep': '',
+      'old.py': 'mine\n',
+    });
+  });
+
   test.runIf(posixOnly).for(['', 'more\n'])("a child's chmod reaches a file that I have not saved: %j", async (added) => {
     const { folder, buffers, spawn, disk } = setup(tempFolder({ 'run.sh': LINES }));
     buffers.type(folder, 'run.sh', `typed\n${LINES}`);
