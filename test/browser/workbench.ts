@@ -202,8 +202,14 @@ export class Workbench {
     await page.goto(new URL(`/?${kind}=${encodeURIComponent(target)}`, this.page.url()).href);
     const window = new Workbench(page, target, this.userData, { stop: () => page.close(), track: this.track });
     await window.ready(since);
-    // The first time that code-server opens a workspace file, it often shows none of its folders.
-    if (kind === 'workspace') await window.reload();
+    // At random, code-server opens a workspace file without any of its folders.
+    const explorer = page.locator('.part.sidebar');
+    const [files, empty] = [explorer.getByRole('treeitem'), explorer.getByText('not yet added a folder')];
+    for (let tries = 0; tries < 10; tries++) {
+      await files.or(empty).first().waitFor();
+      if (await files.count()) break;
+      await window.reload();
+    }
     return window;
   }
 
