@@ -8,7 +8,7 @@ export const MAX_TEXT_BYTES = 8 * MB;
 export const MAX_SHOWN_LINE = 400;
 /** A diff for display is cut after this many lines. */
 export const MAX_SHOWN_DIFF_LINES = 2000;
-/** Past either of these, the span from the first changed line to the last counts as one change. */
+/** If a diff has more lines or takes longer than this, all from its first changed line to its last counts as one change. */
 export const MAX_DIFF_LINES = 100_000;
 export const MAX_DIFF_MS = 3000;
 /** The longest that a pattern may take on one batch of files. */
@@ -16,7 +16,7 @@ export const MAX_MATCH_MS = 5000;
 export const MAX_PATTERN_LENGTH = 2000;
 /** A git command that takes longer is ended, so that it cannot hold up a folder's later snapshots for good. */
 export const MAX_GIT_MS = 15 * 60 * 1000;
-/** What no copy needs stays this long, so that collection cannot undercut another window's snapshot. */
+/** A snapshot that no copy uses is kept this long, since another window may have just taken it. */
 export const COLLECT_AFTER_MS = 24 * 60 * 60 * 1000;
 
 export function megabytes(bytes: number): string {

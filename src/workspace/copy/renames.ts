@@ -18,8 +18,8 @@ export function withRenames(given: FileChange[], moves: [to: string, from: strin
   const pairAlike = (alike: FileChange[], names: number): void => {
     const [created, deleted] = [alike.filter(({ after }) => after), alike.filter(({ before }) => before)];
     if (created.length === 0 || deleted.length === 0) return;
-    if (alike.length === 2) return pair(created[0], deleted[0]);
-    for (const group of Map.groupBy(alike, ({ path }) => path.split('/').at(-names)).values()) pairAlike(group, names + 1);
+    if (alike.length === 2) pair(created[0], deleted[0]);
+    else for (const group of Map.groupBy(alike, ({ path }) => path.split('/').at(-names)).values()) pairAlike(group, names + 1);
   };
 
   for (const [to, from] of moves) pair(changes.get(to), changes.get(from));

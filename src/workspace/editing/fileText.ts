@@ -4,7 +4,7 @@ import { codecFor, decodeAsking, emptyFile, type Text } from '../fs/encoding.ts'
 import { unifiedDiff } from '../merge/diff.ts';
 import { type Splice, spliced } from './splice.ts';
 
-/** The editor is asked about the user's own file, so that neither the child's edits nor a rename change the answer. */
+/** The editor's encoding for a file. It goes by the user's original, so that the child's edits and renames cannot change it. */
 function encodingAt(record: CopyRecord, path: string, bytes?: Buffer): Promise<string> {
   const { buffers, folder } = record.store;
   const origin = record.data.moves.findLast(([to]) => to === path)?.[1] ?? path;

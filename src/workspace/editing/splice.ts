@@ -64,7 +64,7 @@ function roundTrips({ codec, bytes, text }: Text): boolean {
   return !text.includes(UNDECODABLE) && codec.encode(text).equals(bytes);
 }
 
-/** Text in a legacy encoding is mostly undecodable as UTF-8, unlike UTF-8 with a few stray bytes. */
+/** Whether a file read as UTF-8 is really in another encoding. Much of its non-ASCII text is then undecodable, not just a few bytes. */
 function isForeign({ codec, text }: Text): boolean {
   const count = (pattern: RegExp): number => text.match(pattern)?.length ?? 0;
   return codec === UTF8 && count(/[^\0-\x7f\ufffd]/gu) < 2 * count(/\ufffd/g);
@@ -136,7 +136,7 @@ class Splicer {
       for (const line of splitLines(next)) parts.push(this.movedLine(line) ?? this.encode(line));
       return;
     }
-    // A run of undecodable bytes is one unit, since nobody can tell which part of it is meant.
+    // Undecodable bytes all look alike in the text, so a run of them is kept or removed as a whole.
     const units = (text: string): string[] => text.match(/\ufffd+|[^]/gu) ?? [];
     await this.rewrite(reader, parts, units(old), units(next), (removed, added) => {
       reader.take(removed.length);

@@ -8,7 +8,7 @@ import { MAX_FILE_BYTES } from '../limits.ts';
 import { paced } from '../../base/async.ts';
 import { parents } from './paths.ts';
 
-/** Windows has no executable bit and links only by privilege, so there a file's mode is whatever it was before. */
+/** False on Windows, which has no executable bit and needs a privilege for links. There a file keeps its recorded mode. */
 export const HAS_MODES = process.platform !== 'win32';
 
 /** Below this, writing a file takes less time than handing the job to the thread pool. */
@@ -22,7 +22,7 @@ export function tolerate(...codes: string[]): (error: unknown) => undefined {
   };
 }
 
-/** Synchronous, because callers visit whole trees in paced slices and the thread pool would cost five times as much. */
+/** An `lstat` that gives undefined for a path that is missing or out of reach. It is synchronous, which is five times as fast. */
 export function statOf(file: string): Stats | undefined {
   try {
     return lstatSync(file, { throwIfNoEntry: false });
@@ -49,7 +49,7 @@ export function obstacle(root: string, path: string, cleared = new Set<string>()
   return undefined;
 }
 
-/** Never follows a link, at any level, nor waits on a pipe. Undefined unless there is something that `fits`. */
+/** Reads a file, or a link's target path. It never follows a link or waits on a pipe. Undefined for what a copy cannot hold. */
 export async function readContent(root: string, path: string): Promise<Content | undefined> {
   const file = join(root, path);
   const stats = obstacle(root, path) ? undefined : statOf(file);
@@ -84,7 +84,7 @@ export async function rename(from: string, to: string): Promise<void> {
   await renameOnce(from, to);
 }
 
-/** A reader, or a restart after a kill, finds the old content or the new and never a part. */
+/** Replaces a file atomically, so that even after a crash it has the old content or the new. `flush` waits for the disk. */
 export async function writeWhole(file: string, data: string | Uint8Array, flush = false): Promise<void> {
   const temporary = temporaryIn(dirname(file));
   try {
@@ -100,7 +100,7 @@ function tryUnlink(file: string): void {
   try {
     unlinkSync(file);
   } catch {
-    // Left to `rm`, which is much slower but retries and reports.
+    // The `rm` at the end of `removeTree` tries this file again and reports the error.
   }
 }
 
@@ -120,7 +120,7 @@ export async function removeEmptyParents(root: string, path: string): Promise<vo
   try {
     for (const parent of parents(path).reverse()) await rmdir(join(root, parent));
   } catch {
-    // The first directory that is still in use ends the climb.
+    // This directory is not empty, so neither are those above it.
   }
 }
 

@@ -76,7 +76,7 @@ export function decode(bytes: Buffer, codec = UTF8): Text | undefined {
   return { codec: form.codec, bom: form.bom, bytes: body, text: form.codec.decode(body) };
 }
 
-/** Decodes in the encoding that `ask` gives. It is not asked about ASCII, a binary file or one with a byte order mark. */
+/** Decodes in the encoding that `ask` gives. `ask` is not called for ASCII, a binary file or one with a byte order mark. */
 export async function decodeAsking(bytes: Buffer, ask: () => Promise<string>): Promise<Text | undefined> {
   if (isAscii(bytes) || markOf(bytes) || !isText(bytes)) return decode(bytes);
   const decoded = decode(bytes, await codecFor(await ask()));

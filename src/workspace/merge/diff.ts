@@ -14,33 +14,23 @@ export interface Hunk {
 
 const CONTEXT = 3;
 
-/** The lines that both sides keep, as pairs of indexes. Undefined if that takes too long to find. */
-async function align(before: string[], after: string[]): Promise<[number, number][] | undefined> {
-  if (before.length + after.length > MAX_DIFF_LINES) return undefined;
-  const { diffArrays } = await import('diff');
-  // A line that the other side lacks can match nothing. Leaving those out makes a rewrite as quick as a small edit.
-  const shared = (lines: string[], others: Set<string>): number[] =>
-    lines.flatMap((line, index) => (others.has(line) ? index : []));
-  const [old, next] = [shared(before, new Set(after)), shared(after, new Set(before))];
-  const sides = [old.map((index) => before[index]), next.map((index) => after[index])] as const;
-  // Nearly every diff is done within the first, blocking try. The rest go on in slices.
-  const parts =
-    diffArrays(...sides, { timeout: 4 }) ??
-    (await new Promise<ArrayChange<unknown>[] | undefined>((callback) =>
-      diffArrays(...sides, { timeout: MAX_DIFF_MS, callback }),
-    ));
-  let [oldAt, nextAt] = [0, 0];
-  return parts?.flatMap(({ added, removed, count }) => {
-    const pairs =
-      added || removed
-        ? []
-        : old.slice(oldAt, oldAt + count).map((index, offset): [number, number] => [index, next[nextAt + offset] ?? 0]);
-    if (!added) oldAt += count;
-    if (!removed) nextAt += count;
-    return pairs;
-  });
+/** Nearly every comparison is done in this time, without letting the event loop run. */
+const BLOCKING_MS = 4;
+
+/** Runs a comparison of the `diff` package, in slices if it is slow. Undefined if it takes too long even so. */
+async function inTime<T>(
+  atOnce: (timeout: number) => T | undefined,
+  inSlices: (timeout: number, callback: (result: T | undefined) => void) => void,
+): Promise<T | undefined> {
+  return (
+    atOnce(BLOCKING_MS) ??
+    new Promise((resolve) => {
+      inSlices(MAX_DIFF_MS, resolve);
+    })
+  );
 }
 
+/** Where two lists of lines differ. If they are too long or too slow to compare, one hunk spans all the differences. */
 export async function hunks(before: string[], after: string[]): Promise<Hunk[]> {
   let [start, end, newEnd] = [0, before.length, after.length];
   while (start < end && start < newEnd && before[start] === after[start]) start++;
@@ -48,15 +38,26 @@ export async function hunks(before: string[], after: string[]): Promise<Hunk[]> 
   const whole = { start, end, lines: after.slice(start, newEnd) };
   if (start === end && start === newEnd) return [];
   if (start === end || start === newEnd || (end - start === 1 && newEnd - start === 1)) return [whole];
-  const kept = await align(before.slice(start, end), whole.lines);
-  if (!kept) return [whole];
+  if (end + newEnd - 2 * start > MAX_DIFF_LINES) return [whole];
+  const { diffArrays } = await import('diff');
+  const old = before.slice(start, end);
+  const parts = await inTime<ArrayChange<string>[]>(
+    (timeout) => diffArrays(old, whole.lines, { timeout }),
+    (timeout, callback) => diffArrays(old, whole.lines, { timeout, callback }),
+  );
+  if (!parts) return [whole];
 
   const found: Hunk[] = [];
-  let [oldAt, newAt] = [0, 0];
-  for (const [old, next] of [...kept, [end - start, whole.lines.length]] as [number, number][]) {
-    if (old > oldAt || next > newAt)
-      found.push({ start: start + oldAt, end: start + old, lines: whole.lines.slice(newAt, next) });
-    [oldAt, newAt] = [old + 1, next + 1];
+  let at = start;
+  for (const { added, removed, count, value } of parts) {
+    if (added || removed) {
+      const last = found.at(-1);
+      const hunk = last?.end === at ? last : { start: at, end: at, lines: [] };
+      if (hunk !== last) found.push(hunk);
+      if (added) hunk.lines = hunk.lines.concat(value);
+      else hunk.end += count;
+    }
+    if (!added) at += count;
   }
   return found;
 }
@@ -81,7 +82,10 @@ export async function compare(
   return { lines, hunks: await hunks(lines, splitLines(next)) };
 }
 
-/** For reading only: credentials are masked, long lines and long diffs are cut, and line endings are not shown. */
+/**
+ * For reading only: credentials are masked, long lines and long diffs are cut, and line endings are not shown.
+ * The `diff` package's own printer takes twice as long on a large file, and gives nothing at all when it runs out of time.
+ */
 export async function unifiedDiff(
   path: string,
   before?: Buffer,

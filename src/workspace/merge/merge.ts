@@ -31,7 +31,7 @@ export function conflictKey(path: string, versions: Versions): string {
   return [path, ...versions.map((bytes) => idOf(entryOf({ mode: PLAIN, bytes })))].join();
 }
 
-/** Undefined on a conflict. */
+/** Runs `git merge-file`. Undefined on a conflict, and for a binary file. */
 async function gitMerge({ store, scratch }: CopyRecord, versions: Versions, winner?: Winner): Promise<Buffer | undefined> {
   if (versions.some((bytes) => bytes.subarray(0, BINARY_PROBE_BYTES).includes(0))) return undefined;
   await mkdir(scratch, { recursive: true });
@@ -94,7 +94,7 @@ export async function merge(
   return bytes ? { mode: ours.mode === base.mode ? theirs.mode : ours.mode, bytes } : CONFLICT;
 }
 
-/** Merges a change, which may be a rename, onto another side's files. The result says what happens to those files. */
+/** Merges a change, which may be a rename, onto another side's files. The result is the change to make to those files. */
 export async function mergeChange(
   record: CopyRecord,
   change: FileChange<Content | undefined>,

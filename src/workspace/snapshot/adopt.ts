@@ -18,7 +18,7 @@ export async function adoptSnapshots(from: string, store: SnapshotStore): Promis
   await store.prepare(false);
   await writeFile(join(store.directory, 'used'), '');
   const objects = (await namesIn(join(from, 'objects'))).filter((name) => OBJECT.test(name));
-  // Git takes a pack to be there once its index is.
+  // Index files go last, since git uses a pack as soon as its index exists.
   objects.sort((a, b) => Number(a.endsWith('.idx')) - Number(b.endsWith('.idx')));
   await paced(objects, (name) => share(join(from, 'objects', name), join(store.directory, 'objects', name)));
   for (const tree of await namesIn(join(from, 'refs', 'snapshots'))) if (!tree.includes('.')) await pin(store.directory, tree);

@@ -27,7 +27,7 @@ async function collectStore(git: Git, store: string, needed: Set<string>, cutoff
     if (!needed.has(tree) && olderThan(cutoff, join(pins, tree))) await rm(join(pins, tree), { force: true });
   }
   for (const tree of needed) await pin(store, tree);
-  // A borrowed pack is free while the user has it too. After that, git may cut it down to what we need.
+  // A pack that is hard-linked from the user's repository takes no room until they delete theirs. From then on git may shrink it.
   const packs = join(store, 'objects', 'pack');
   for (const name of (await namesIn(packs)).filter((file) => file.endsWith('.keep'))) {
     const pack = join(packs, name.replace(/keep$/, 'pack'));
@@ -61,7 +61,7 @@ export async function collect(git: Git, storage: string, signal: AbortSignal): P
   } else if (statOf(lastUse)) await collectStore(git, store, trees, cutoff, signal).catch(tolerateDamage);
 }
 
-/** One damaged record must not stop the collection. A newer release's record does: what it needs is unknown. */
+/** One damaged record must not stop the collection. A newer release's record does, since we cannot tell which snapshots it uses. */
 function tolerateDamage(error: unknown): undefined {
   if (!(error instanceof WorkspaceError) || error instanceof NewerFormat) throw error;
   return undefined;

@@ -20,7 +20,7 @@ const SETTINGS = ['-c', 'core.fsmonitor=', '-c', 'safe.directory=*'];
 export class Git {
   constructor(private readonly executable: () => string) {}
 
-  /** `directory` is not the process's own, since Windows would look there first for the executable. */
+  /** `directory` is passed with `-C` and not as the working directory, where Windows would look first for the executable. */
   start(directory: string, args: string[], { env, signal }: GitOptions = {}): ChildProcessWithoutNullStreams {
     const inherited = Object.entries(process.env).filter(([name]) => !/^GIT_/i.test(name));
     const child = spawn(this.executable(), ['-C', directory, ...SETTINGS, ...args], {
@@ -28,7 +28,7 @@ export class Git {
       windowsHide: true,
       signal,
     });
-    // A git that stops reading says why through its exit code.
+    // If git exits before it has read its input, its exit code reports the failure.
     child.stdin.on('error', () => undefined);
     return child;
   }

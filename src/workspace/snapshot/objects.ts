@@ -14,7 +14,7 @@ class Batch {
   readonly ended: Promise<void>;
   private readonly waiting: PromiseWithResolvers<Buffer>[] = [];
   private header = '';
-  /** The object on its way, with room for the newline after it. */
+  /** The object that is being received, with room for the newline after it. */
   private body?: { bytes: Buffer; filled: number };
 
   constructor(
@@ -41,7 +41,7 @@ class Batch {
     return request.promise;
   }
 
-  /** What was asked for is still answered. */
+  /** Ends the process once it has answered the reads that are waiting. */
   end(): Promise<void> {
     this.child.stdin.end();
     return this.ended;

@@ -11,7 +11,7 @@ import { batches, paced } from '../../base/async.ts';
 import { inside } from '../fs/paths.ts';
 import { WorkspaceError } from '../types.ts';
 
-/** Long enough for a spawn's first request to leave, and for a burst of spawns to gather. */
+/** A snapshot starts after this delay, so that the child's first model request goes first and children spawned together share it. */
 const START_DELAY_MS = 5;
 /** The coarsest timestamps that a file system keeps. */
 const CLOCK_GRAIN_MS = 2000;
@@ -64,7 +64,7 @@ export class SnapshotStore {
     this.rules = new IgnoreRules(git, folder, this.directory);
   }
 
-  /** The tree id of the files on disk. Callers share a snapshot only until it begins, so none is older than its call. */
+  /** Stores the files on disk and resolves to their tree id. Calls share a snapshot that has not begun, so none gets an outdated one. */
   snapshot(): Promise<string> {
     if (!this.next) {
       this.next = Promise.all([this.settled, setTimeout(START_DELAY_MS)]).then(() => {
@@ -97,7 +97,7 @@ export class SnapshotStore {
       await pin(this.directory, tree);
       // Git rereads any file that is not older than the index. Dating the index before the snapshot catches edits made during it.
       const trusted = new Date(began - CLOCK_GRAIN_MS);
-      // The index is only a cache: if another window has it open on Windows, the older one serves.
+      // On Windows this fails if another window has the index open. It is only a cache, so the older one can stay.
       await utimes(index, trusted, trusted)
         .then(() => rename(index, shared))
         .catch(tolerate('ENOENT', 'EPERM', 'EBUSY'));
@@ -143,7 +143,7 @@ export class SnapshotStore {
     return (await run(['write-tree'])).join('').trim();
   }
 
-  /** Whether to stream files into packs. Borrowed packs have most of them already, and an older git may make a pack for each. */
+  /** Whether to store many files as packs. Not if the user's linked packs have most of them, or if git is so old that it may make a pack per file. */
   private async shouldPack(): Promise<boolean> {
     if ((await readdir(join(this.directory, 'objects', 'pack'))).some((name) => name.endsWith('.keep'))) return false;
     const [major = 0, minor = 0] = (await this.git.run(this.directory, ['version'])).join('').match(/\d+/g)?.map(Number) ?? [];
@@ -166,7 +166,7 @@ export class SnapshotStore {
     }
   }
 
-  /** Hard links cost no disk and outlive the user's `git gc`. Git then stores only the files whose raw bytes no pack has. */
+  /** Hard-links the packs of the user's repository, so that only other files need storing. The links outlive the user's `git gc`. */
   private async borrowPacks(target: string): Promise<void> {
     const source = await this.rules.packs();
     if (!source) return;
