@@ -45,13 +45,29 @@ export interface Standing {
   changes: Change[];
   /** Files whose applied changes are only in an unsaved buffer. */
   unsaved: string[];
+  /** New files that commands made at ignored paths, which the user can still take. */
+  ignored: string[];
   lastReview?: Review;
 }
 
 /** A file that a program changed in the checkout, and whose change the copy cannot take. */
 export interface LeftOut {
   path: string;
-  why: 'size' | 'secret';
+  why: 'size' | 'secret' | 'ignored';
+}
+
+/**
+ * The files to check: a child's own `result`, the user's files with its changes `applied` already, or the user's files with
+ * the pending changes of some copies merged in.
+ */
+export type TrialOf = 'result' | 'applied' | PrivateCopy[];
+
+/** A throwaway copy with the files to check, which the caller destroys. Its base is those files without any of the children's work. */
+export interface Trial {
+  copy: PrivateCopy;
+  /** The files' id as a git tree. Absent if some conflict, and the copy must then not be used. */
+  tree?: string;
+  conflicts: string[];
 }
 
 export interface Refreshed {
@@ -124,14 +140,19 @@ export interface PrivateCopy {
   /** Ends a redo: puts back each file that it set aside and the child has not changed again, and resolves to those. */
   restoreDropped(): Promise<string[]>;
 
-  /** The folder's real directory in the checkout, made on first use and brought up to date. Programs may change it until `capture`. */
-  checkout(): Promise<string>;
+  /** The folder's real directory in the checkout, made on first use and brought up to date. Programs may change it until `capture`, which with `discard` keeps nothing. */
+  checkout(discard?: boolean): Promise<string>;
   /** Takes what programs changed in the checkout into the copy, without ignored files. Reports each change that it cannot take once. */
   capture(): Promise<LeftOut[]>;
   /** The files that the user's repository tracks although they have a secret's name. */
   trackedSecrets(): Promise<string[]>;
   /** Git's view of the user's files in a directory above the folder. */
   rulesAt(root: string): IgnoreRules;
+  /** The user's ignored and secret files, but for dependencies. A directory ends in a slash. */
+  withheld(): Promise<string[]>;
+  /** Makes some of `Standing.ignored` part of the changes. */
+  takeIgnored(paths: string[]): Promise<void>;
+  trial(of: TrialOf): Promise<Trial>;
   /** A throwaway copy of the base, without the child's changes. The caller destroys it. */
   baseline(): Promise<PrivateCopy>;
   /** A directory for this copy's other private files, outside the checkout. `release` and `destroy` remove it. */

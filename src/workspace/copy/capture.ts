@@ -5,12 +5,13 @@ import { overlapped, paced } from '../../base/async.ts';
 import { HAS_MODES, readContent, removeTree, statOf, tolerate } from '../fs/disk.ts';
 import { below, isGitName } from '../fs/paths.ts';
 import { MAX_FILE_BYTES } from '../limits.ts';
-import { type Content, type Entry, entryOf, idOf, LINK, modeOf } from '../snapshot/content.ts';
+import { type Content, type Entry, entryOf, idOf, LINK, modeOf, PLAIN } from '../snapshot/content.ts';
 import { isEnvironment, isGeneratedName } from '../snapshot/ignoreRules.ts';
 import { isSecret } from '../snapshot/secrets.ts';
 import type { View } from '../snapshot/view.ts';
 import type { LeftOut } from '../types.ts';
 import type { Layer, CopyRecord } from './copyRecord.ts';
+import { chooseIgnored } from './ignoredFiles.ts';
 
 /** In a copy's scratch directory: the paths at which files of the user's were put into the checkout, each ended by a NUL. */
 export const BROUGHT = 'brought';
@@ -22,6 +23,15 @@ const LARGE_FILE_BYTES = 1024 * 1024;
 function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string | undefined {
   const grain = ctimeMs % 1000 === 0 ? 2000 : 50;
   return Date.now() - ctimeMs > grain ? [ino, size, mtimeMs, ctimeMs].join() : undefined;
+}
+
+/** How a checkout differs from what the record says that it holds. */
+export interface Found {
+  changes: Layer;
+  /** The child's new files at ignored paths. */
+  ignored: Layer;
+  leftOut: LeftOut[];
+  stamps: Map<string, string | undefined>;
 }
 
 /** Finds what programs changed in a checkout. They may have left anything there, so git never runs in it and no link is followed. */
@@ -36,8 +46,8 @@ export class Capture {
     private readonly root: string,
   ) {}
 
-  /** Finds how the directory differs from `held`, and hands that to `save`. Resolves to the changes that it had to leave out. */
-  async since(held: View, save: (changes: Layer) => Promise<void>): Promise<LeftOut[]> {
+  /** Finds how the directory differs from `held`, and stores the new bytes unless they are to be discarded. */
+  async since(held: View, discard: boolean): Promise<Found> {
     const { record } = this;
     const known = new Map<string, Entry>();
     await paced(await held.files(), ([path, entry]) => known.set(path, entry));
@@ -59,7 +69,8 @@ export class Capture {
     const leftOut: LeftOut[] = [];
     const take = async (path: string): Promise<void> => {
       const content = await this.read(path, known.get(path));
-      if (content && entryOf(content) !== known.get(path)) changes.push([path, await record.keep(content)]);
+      if (content && entryOf(content) !== known.get(path))
+        changes.push([path, discard ? entryOf(content) : await record.keep(content)]);
     };
     const large: string[] = [];
     const isOwn = await this.ownership();
@@ -72,14 +83,31 @@ export class Capture {
       else await take(path);
     });
     await paced(large, take);
-    const hidden = created.filter((path) => !kept.has(path));
-    await paced(await this.movedOutOfSight(hidden, changes, known, isOwn), take);
-    await paced(hidden, async (path) => {
-      if (isSecret(path) && !isOwn(path) && (await this.differsFromUsers(path))) leftOut.push({ path, why: 'secret' });
-    });
-    await save(changes);
-    await paced(stamps, ([path, stamp]) => this.stamps.set(path, stamp));
-    return leftOut;
+    if (discard) return { changes, ignored: [], leftOut: [], stamps };
+
+    const { true: own = [], false: users = [] } = Object.groupBy(
+      created.filter((path) => !kept.has(path)),
+      (path) => String(isOwn(path)),
+    );
+    const moved = new Set(await this.movedOutOfSight(own, changes, known));
+    await paced(moved, take);
+    await paced(
+      users,
+      async (path) => isSecret(path) && (await this.differsFromUsers(path)) && leftOut.push({ path, why: 'secret' }),
+    );
+    const files = own
+      .filter((path) => !moved.has(path) && !path.split('/').some(isGeneratedName))
+      .map((path) => ({ path, size: statOf(join(this.root, path))?.size ?? 0 }));
+    const aside = chooseIgnored(files, known.keys());
+    const ignored: Layer = [];
+    await paced(aside.kept, async (path) => ignored.push([path, await record.keep(await this.read(path))]));
+    leftOut.push(...[...aside.kept, ...aside.tooLarge].map((path): LeftOut => ({ path, why: 'ignored' })));
+    return { changes, ignored, leftOut, stamps };
+  }
+
+  /** Notes that the record now has the files as they were found. */
+  recorded(stamps: Found['stamps']): void {
+    for (const [path, stamp] of stamps) this.stamps.set(path, stamp);
   }
 
   /** Notes that we have just written a file as the record has it, so that it need not be read until it changes. */
@@ -87,12 +115,15 @@ export class Capture {
     this.stamps.set(path, this.stamp(path));
   }
 
-  /** Those that were not left out, as they are now, the last time that this was called. */
+  /** Those that the last call did not have. An ignored file is reported once, and any other each time that it changes. */
   unreported(leftOut: LeftOut[]): LeftOut[] {
     const earlier = this.reported;
-    const versionOf = (path: string, stats = statOf(join(this.root, path))): string => [path, stats?.size, stats?.mtimeMs].join();
-    this.reported = new Set(leftOut.map(({ path }) => versionOf(path)));
-    return leftOut.filter(({ path }) => !earlier.has(versionOf(path))).sort((a, b) => (a.path < b.path ? -1 : 1));
+    const versionOf = ({ path, why }: LeftOut): string => {
+      const stats = why === 'ignored' ? undefined : statOf(join(this.root, path));
+      return [path, stats?.size, stats?.mtimeMs].join();
+    };
+    this.reported = new Set(leftOut.map(versionOf));
+    return leftOut.filter((file) => !earlier.has(versionOf(file))).sort((a, b) => (a.path < b.path ? -1 : 1));
   }
 
   private async differsFromUsers(path: string): Promise<boolean> {
@@ -140,26 +171,27 @@ export class Capture {
     return (path) => !brought.has(path) && !statOf(join(store.folder, path));
   }
 
-  /** Those of the `ignored` files that hold the only copy of a file just deleted. Without them, a move would apply as a deletion. */
-  private async movedOutOfSight(
-    ignored: string[],
-    changes: Layer,
-    known: Map<string, Entry>,
-    isOwn: (path: string) => boolean,
-  ): Promise<string[]> {
-    if (ignored.length === 0) return [];
-    const gone = new Map(
-      changes.flatMap(([path, entry]) => (!entry && known.get(path)) || []).map((entry) => [idOf(entry), entry]),
-    );
+  /**
+   * Those of the `ignored` files that carry on a file just deleted: they have its bytes, or else its name. Without them, a move
+   * would apply as a deletion.
+   */
+  private async movedOutOfSight(ignored: string[], changes: Layer, known: Map<string, Entry>): Promise<string[]> {
+    const gone = new Map<string, string>();
+    for (const [path, entry] of ignored.length > 0 ? changes : []) {
+      const was = known.get(path);
+      if (!entry && was) gone.set(idOf(was), basename(path));
+    }
     for (const [, entry] of changes) if (entry) gone.delete(idOf(entry));
     const sizes = new Set<number | undefined>();
-    await paced(gone.values(), async (entry) => sizes.add((await this.record.content(entry)).bytes.length));
-    const moved: string[] = [];
+    await paced(gone.keys(), async (id) => sizes.add((await this.record.content(`${PLAIN} ${id}`)).bytes.length));
+    const moved = new Set<string>();
     await paced(gone.size > 0 ? ignored : [], async (path) => {
-      const content = sizes.has(statOf(join(this.root, path))?.size) && isOwn(path) && (await this.read(path));
-      if (content && content.bytes.length > 0 && gone.delete(idOf(entryOf(content)))) moved.push(path);
+      const content = sizes.has(statOf(join(this.root, path))?.size) && (await this.read(path));
+      if (content && content.bytes.length > 0 && gone.delete(idOf(entryOf(content)))) moved.add(path);
     });
-    return moved;
+    const names = new Set(gone.values());
+    for (const [path, entry] of changes) if (entry && !known.has(path)) names.delete(basename(path));
+    return ignored.filter((path) => moved.has(path) || names.delete(basename(path)));
   }
 
   /** The user's rules always hold. The child's own `.gitignore` files can only leave out more. */

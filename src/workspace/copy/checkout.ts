@@ -6,10 +6,10 @@ import { type Content, type Entry, LINK, PLAIN } from '../snapshot/content.ts';
 import type { View } from '../snapshot/view.ts';
 import type { LeftOut } from '../types.ts';
 import { Capture } from './capture.ts';
-import type { Layer, CopyRecord } from './copyRecord.ts';
+import type { CopyRecord } from './copyRecord.ts';
 
 /** Short, to leave the project most of the 260 characters that many Windows programs allow a path. */
-export const [CHECKOUT, BASELINES, TRASH] = ['w', 'b', 't'];
+export const [CHECKOUT, TRIALS, TRASH] = ['w', 'b', 't'];
 /** The commands' temporary folder, in the copy's scratch directory. */
 export const TEMP = 'temp';
 
@@ -50,7 +50,7 @@ export class Checkout {
    * Brings the directory up to date and opens the journal for the program that will run in it. Only what the copy changed
    * since the last time is written, so all else in the directory is left alone. The signal can stop only a first checkout.
    */
-  async prepare(signal?: AbortSignal): Promise<string> {
+  async prepare(discard: boolean, signal?: AbortSignal): Promise<string> {
     const { record, root } = this;
     const held = this.held();
     const wanted: [string, Entry][] = held ? [] : await abortable(record.files.files(), signal);
@@ -67,8 +67,12 @@ export class Checkout {
       if (entry || !blocker) await removeTree(join(root, blocker ?? path));
       if (!entry && !blocker) await removeEmptyParents(root, path);
     }
+    // Files that are kept aside come back too, or the next capture would take them for deleted.
+    for (const [path, entry] of held ? [] : (record.data.ignored ?? []))
+      if (entry && !(await record.files.has(path)) && (await record.files.inTheWay(path)).length === 0)
+        wanted.push([path, entry]);
     await this.create(wanted, held ? undefined : signal);
-    await record.save({ journal: { kind: 'command' }, checkout: this.holding(record.files) });
+    await record.save({ journal: { kind: 'command', discard }, checkout: this.holding(record.files) });
     return realpath(root);
   }
 
@@ -77,15 +81,17 @@ export class Checkout {
     const { record } = this;
     const held = this.held();
     if (!held) return record.save({ journal: undefined, checkout: undefined }).then(() => []);
-    const save = (changes: Layer): Promise<void> =>
-      changes.length === 0
-        ? record.save({ journal: undefined })
-        : record.commit(record.base, record.files.with(changes), {
-            journal: undefined,
-            checkout: this.holding(held.with(changes)),
-          });
+    const { journal } = record.data;
+    const discard = journal?.kind === 'command' && journal.discard === true;
     try {
-      return await this.changes.since(held, save);
+      const { changes, ignored, leftOut, stamps } = await this.changes.since(held, discard);
+      const checkout = this.holding(held.with(changes));
+      // Discarded changes are recorded for the checkout alone, so its next update takes them back.
+      if (discard) await record.save({ journal: undefined, checkout });
+      else if (changes.length === 0) await record.save({ journal: undefined, ignored });
+      else await record.commit(record.base, record.files.with(changes), { journal: undefined, checkout, ignored });
+      this.changes.recorded(stamps);
+      return leftOut;
     } catch (error) {
       // Half a capture is of no use, and may be what filled the disk.
       await record.removeUnusedBlobs();

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import type PQueue from 'p-queue';
 import { apply, conflictAt, noticeSaves, resolveConflict, undoApply } from '../merge/apply.ts';
 import { discard, listChanges, touchedLines } from './changes.ts';
-import { BASELINES } from './checkout.ts';
+import { TRIALS } from './checkout.ts';
 import { CopyQueue } from './copyQueue.ts';
 import { directoryName } from '../fs/disk.ts';
 import * as tools from '../editing/fileTools.ts';
@@ -14,7 +14,10 @@ import { filePath } from '../fs/paths.ts';
 import { refresh, restoreDropped } from './refresh.ts';
 import { filesMatching, search } from '../editing/search.ts';
 import type { SnapshotStore } from '../snapshot/snapshotStore.ts';
-import type { ApplyResult, Change, Conflict, Direction, LeftOut, PrivateCopy, Standing } from '../types.ts';
+import type { ApplyResult, Change, Conflict, Direction, LeftOut, PrivateCopy, Standing, Trial, TrialOf } from '../types.ts';
+import { explained } from '../types.ts';
+import { ignoredPaths, takeIgnored } from './ignoredFiles.ts';
+import { saveTrial, takeBase, takeWork, type Work } from './trial.ts';
 import type { Buffers } from '../buffers.ts';
 import type { IgnoreRules } from '../snapshot/ignoreRules.ts';
 
@@ -86,12 +89,13 @@ export class Copy implements PrivateCopy {
 
   standing(): Promise<Standing> {
     this.queue.endCheckoutUse();
-    return this.queue.ifUsed<Standing>({ changes: [], unsaved: [] }, async (record) => {
+    return this.queue.ifUsed<Standing>({ changes: [], unsaved: [], ignored: [] }, async (record) => {
       await noticeSaves(record);
       const { unsaved = [], review: lastReview } = record.data;
       return {
         changes: await listChanges(record),
         unsaved: [...new Set(unsaved.map(({ written }) => written.path))],
+        ignored: ignoredPaths(record),
         lastReview,
       };
     });
@@ -141,9 +145,9 @@ export class Copy implements PrivateCopy {
     return this.queue.ifUsed([], restoreDropped);
   }
 
-  checkout(): Promise<string> {
+  checkout(discard = false): Promise<string> {
     return this.queue.useAlone(async (_, checkout) => {
-      const directory = await checkout.prepare(this.queue.signal);
+      const directory = await checkout.prepare(discard, this.queue.signal);
       this.queue.checkoutInUse = true;
       return directory;
     });
@@ -164,17 +168,56 @@ export class Copy implements PrivateCopy {
     return this.store.rules.at(root);
   }
 
-  baseline(): Promise<PrivateCopy> {
-    return this.queue.use(async (record) => {
-      const directory = join(this.directory, BASELINES, directoryName(randomUUID()));
-      const { selected, tree, base } = record.data;
-      const baseline = await CopyRecord.open(this.store, directory, { selected, tree, base, child: [], moves: [] });
-      for (const [, entry] of base) await baseline.keep(await record.content(entry));
-      await baseline.save({});
-      const copy = new Copy(this.shared, this.store, directory);
-      copy.stopOn(this.queue.signal);
-      return copy;
+  withheld(): Promise<string[]> {
+    return abortable(this.store.rules.withheld(), this.queue.signal);
+  }
+
+  takeIgnored(paths: string[]): Promise<void> {
+    return this.queue.useAlone((record) => takeIgnored(record, paths));
+  }
+
+  trial(of: TrialOf): Promise<Trial> {
+    return this.newTrial(async (trial) => {
+      if (of === 'result')
+        return this.queue.useAlone(async (record) =>
+          saveTrial(trial, await takeBase(record, trial), [await takeWork(record, trial)]),
+        );
+      const snapshot = this.queue.takeSnapshot();
+      const works: Work[] = [];
+      for (const copy of of === 'applied' ? [this] : (of as Copy[]))
+        works.push(await copy.queue.peek((record) => takeWork(record, trial)));
+      trial.data = {
+        ...trial.data,
+        selected: works.flatMap(({ selected }) => selected),
+        applied: works.flatMap(({ applied }) => applied),
+      };
+      const files = await this.queue.seen(trial, snapshot);
+      return saveTrial(trial, files, of === 'applied' ? works.map((work) => ({ ...work, pending: [] })) : works);
     });
+  }
+
+  async baseline(): Promise<PrivateCopy> {
+    const { copy } = await this.newTrial((trial) =>
+      this.queue.use(async (record) => saveTrial(trial, await takeBase(record, trial), [])),
+    );
+    return copy;
+  }
+
+  /** `fill` saves the trial's record, or resolves to the paths that conflict. */
+  private async newTrial(fill: (trial: CopyRecord) => Promise<string[]>): Promise<Trial> {
+    // A trial's own trials lie beside it, which keeps paths short.
+    const parent = basename(dirname(this.directory)) === TRIALS ? dirname(this.directory) : join(this.directory, TRIALS);
+    const directory = join(parent, directoryName(randomUUID()));
+    const copy = new Copy(this.shared, this.store, directory);
+    try {
+      const record = await CopyRecord.open(this.store, directory, { selected: [], base: [], child: [], moves: [] });
+      const conflicts = await fill(record);
+      copy.stopOn(this.queue.signal);
+      return { copy, conflicts, tree: conflicts.length > 0 ? undefined : await record.files.id() };
+    } catch (error) {
+      await copy.destroy();
+      throw explained(error);
+    }
   }
 
   stopOn(signal: AbortSignal | undefined): void {

@@ -6,7 +6,7 @@ import { removeTree } from '../fs/disk.ts';
 import type { SnapshotStore } from '../snapshot/snapshotStore.ts';
 import type { View } from '../snapshot/view.ts';
 import { explained, WorkspaceError } from '../types.ts';
-import { BASELINES, Checkout, removeCheckout, TEMP } from './checkout.ts';
+import { TRIALS, Checkout, removeCheckout, TEMP } from './checkout.ts';
 import { settleJournal } from './journal.ts';
 import { CopyRecord, readRecordData, type RecordData } from './copyRecord.ts';
 import { seenBase } from './refresh.ts';
@@ -63,7 +63,7 @@ export class CopyQueue {
     this.endCheckoutUse();
     return this.enqueue(async () => {
       // What can be made again goes first, so that a full disk has room for the work that is still to be captured.
-      for (const part of [join(this.directory, 'scratch', TEMP), join(this.directory, BASELINES)]) await removeTree(part);
+      for (const part of [join(this.directory, 'scratch', TEMP), join(this.directory, TRIALS)]) await removeTree(part);
       const data = await readRecordData(this.directory);
       if (data?.journal) await this.repaired();
       await removeCheckout(this.directory);
@@ -90,7 +90,7 @@ export class CopyQueue {
     await this.queue.onIdle();
   }
 
-  private takeSnapshot(): UserSnapshot {
+  takeSnapshot(): UserSnapshot {
     return { unsaved: this.store.buffers.unsaved(this.store.folder), tree: this.store.snapshot() };
   }
 

@@ -50,6 +50,10 @@ export interface RecordData {
   moves: [to: string, from: string][];
   /** The last apply: the child's changes, and what they did to the user's files. */
   undo?: { pending: FileChange[]; written: FileChange[] };
+  /** The child's changes that are in the user's files, by apply and oldest first. */
+  applied?: FileChange[][];
+  /** New files that commands made at ignored paths. They are no changes until the user takes them. */
+  ignored?: Layer;
   /** Applied changes that only an unsaved buffer holds, oldest first. */
   unsaved?: UnsavedChange[];
   /** The user's merges of conflicts, by `conflictKey`, until an Apply or Undo goes through. */
@@ -180,15 +184,16 @@ export class CopyRecord {
   }
 
   async removeUnusedBlobs(): Promise<void> {
-    const { base, child, undo, unsaved = [], dropped = [], resolved = {} } = this.data;
+    const { base, child, undo, unsaved = [], dropped = [], resolved = {}, applied = [], ignored = [] } = this.data;
     const changes = [
       undo?.pending ?? [],
       undo?.written ?? [],
       dropped,
+      ...applied,
       unsaved.flatMap((change) => [change.pending, change.written]),
     ];
     const entries = [
-      ...[...base, ...child].map(([, entry]) => entry),
+      ...[...base, ...child, ...ignored].map(([, entry]) => entry),
       ...changes.flat().flatMap((change) => [change.before, change.after]),
       ...Object.values(resolved),
     ];

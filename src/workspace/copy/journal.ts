@@ -12,8 +12,8 @@ export type Journal =
   | ({ kind: 'folder' } & FolderWrites)
   /** The checkout is being made or brought up to date, so it matches no recorded state. */
   | { kind: 'checkout' }
-  /** A program may be changing the checkout. What differs from the recorded state is its work. */
-  | { kind: 'command' };
+  /** A program may be changing the checkout. What differs from the recorded state is its work, which `discard` says not to keep. */
+  | { kind: 'command'; discard?: boolean };
 
 /** Finishes or takes back whatever the journal names, after a crash or a failed write. If this fails too, the journal stays. */
 export async function settleJournal(record: CopyRecord, checkout: Checkout): Promise<void> {

@@ -5,6 +5,7 @@ const NAMED_FILES = 10;
 const CAUSES: Record<LeftOut['why'], string> = {
   size: `Past the limit of ${megabytes(MAX_FILE_BYTES)} for a file`,
   secret: "The user's own secret files cannot be changed",
+  ignored: 'Ignored by git, and not written with a file tool',
 };
 
 /** One sentence for each cause, for the model and the transcript. */

@@ -9,7 +9,9 @@ import { paced } from '../../base/async.ts';
 import type { Refreshed } from '../types.ts';
 import type { UnsavedBuffer } from '../buffers.ts';
 import { realPath, UserFiles } from '../merge/userFiles.ts';
-import { type Content, type Entry, same } from '../snapshot/content.ts';
+import { type Content, type Entry, entryOf, same } from '../snapshot/content.ts';
+import { appliedOf } from '../merge/apply.ts';
+import { isSecret } from '../snapshot/secrets.ts';
 import type { View } from '../snapshot/view.ts';
 
 /** What the user sees and a child may see: the snapshot, with unsaved buffers and selected files laid over it. */
@@ -21,6 +23,12 @@ export async function seenBase(record: CopyRecord, tree: string, unsaved: Unsave
   for (const given of record.data.selected) {
     const path = await realPath(folder, given);
     if (path && (user.buffers.has(path) || !(await snapshot.get(path)))) shown.add(path);
+  }
+  // A file that the child made at an ignored path stays in view once it is applied. One with a secret's name does so until it is edited.
+  for (const { path, after } of appliedOf(record.data).flat()) {
+    if (!after || (await snapshot.get(path))) continue;
+    const now = await user.read(path);
+    if (now && (!isSecret(path) || entryOf(now) === after)) shown.add(path);
   }
   const doubtful: string[] = [];
   for (const [path, { untitled }] of user.buffers) {
@@ -39,21 +47,26 @@ export async function seenBase(record: CopyRecord, tree: string, unsaved: Unsave
   return snapshot.with(overlay);
 }
 
+/** Finds the files of `seen` that `changes` are to be merged onto. With `onDisk`, the user's hidden files count as obstacles. */
+export function lookupIn(record: CopyRecord, seen: View, changes: FileChange[], onDisk = true): FileLookup {
+  const leaving = vacated(changes);
+  return async (path) => {
+    const entry = await seen.get(path);
+    if (entry || leaving.has(path)) return record.content(entry);
+    const others = await seen.inTheWay(path);
+    // A file that is on disk but hidden from the copy is in the way too, unless it is this one under its old letter case.
+    const hidden = onDisk && others.length === 0 && statOf(join(record.store.folder, path)) && !(await seen.otherSpelling(path));
+    return hidden || others.some((other) => !leaving.has(other)) ? CONFLICT : undefined;
+  };
+}
+
 export async function refresh(
   record: CopyRecord,
   seen: View,
   onConflict: 'keep' | 'redo',
 ): Promise<Refreshed & { dropped: string }> {
   const changes = await pendingChanges(record);
-  const leaving = vacated(changes);
-  const look: FileLookup = async (path) => {
-    const entry = await seen.get(path);
-    if (entry || leaving.has(path)) return record.content(entry);
-    const others = await seen.inTheWay(path);
-    // A file that is on disk but hidden from the copy is in the way too, unless it is this one under its old letter case.
-    const hidden = others.length === 0 && statOf(join(record.store.folder, path)) && !(await seen.otherSpelling(path));
-    return hidden || others.some((other) => !leaving.has(other)) ? CONFLICT : undefined;
-  };
+  const look = lookupIn(record, seen, changes);
 
   const child: Layer = [];
   const conflicts: RedoChange[] = [];

@@ -1,6 +1,6 @@
 import { overlapped, paced } from '../../base/async.ts';
 import { movesOf, pathsOf, pendingChanges, sideOf } from '../copy/changes.ts';
-import type { Layer, CopyRecord, FileChange, UnsavedChange } from '../copy/copyRecord.ts';
+import type { Layer, CopyRecord, FileChange, RecordData, UnsavedChange } from '../copy/copyRecord.ts';
 import { entryOf, idOf, LINK, PLAIN } from '../snapshot/content.ts';
 import type { View } from '../snapshot/view.ts';
 import type { ApplyResult, Conflict, Direction } from '../types.ts';
@@ -25,6 +25,7 @@ export async function apply(record: CopyRecord, paths?: string[]): Promise<Apply
       journal: undefined,
       resolved: undefined,
       undo: { pending, written },
+      applied: [...appliedOf(record.data), pending],
       unsaved: [...(record.data.unsaved ?? []), ...inBuffers],
       review: record.nextReview('applied', files),
     });
@@ -44,6 +45,7 @@ export async function undoApply(record: CopyRecord): Promise<ApplyResult> {
       journal: undefined,
       resolved: undefined,
       undo: undefined,
+      applied: appliedOf(record.data).slice(0, -1),
       unsaved: unsaved.filter((change) => !undone.has(identity(change.written))),
       moves: [...moves, ...movesOf(undo.pending)],
       review: record.nextReview('undone', files),
@@ -62,15 +64,17 @@ export async function noticeSaves(record: CopyRecord): Promise<string[]> {
   const open = unsaved.filter(({ written }) => user?.buffers.has(written.path));
   if (!user || open.length === unsaved.length) return [];
   let base = record.base;
-  const lost = new Set<string>();
+  const [lost, reverted] = [new Set<string>(), new Set<string>()];
   for (const change of unsaved.toReversed()) {
     if (open.includes(change) || (await reachedDisk(record, user, change))) continue;
     base = await baseWithout(record, base, [change.pending]);
     lost.add(change.written.path);
+    reverted.add(identity(change.pending));
   }
   const kept = (changes: FileChange[] = []): FileChange[] => changes.filter(({ path }) => !lost.has(path));
   await record.commit(base, record.files, {
     unsaved: open,
+    applied: appliedOf(record.data).map((changes) => changes.filter((change) => !reverted.has(identity(change)))),
     undo: kept(undo?.pending).length > 0 ? { pending: kept(undo?.pending), written: kept(undo?.written) } : undefined,
     ...(lost.size > 0 && { review: record.nextReview('reverted', [...lost].sort()) }),
   });
@@ -108,6 +112,11 @@ export async function resolveConflict(record: CopyRecord, key: string, bytes: Ui
   await record.save({ resolved: { ...record.data.resolved, [key]: entry } });
 }
 
+/** A record of format 1 knows only its last apply. */
+export function appliedOf({ applied, undo }: RecordData): FileChange[][] {
+  return applied ?? (undo ? [undo.pending] : []);
+}
+
 function identity({ path, before, after }: FileChange): string {
   return [path, before, after].join('\0');
 }
@@ -117,7 +126,7 @@ function reversed({ path, from, before, after }: FileChange): FileChange {
 }
 
 /** The base without some applied changes. After a refresh the base also holds the user's later work, which stays in it. */
-async function baseWithout(record: CopyRecord, base: View, changes: FileChange[]): Promise<View> {
+export async function baseWithout(record: CopyRecord, base: View, changes: FileChange[]): Promise<View> {
   const layer: Layer = [];
   await paced(changes, async (change) => {
     const { before, after } = await record.contents(change);

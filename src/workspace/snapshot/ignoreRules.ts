@@ -80,6 +80,25 @@ export class IgnoreRules {
     return found;
   }
 
+  /** The user's ignored and secret files, but for dependencies and tool caches. A wholly ignored directory is one entry, ending in a slash. */
+  async withheld(): Promise<string[]> {
+    const options = await this.reach(this.folder);
+    const list = (...args: string[]): Promise<string[]> =>
+      this.git.run(this.folder, ['ls-files', '-z', '--others', '--exclude-standard', ...args], options);
+    const generated = [...GENERATED].map((name) => `--exclude=${name}`);
+    const [ignored, untracked, tracked] = await Promise.all([
+      list('--ignored', '--directory'),
+      list(...generated),
+      this.trackedSecrets(),
+    ]);
+    const all = new Set([...ignored, ...untracked.filter((path) => isSecret(path)), ...tracked]);
+    const isCovered = (path: string): boolean =>
+      parents(path).some(
+        (parent) => (`${parent}/` !== path && all.has(`${parent}/`)) || isEnvironment(join(this.folder, parent)),
+      );
+    return [...all].filter((path) => !path.split('/').some(isGeneratedName) && !isCovered(path)).sort();
+  }
+
   async trackedSecrets(): Promise<string[]> {
     const found = new Set<string>();
     const tracked = await this.git.run(this.folder, ['ls-files', '-z', '--recurse-submodules'], await this.reach(this.folder));

@@ -1,5 +1,6 @@
+import { createHash } from 'node:crypto';
 import { type Entry, idOf, modeOf, TREE } from './content.ts';
-import type { Objects, Tree } from './objects.ts';
+import { EMPTY_TREE, type Objects, type Tree } from './objects.ts';
 import { paced } from '../../base/async.ts';
 import { below, folded, parents } from '../fs/paths.ts';
 
@@ -91,6 +92,34 @@ export class View {
   /** Whether there is a file or a directory at `path`. */
   async has(path: string): Promise<boolean> {
     return (await this.get(path)) !== null || (await this.files(path)).length > 0;
+  }
+
+  /** The id that git would give these files as a tree. It is equal for equal files, however they are divided into layers. */
+  async id(): Promise<string> {
+    return (await this.treeId(await this.stored(''), [...this.overlay])) ?? EMPTY_TREE;
+  }
+
+  /** Undefined for a directory that ends up empty. Directories without changes are not opened. */
+  private async treeId(stored: Entry | undefined, changes: [string, Entry | null][]): Promise<string | undefined> {
+    if (changes.length === 0) return isTree(stored) ? idOf(stored) : undefined;
+    const before = await this.open(stored);
+    const entries = new Map(before);
+    for (const [name, group] of Map.groupBy(changes, ([path]) => path.split('/', 1).join(''))) {
+      const inner = group.flatMap<[string, Entry | null]>(([path, entry]) =>
+        path === name ? [] : [[path.slice(name.length + 1), entry]],
+      );
+      const [old, directory] = [before.get(name), await this.treeId(before.get(name), inner)];
+      const [, file = isTree(old) ? null : old] = group.find(([path]) => path === name) ?? [];
+      const entry = file ?? (directory === undefined ? undefined : (`${TREE} ${directory}` as const));
+      if (entry) entries.set(name, entry);
+      else entries.delete(name);
+    }
+    const records = [...entries]
+      .map(([name, entry]) => ({ name, entry, order: Buffer.from(modeOf(entry) === TREE ? `${name}/` : name) }))
+      .sort((a, b) => a.order.compare(b.order))
+      .flatMap(({ name, entry }) => [Buffer.from(`${modeOf(entry)} ${name}\0`), Buffer.from(idOf(entry), 'hex')]);
+    const bytes = Buffer.concat(records);
+    return entries.size > 0 ? createHash('sha1').update(`tree ${bytes.length}\0`).update(bytes).digest('hex') : undefined;
   }
 
   private async stored(path: string): Promise<Entry | undefined> {

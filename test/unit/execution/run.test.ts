@@ -29,7 +29,7 @@ describe.skipIf(windows).each(['sandbox', 'unsandboxed'] as const)('%s', (mode) 
   test('captures what changed but not ignored output, and loses none of a long output', async () => {
     const { copy, output } = child(tempRepo({ '.gitignore': 'out', 'old.txt': 'old' }), { mode });
     expect(await output('rm old.txt; echo new > new.txt; echo built > out; seq 200000')).toMatch(
-      /^1\n2\n.*left out.*\n200000\n$/s,
+      /^1\n2\n.*left out.*\n200000\n\[Ignored by git.*: out\./s,
     );
     expect(await copy.changes()).toMatchObject([
       { path: 'new.txt', kind: 'added' },

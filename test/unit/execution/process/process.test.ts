@@ -34,7 +34,7 @@ test.skipIf(windows)('stop ends all of one tree and nothing of another', async (
   expect([first.count(), second.count()]).toEqual([0, 4]);
 });
 
-test("the environment has no keys, secrets or editor's handles, and keeps the rest", () => {
+test("the environment has no keys, secrets or editor's handles, and keeps the rest", async () => {
   const key = 'decoy-0123456789abcdef';
   const dropped = {
     MY_LLM: key,
@@ -59,7 +59,7 @@ test("the environment has no keys, secrets or editor's handles, and keeps the re
     HTTP_PROXY: 'http://localhost:3128',
   };
   stubEnv({ ...dropped, ...kept });
-  const env = childEnvironment(['MY_LLM', 'LOCAL_LLM']);
+  const env = await childEnvironment(['MY_LLM', 'LOCAL_LLM']);
   expect(Object.keys(dropped).filter((name) => name in env)).toEqual([]);
   expect(env).toMatchObject(kept);
 });
