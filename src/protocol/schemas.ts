@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { described, filled } from '../base/validation.ts';
+import type { AgentOperation } from './door.ts';
 import { amount, count } from './settings.ts';
 
 export const TASK_CHARS = 1_000_000;
@@ -11,7 +12,7 @@ const text = (hint: string): z.ZodMiniString<string> =>
 const short = z.optional(z.string().check(z.trim(), z.maxLength(4_000)));
 const child = { childSessionKey: z.string() };
 
-const queueMode = z.enum(['followup', 'interrupt', 'steer']);
+export const queueMode = z.enum(['followup', 'interrupt', 'steer']);
 export const budget = z.strictObject({
   maxTurns: z.optional(count),
   maxTotalTokens: z.optional(count),
@@ -32,8 +33,8 @@ const spawn = {
   agent: described(short, 'A named agent, or with runtime acp an outside agent.'),
 };
 
-/** The arguments of each operation as a model gives them, and what a model is told of it. */
-export const OPERATIONS = {
+/** The operations that a model may call: the arguments that it may give, and what it is told of each. */
+export const AGENT_TOOLS = {
   spawn: {
     description:
       "Start a child agent on a self-contained task, in a private copy of the user's files. Returns a receipt at once.",
@@ -54,12 +55,21 @@ export const OPERATIONS = {
   summary: { description: "Get a child's task, outcomes, changed files and usage.", schema: z.strictObject(child) },
   cancel: { description: 'Stop a child. Its partial work is kept.', schema: z.strictObject(child) },
   delete: { description: 'Delete a child that has no unapplied changes.', schema: z.strictObject(child) },
-};
+} satisfies Record<AgentOperation, object>;
 
-export type OperationName = keyof typeof OPERATIONS;
-
-/** What only a person or a program may ask. */
+/** A spawn with the arguments that only a person or a program may give. */
 export const userSpawn = z.strictObject({ ...spawn, role: z.optional(z.enum(['child', 'lead'])), effort: short, folder: short });
-export const apply = z.strictObject({ ...child, files: z.optional(z.array(z.string())) });
 
+/** What the editor adds to a spawn. `Identity` explains the last three. */
+export const attachment = z.strictObject({
+  /** Follows the task in the first message. */
+  context: z.optional(z.string()),
+  /** Files that the user chose, which the child sees even if they are ignored or secret. */
+  selected: z.optional(z.array(z.string())),
+  origin: z.optional(z.strictObject({ path: z.string(), startLine: z.int(), endLine: z.int() })),
+  mustChange: z.optional(z.boolean()),
+  group: z.optional(z.string()),
+});
+
+export type Attachment = z.output<typeof attachment>;
 export type SpawnRequest = z.output<typeof userSpawn>;

@@ -1,11 +1,11 @@
 import { EventEmitter } from 'node:events';
 import { join } from 'node:path';
+import { LocalDoor } from './door/localDoor.ts';
 import { Audit } from './storage/audit.ts';
 import type { Core } from './core.ts';
 import { Eviction } from './storage/eviction.ts';
 import type { Bus, Host } from './host.ts';
 import { finishDeletion } from './operations/lifecycle.ts';
-import { Operations } from './operations/operations.ts';
 import { Scheduler } from './run/scheduler.ts';
 import { Slots } from './run/slots.ts';
 import { Store } from './storage/store.ts';
@@ -20,8 +20,7 @@ export class Manager implements Core {
   readonly slots: Slots;
   readonly audit: Audit;
   readonly ready: Promise<void>;
-  /** The operations as the user calls them. */
-  readonly user = new Operations(this);
+  readonly door: LocalDoor;
   private readonly eviction: Eviction;
 
   constructor(readonly host: Host) {
@@ -34,6 +33,7 @@ export class Manager implements Core {
     this.eviction = new Eviction(host, this.bus, this.scheduler, this.audit);
     wakeLeads(this);
     this.ready = this.store.followFolders();
+    this.door = new LocalDoor(this);
   }
 
   settingsChanged(): void {
@@ -46,5 +46,6 @@ export class Manager implements Core {
     await this.scheduler.close();
     await this.eviction.dispose();
     await this.store.close();
+    this.door.close();
   }
 }

@@ -1,27 +1,11 @@
+import { duration } from '../protocol/usage.ts';
+import type { Phase } from '../protocol/view.ts';
 import { canChangeFiles } from '../runtimes/toolGroups.ts';
 import type { Child } from './storage/child.ts';
-import type { Budget, Spend } from '../protocol/events.ts';
 import type { Live } from './run/live.ts';
 import type { Outcome } from '../protocol/outcome.ts';
 import { REASONS } from '../protocol/reasons.ts';
 import { type ChildState, lastOutcome, openRuns } from '../protocol/state.ts';
-
-export type Phase =
-  | 'queued'
-  | 'running'
-  | 'stuck'
-  | 'approval'
-  | 'elsewhere'
-  | 'interrupted'
-  | 'failed'
-  | 'overBudget'
-  | 'cancelled'
-  | 'conflict'
-  | 'ready'
-  | 'applied'
-  | 'discarded'
-  | 'done'
-  | 'chat';
 
 export interface Status {
   phase: Phase;
@@ -95,39 +79,7 @@ function activityText({ activity }: Live, { role }: ChildState): string {
 }
 
 /** Whether the child waits on the user. A failure stops counting once it has been looked at. */
-export function needsUser(child: Child): boolean {
-  const { phase } = statusOf(child);
+export function needsUser(child: Child, phase = statusOf(child).phase): boolean {
   if (phase === 'failed' || phase === 'overBudget') return !child.state.last?.seen;
   return ['approval', 'stuck', 'interrupted', 'conflict', 'ready'].includes(phase);
-}
-
-export function duration(ms: number): string {
-  const seconds = Math.max(Math.round(ms / 1000), 0);
-  if (seconds < 60) return `${seconds}s`;
-  return `${Math.floor(seconds / 60)}m${seconds % 60 ? `${seconds % 60}s` : ''}`;
-}
-
-function tokens(count: number): string {
-  const [size, unit] = count >= 1e6 ? [1e6, 'M'] : count >= 1e3 ? [1e3, 'k'] : [1, ''];
-  return `${Number((count / size).toFixed(1))}${unit}`;
-}
-
-export function cost({ costUsd, unpriced }: Spend): string {
-  if (unpriced && !costUsd) return 'cost unknown';
-  return `${unpriced ? 'over ' : ''}$${costUsd && costUsd < 0.01 ? costUsd.toPrecision(1) : costUsd.toFixed(2)}`;
-}
-
-export function workedMs({ live, state }: Child): number {
-  return live?.clock.elapsedMs ?? state.last?.ms ?? 0;
-}
-
-/** Each budget as used against its limit. */
-export function budgetUse(child: Child, spend: Spend): Record<keyof Budget, string> {
-  const { turns, budget } = child.state;
-  return {
-    maxTurns: `${turns}/${budget.maxTurns} turns`,
-    maxTotalTokens: `${spend.estimated ? '~' : ''}${tokens(spend.tokens)}/${tokens(budget.maxTotalTokens)} tokens`,
-    turnTimeoutSeconds: `${duration(workedMs(child))}/${duration(budget.turnTimeoutSeconds * 1000)}`,
-    maxCostUsd: spend.unpriced && !spend.costUsd ? cost(spend) : `${cost(spend)}/$${budget.maxCostUsd}`,
-  };
 }

@@ -69,7 +69,3 @@ export function Fold({ id, summary, openByDefault = false, children }: FoldProps
     </details>
   );
 }
-
-export function plural(count: number, noun: string): string {
-  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
-}

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { Counts, Fold, Icon, plural, PostButton } from './controls.tsx';
+import { plural } from '../base/plural.ts';
+import { Counts, Fold, Icon, PostButton } from './controls.tsx';
 import { post } from './host.ts';
 import { type Header, sizeOf, visible } from './protocol.ts';
 

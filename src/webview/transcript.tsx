@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useMemo } from 'preact/hooks';
-import { Icon, plural } from './controls.tsx';
+import { plural } from '../base/plural.ts';
+import { Icon } from './controls.tsx';
 import { EntryView } from './entry.tsx';
 import { listen } from './host.ts';
 import type { Entry, Live } from './protocol.ts';

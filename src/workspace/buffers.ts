@@ -1,3 +1,6 @@
+// What a `Buffers` throws when the user can put the matter right.
+export { WorkspaceError } from './types.ts';
+
 /** A buffer with unsaved edits, frozen at the moment it was listed. */
 export interface UnsavedBuffer {
   path: string;

@@ -1,18 +1,22 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, vi } from 'vitest';
-import type { Attachment } from '../../src/sessions/policy/admission.ts';
+import { accepted, callerOf } from '../../src/protocol/client.ts';
+import type { Input, OperationName, Result } from '../../src/protocol/operations.ts';
+import type { Accepted } from '../../src/protocol/results.ts';
+import type { Attachment } from '../../src/protocol/schemas.ts';
+import { viewOf } from '../../src/sessions/door/view.ts';
 import type { Child } from '../../src/sessions/storage/child.ts';
 import type { Answer } from '../../src/protocol/consent.ts';
-import { answer } from '../../src/sessions/operations/lifecycle.ts';
 import type { Manager } from '../../src/sessions/manager.ts';
-import type { Receipt } from '../../src/sessions/operations/operations.ts';
 import { statusOf } from '../../src/sessions/status.ts';
 import { openManager, type Place, type Values } from '../unit/sessions/host.ts';
 import { type Files, MemoryBuffers, tempFolder } from './folders.ts';
 import { type Script, type ScriptedReply, type ScriptedRequest, startScriptedModel } from './scriptedModel.ts';
 
-export type Accepted = Extract<Receipt, { status: 'accepted' }>;
+export { type Accepted, accepted };
+
+type Api = { [Name in OperationName]: (input?: Input<Name>, signal?: AbortSignal) => Promise<Result<Name>> };
 
 export interface Options {
   files?: Files;
@@ -57,8 +61,15 @@ export class Window {
     onTestFinished(() => this.close());
   }
 
+  /** Each operation as a method that goes through the door. */
   get api() {
-    return this.manager.user;
+    const call = callerOf(this.manager.door);
+    return new Proxy({} as Api, {
+      get:
+        (_, name: OperationName) =>
+        (...args: []) =>
+          call(name, ...((args.length ? args : [{}]) as [never])),
+    });
   }
 
   async opened() {
@@ -88,11 +99,15 @@ export class Window {
   }
 
   async spawn(task: string, more: object = {}, attachment?: Attachment) {
-    return accepted(await this.api.spawn({ task, ...more }, attachment));
+    return accepted(await (attachment ? this.api.delegate({ task, ...more, attachment }) : this.api.spawn({ task, ...more })));
   }
 
   async send({ childSessionKey }: { childSessionKey: string }, message: string) {
     return accepted(await this.api.send({ childSessionKey, message }));
+  }
+
+  async resume(of: { childSessionKey: string }) {
+    return accepted(await this.api.resume(key(of)));
   }
 
   async outcome({ runId }: { runId: string }) {
@@ -112,6 +127,10 @@ export class Window {
 
   child({ childSessionKey }: { childSessionKey: string }): Child {
     return this.manager.store.get(childSessionKey);
+  }
+
+  view(of: { childSessionKey: string }) {
+    return viewOf(this.child(of), this.manager.store);
   }
 
   status(of: { childSessionKey: string }) {
@@ -155,7 +174,11 @@ export class Window {
 
 /** Gives this answer to every request for approval, until the window restarts. */
 export function answering(w: Window, given: Answer) {
-  w.manager.bus.on('event', (child, event) => event.type === 'asked' && void answer(child, event.approval.id, given));
+  w.manager.bus.on(
+    'event',
+    (child, event) =>
+      event.type === 'asked' && void w.api.answer({ childSessionKey: child.key, id: event.approval.id, answer: given }),
+  );
   return w;
 }
 
@@ -165,11 +188,6 @@ export function jsonLines(file: string) {
     .split('\n')
     .filter(Boolean)
     .map((line) => JSON.parse(line) as Record<string, unknown>);
-}
-
-export function accepted(receipt: Receipt): Accepted {
-  if (receipt.status === 'rejected') throw new Error(`Rejected (${receipt.reason}): ${receipt.message}`);
-  return receipt;
 }
 
 /** Just the argument that names a child. */

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { TOOL_GROUPS } from '../../src/runtimes/toolGroups.ts';
 import { jsonSchema } from '../../src/runtimes/native/tools/tool.ts';
-import { OPERATIONS } from '../../src/protocol/schemas.ts';
+import { AGENT_TOOLS } from '../../src/protocol/schemas.ts';
 import { readSettings } from '../../src/protocol/settings.ts';
 
 const read = (file) => readFileSync(new URL(`../../${file}`, import.meta.url), 'utf8');
@@ -14,7 +14,7 @@ test('declares each operation as a language model tool', () => {
   expect(
     contributes.languageModelTools.map(({ name, modelDescription, inputSchema }) => [name, modelDescription, inputSchema]),
   ).toEqual(
-    Object.entries(OPERATIONS).map(([name, { description, schema }]) => [`subagent_${name}`, description, jsonSchema(schema)]),
+    Object.entries(AGENT_TOOLS).map(([name, { description, schema }]) => [`subagent_${name}`, description, jsonSchema(schema)]),
   );
 });
 

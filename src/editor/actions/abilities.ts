@@ -1,18 +1,16 @@
-import type { Child } from '../../sessions/storage/child.ts';
-import { lastOutcome, openRuns } from '../../protocol/state.ts';
-import { type Phase, statusOf } from '../../sessions/status.ts';
-import type { Store } from '../../sessions/storage/store.ts';
+import type { Mirror } from '../../protocol/mirror.ts';
+import type { ChildView, Phase } from '../../protocol/view.ts';
 
 const inPhase =
   (...phases: Phase[]) =>
-  (child: Child): boolean =>
-    phases.includes(statusOf(child).phase);
-const runs = ({ state }: Child): boolean => state.role !== 'chat';
-const reviewable = (child: Child, store: Store): boolean => withChanges(child, store).length > 0;
+  (child: ChildView): boolean =>
+    phases.includes(child.phase);
+const runs = ({ role }: ChildView): boolean => role !== 'chat';
+const reviewable = (child: ChildView, children: Mirror): boolean => withChanges(child, children).length > 0;
 
 /** The child and, for a parent, its children: those whose changes can be reviewed now. */
-export function withChanges(child: Child, store: Store): Child[] {
-  return [child, ...store.childrenOf(child)].filter(({ state, working }) => state.changes.length > 0 && !working);
+export function withChanges(child: ChildView, children: Mirror): ChildView[] {
+  return children.family(child).filter(({ changes, working }) => changes.length > 0 && !working);
 }
 
 /** When each command on a child makes sense. Menus, lenses, transcript buttons and the palette's picker all ask here. */
@@ -22,26 +20,25 @@ export const ABILITIES = {
   summarize: () => true,
   exportTranscript: runs,
   delete: () => true,
-  cancel: (child, store) => [child, ...store.childrenOf(child)].some(({ state }) => openRuns(state).length > 0),
-  answer: (child) => !child.elsewhere && statusOf(child).phase === 'approval',
+  cancel: (child, children) => children.family(child).some(({ openRuns }) => openRuns > 0),
+  answer: (child) => !child.elsewhere && child.phase === 'approval',
   review: reviewable,
   apply: reviewable,
   discard: reviewable,
-  applyFiles: ({ state, working }) => state.changes.length > 1 && !working,
-  undoApply: ({ state, working }) => state.undoable !== undefined && !working,
+  applyFiles: ({ changes, working }) => changes.length > 1 && !working,
+  undoApply: ({ undoable, working }) => undoable !== undefined && !working,
   resolveConflict: inPhase('conflict'),
   redo: inPhase('conflict'),
   resume: inPhase('interrupted'),
   retry: inPhase('failed', 'cancelled'),
-  retryOnModel: (child) =>
-    !child.state.acpAgent && !child.working && ![undefined, 'ok'].includes(lastOutcome(child.state)?.status),
+  retryOnModel: (child) => !child.acpAgent && !child.working && ![undefined, 'ok'].includes(child.outcome?.status),
   extendBudget: () => true,
-  changeModel: (child) => runs(child) && !child.state.acpAgent,
+  changeModel: (child) => runs(child) && !child.acpAgent,
   changeQueueMode: runs,
-} satisfies Record<string, (child: Child, store: Store) => boolean>;
+} satisfies Record<string, (child: ChildView, children: Mirror) => boolean>;
 
 export type Ability = keyof typeof ABILITIES;
 
-export function abilitiesOf(child: Child, store: Store): Ability[] {
-  return (Object.keys(ABILITIES) as Ability[]).filter((name) => ABILITIES[name](child, store));
+export function abilitiesOf(child: ChildView, children: Mirror): Ability[] {
+  return (Object.keys(ABILITIES) as Ability[]).filter((name) => ABILITIES[name](child, children));
 }

@@ -1,12 +1,19 @@
 import * as vscode from 'vscode';
-import type { Child } from '../../sessions/storage/child.ts';
-import { resume } from '../../sessions/operations/lifecycle.ts';
-import { openRuns } from '../../protocol/state.ts';
-import { statusOf } from '../../sessions/status.ts';
+import { plural } from '../../base/plural.ts';
+import type { ChildView } from '../../protocol/view.ts';
 import { ABILITIES, type Ability } from './abilities.ts';
 import type { App } from '../app.ts';
-import { command, counted } from '../ui/command.ts';
-import { askApproval, cancelChildren, clearFinished, deleteChildren, forgetConsent, resumeAll, sendMessage } from './control.ts';
+import { command } from '../ui/command.ts';
+import {
+  askApproval,
+  cancelChildren,
+  clearFinished,
+  deleteChildren,
+  forgetConsent,
+  resume,
+  resumeAll,
+  sendMessage,
+} from './control.ts';
 import { LOOKS } from '../ui/looks.ts';
 import { apply, applyFiles, discard, undo } from '../review/apply.ts';
 import { completeMerge, mergeByHand, redo } from '../review/conflicts.ts';
@@ -17,10 +24,10 @@ import { plain } from '../ui/text.ts';
 import { openTranscript } from '../transcript/panels.ts';
 import { changeModel, changeQueueMode, extendBudget, retryOnModel } from './tuning.ts';
 
-type Action = (app: App, children: Child[], argument?: unknown) => unknown;
+type Action = (app: App, children: ChildView[], argument?: unknown) => unknown;
 
 const single =
-  (run: (app: App, child: Child, argument?: unknown) => unknown): Action =>
+  (run: (app: App, child: ChildView, argument?: unknown) => unknown): Action =>
   (app, [child], argument) =>
     child && run(app, child, argument);
 
@@ -39,8 +46,8 @@ const ACTIONS: Record<Ability, Action> = {
   undoApply: single((app, child) => undo(app, child)),
   resolveConflict: single(mergeByHand),
   redo: single(redo),
-  resume: single(({ manager }, child) => resume(manager, child)),
-  retry: single(({ manager }, child) => resume(manager, child)),
+  resume: single(resume),
+  retry: single(resume),
   retryOnModel: single(retryOnModel),
   extendBudget: single(extendBudget),
   changeModel: single(changeModel),
@@ -48,23 +55,20 @@ const ACTIONS: Record<Ability, Action> = {
 };
 
 export function registerActions(app: App): vscode.Disposable[] {
-  const { manager } = app;
   return [
     ...(Object.keys(ACTIONS) as Ability[]).map((name) =>
       command(name, async (target?: unknown, argument?: unknown) => {
-        await manager.ready;
+        await app.ready;
         const children = await targetsOf(app, name, target);
         return children.length ? ACTIONS[name](app, children, argument) : undefined;
       }),
     ),
     command('cancelAll', async () => {
-      await manager.ready;
-      const children = manager.store
-        .all()
-        .filter(({ state, elsewhere }) => !elsewhere && (openRuns(state).length > 0 || state.role === 'lead'));
+      await app.ready;
+      const mine = app.children.all().filter(({ elsewhere, openRuns, role }) => !elsewhere && (openRuns > 0 || role === 'lead'));
       await cancelChildren(
         app,
-        children.filter((child) => ABILITIES.cancel(child, manager.store)),
+        mine.filter((child) => ABILITIES.cancel(child, app.children)),
       );
     }),
     command('resumeAll', () => resumeAll(app)),
@@ -72,31 +76,31 @@ export function registerActions(app: App): vscode.Disposable[] {
     command('forgetConsent', () => forgetConsent(app)),
     command('openAuditLog', () =>
       vscode.window
-        .showTextDocument(vscode.Uri.file(manager.host.auditFile))
+        .showTextDocument(vscode.Uri.file(app.auditFile))
         .then(undefined, () => vscode.window.showInformationMessage('The audit log is empty: no child has been started yet.')),
     ),
   ];
 }
 
-/** A command is given a row, a key, `{ childSessionKey }`, or the review in whose title it stands. From the palette it asks. */
-async function targetsOf({ manager: { store } }: App, name: Ability, target: unknown): Promise<Child[]> {
-  if (target instanceof vscode.Uri) return reviewedInTitle().flatMap((key) => store.find(key) ?? []);
+/** The children that a command is for. `target` is a row, a key, `{ childSessionKey }` or a review's address. Without one, it asks. */
+async function targetsOf({ children }: App, name: Ability, target: unknown): Promise<ChildView[]> {
+  if (target instanceof vscode.Uri) return reviewedInTitle().flatMap((key) => children.find(key) ?? []);
   const id = typeof target === 'object' && target !== null && 'childSessionKey' in target ? target.childSessionKey : target;
-  if (typeof id === 'string') return membersOf(id, store);
+  if (typeof id === 'string') return membersOf(id, children);
 
-  const items = store
+  const items = children
     .all()
-    .filter((child) => ABILITIES[name](child, store))
+    .filter((child) => ABILITIES[name](child, children))
     .reverse()
     .map((child) => {
-      const { phase, text } = statusOf(child);
-      const files = child.state.changes.length ? ` · ${counted(child.state.changes.length, 'file')}` : '';
+      const { phase, status } = child;
+      const files = child.changes.length ? ` · ${plural(child.changes.length, 'file')}` : '';
       const iconPath = new vscode.ThemeIcon(LOOKS[phase].icon);
-      return { label: plain(child.state.label), description: plain(`${text}${files} · ${child.state.model}`), iconPath, child };
+      return { label: plain(child.label), description: plain(`${status}${files} · ${child.model}`), iconPath, child };
     });
   if (!items.length) {
     void vscode.window.showInformationMessage(
-      store.all().length ? 'That applies to no child right now.' : 'There are no children yet.',
+      children.all().length ? 'That applies to no child right now.' : 'There are no children yet.',
     );
     return [];
   }
@@ -105,5 +109,5 @@ async function targetsOf({ manager: { store } }: App, name: Ability, target: unk
     matchOnDescription: true,
     ignoreFocusOut: true,
   });
-  return picked ? [picked.child] : [];
+  return picked ? [children.get(picked.child.key)] : [];
 }

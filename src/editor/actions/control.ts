@@ -1,25 +1,24 @@
 import * as vscode from 'vscode';
-import type { Child } from '../../sessions/storage/child.ts';
-import { answer, remove, resume } from '../../sessions/operations/lifecycle.ts';
-import { FolderConsent } from '../../sessions/folders/consent.ts';
-import { isClearable } from '../../sessions/operations/clearing.ts';
+import { plural } from '../../base/plural.ts';
+import { accepted, named } from '../../protocol/client.ts';
+import type { ChildView } from '../../protocol/view.ts';
 import { sizeOf, visible } from '../../webview/protocol.ts';
+import { openFolders, workingFolder } from '../host/folders.ts';
 import { ABILITIES } from './abilities.ts';
 import type { App } from '../app.ts';
-import { accepted, confirm, counted, execute, reporting } from '../ui/command.ts';
+import { confirm, execute, reporting } from '../ui/command.ts';
 import { plain } from '../ui/text.ts';
 
 const DIALOG_CHARS = 400;
 const DIALOG_LINES = 6;
 const SHOW_ALL = 'Show All';
 
-/** A rejected message stays in the box, under the reason. */
-export async function sendMessage({ manager }: App, child: Child, given?: unknown): Promise<void> {
-  const send = async (message: string): Promise<void> =>
-    void accepted(await manager.user.send({ childSessionKey: child.key, message }));
+/** If the message is rejected, the input box stays open with the text and shows why. */
+export async function sendMessage({ call }: App, child: ChildView, given?: unknown): Promise<void> {
+  const send = async (message: string): Promise<void> => void accepted(await call('send', { ...named(child), message }));
   if (typeof given === 'string') return send(given);
   const box = Object.assign(vscode.window.createInputBox(), {
-    title: plain(`Send to ${child.state.label}`),
+    title: plain(`Send to ${child.label}`),
     placeholder: 'A follow-up',
     ignoreFocusOut: true,
   });
@@ -37,81 +36,76 @@ export async function sendMessage({ manager }: App, child: Child, given?: unknow
   box.dispose();
 }
 
-export async function cancelChildren({ manager }: App, children: Child[]): Promise<void> {
-  await Promise.all(children.map(({ key }) => manager.user.cancel({ childSessionKey: key })));
+export async function cancelChildren({ call }: App, children: ChildView[]): Promise<void> {
+  await Promise.all(children.map((child) => call('cancel', named(child))));
 }
 
-export function interruptedOnes({ manager: { store } }: App): Child[] {
-  return store.all().filter((child) => ABILITIES.resume(child));
+export async function resume({ call }: App, child: ChildView): Promise<void> {
+  accepted(await call('resume', named(child)));
+}
+
+export function interruptedOnes({ children }: App): ChildView[] {
+  return children.all().filter((child) => ABILITIES.resume(child));
 }
 
 export async function resumeAll(app: App): Promise<void> {
-  await app.manager.ready;
+  await app.ready;
   const children = interruptedOnes(app);
   if (!children.length) void vscode.window.showInformationMessage('No child is interrupted.');
-  await Promise.all(children.map((child) => reporting(() => resume(app.manager, child))));
+  await Promise.all(children.map((child) => reporting(() => resume(app, child))));
 }
 
-/** A dialog cannot scroll, so it shows only the start of a long command, and then leads to the transcript first. */
-export async function askApproval(_app: App, child: Child): Promise<void> {
-  const [approval] = child.state.approvals;
+/** A dialog cannot scroll, so it shows only the start of a long command, with a button that opens the transcript. */
+export async function askApproval({ call }: App, child: ChildView): Promise<void> {
+  const [approval] = child.approvals;
   if (!approval) return;
   const { id, question, why, subject, changedFiles, choices } = approval;
   const whole = visible(subject);
   const start = whole.slice(0, DIALOG_CHARS).split('\n', DIALOG_LINES).join('\n').toWellFormed();
   const cut = start !== whole;
   const changed = changedFiles.length
-    ? `has changed ${counted(changedFiles.length, 'file')}: ${plain(changedFiles.join(', '), 150)}`
+    ? `has changed ${plural(changedFiles.length, 'file')}: ${plain(changedFiles.join(', '), 150)}`
     : 'has changed no files.';
   const detail = [
     why,
     cut ? `${start}…\n\nThat is only the start, of ${sizeOf(subject)}. Choose ${SHOW_ALL} to read the rest.` : whole,
-    `"${plain(child.state.label)}" ${changed}`,
+    `"${plain(child.label)}" ${changed}`,
   ].join('\n\n');
   const labels = choices.map(({ label }) => label);
   const picked = await vscode.window.showWarningMessage(question, { modal: true, detail }, ...(cut ? [SHOW_ALL] : []), ...labels);
   if (picked === SHOW_ALL) await execute('openTranscript', child.key);
   const choice = choices.find(({ label }) => label === picked);
-  if (choice) await answer(child, id, choice.answer);
+  if (choice) await call('answer', { ...named(child), id, answer: choice.answer });
 }
 
 /** A parent goes with its children. Asks first if that would lose work. */
-export async function deleteChildren({ manager }: App, targets: Child[]): Promise<boolean> {
-  const all = targets.flatMap((child) => [child, ...manager.store.childrenOf(child)]);
-  const files = all.reduce((sum, { state }) => sum + state.changes.length, 0);
+export async function deleteChildren({ call, children }: App, targets: ChildView[]): Promise<boolean> {
+  const all = targets.flatMap((child) => children.family(child));
+  const files = all.reduce((sum, { changes }) => sum + changes.length, 0);
   const losses = [
-    files > 0 && `Unapplied changes to ${counted(files, 'file')} will be lost.`,
-    all.some(({ state }) => state.uncounted) && 'Changes that could not be read or stored will be lost.',
-    all.some(({ state }) => state.unsaved.length) && 'Applied changes that you have not saved yet cannot be applied again.',
+    files > 0 && `Unapplied changes to ${plural(files, 'file')} will be lost.`,
+    all.some(({ uncounted }) => uncounted) && 'Changes that could not be read or stored will be lost.',
+    all.some(({ unsaved }) => unsaved.length) && 'Applied changes that you have not saved yet cannot be applied again.',
     all.some(({ active }) => active) && 'Work in progress will be lost.',
   ];
-  const what = all.length === 1 ? `"${all[0]?.state.label}"` : `these ${all.length} children`;
+  const what = all.length === 1 ? `"${all[0]?.label}"` : `these ${all.length} children`;
   if (losses.some(Boolean) && !(await confirm(`Delete ${what}?`, losses.filter(Boolean).join(' '), 'Delete'))) return false;
-  for (const child of all) if (!child.deleted) await manager.user.delete({ childSessionKey: child.key });
+  for (const child of all) if (children.find(child.key)) await call('delete', named(child));
   return true;
 }
 
-export async function clearFinished({ manager }: App): Promise<void> {
-  const { store } = manager;
-  await manager.ready;
-  const children = store.all().filter((child) => isClearable(child, store));
-  const count = children.flatMap((child) => [child, ...store.childrenOf(child)]).length;
-  if (!children.length)
-    return void vscode.window.showInformationMessage('Nothing to clear: children that are working or need you stay.');
-  if (
-    !(await confirm(`Clear ${counted(count, 'finished child', 'finished children')}?`, 'Their transcripts are deleted.', 'Clear'))
-  )
-    return;
-  for (const child of children) if (!child.deleted && isClearable(child, store)) await remove(manager, child, true);
+export async function clearFinished({ call, children }: App): Promise<void> {
+  const childSessionKeys = await call('finished', {});
+  const count = childSessionKeys.flatMap((key) => children.family(children.get(key))).length;
+  if (!count) return void vscode.window.showInformationMessage('Nothing to clear: children that are working or need you stay.');
+  const question = `Clear ${plural(count, 'finished child', 'finished children')}?`;
+  if (await confirm(question, 'Their transcripts are deleted.', 'Clear')) await call('clearFinished', { childSessionKeys });
 }
 
-export async function forgetConsent({ manager: { host, store } }: App): Promise<void> {
-  const open = host.folders();
-  const folder = open.length > 1 ? (await vscode.window.showWorkspaceFolderPick())?.uri.fsPath : host.folder();
+export async function forgetConsent({ call }: App): Promise<void> {
+  const folder = openFolders().length > 1 ? (await vscode.window.showWorkspaceFolderPick())?.uri.fsPath : workingFolder();
   if (!folder) return;
-  const consent = new FolderConsent(store.directoryOf(folder));
-  const subjects = [...new Set(consent.read().map(({ subject }) => subject))];
-  consent.forget();
+  const { subjects } = await call('forgetConsent', { folder });
   const message = subjects.length
     ? `New children will ask again before they get ${plain(subjects.join(', '), 200)}. Those that have them keep them.`
     : 'You have allowed nothing for this folder.';

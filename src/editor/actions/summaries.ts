@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
-import type { Child } from '../../sessions/storage/child.ts';
-import { exportTranscript } from '../../sessions/operations/summary.ts';
+import { named } from '../../protocol/client.ts';
+import type { ChildView } from '../../protocol/view.ts';
 import type { App } from '../app.ts';
 
 const SCHEME = 'subagent-summary';
@@ -24,13 +24,12 @@ export async function showMarkdown(name: string, markdown: string): Promise<void
   await vscode.commands.executeCommand('vscode.openWith', uri, 'vscode.markdown.preview.editor');
 }
 
-export async function openSummary({ manager }: App, child: Child): Promise<void> {
-  await showMarkdown(`${child.key}/Summary`, (await manager.user.summary({ childSessionKey: child.key })).markdown);
+export async function openSummary({ call }: App, child: ChildView): Promise<void> {
+  await showMarkdown(`${child.key}/Summary`, (await call('summary', named(child))).markdown);
 }
 
 /** Opens as a new document, so the user chooses whether and where it is saved. */
-export async function saveTranscript({ manager }: App, child: Child): Promise<void> {
-  await vscode.window.showTextDocument(
-    await vscode.workspace.openTextDocument({ language: 'markdown', content: exportTranscript(child, manager.store) }),
-  );
+export async function saveTranscript({ call }: App, child: ChildView): Promise<void> {
+  const { markdown } = await call('exportTranscript', named(child));
+  await vscode.window.showTextDocument(await vscode.workspace.openTextDocument({ language: 'markdown', content: markdown }));
 }

@@ -1,14 +1,12 @@
 import * as vscode from 'vscode';
-import { overrun, spendOf } from '../../sessions/policy/budget.ts';
-import type { Child } from '../../sessions/storage/child.ts';
+import { named } from '../../protocol/client.ts';
 import type { Budget, QueueMode } from '../../protocol/events.ts';
-import { resume, tune } from '../../sessions/operations/lifecycle.ts';
-import { budget as budgetSchema } from '../../protocol/schemas.ts';
-import { lastOutcome } from '../../protocol/state.ts';
-import { budgetUse, statusOf } from '../../sessions/status.ts';
+import { amountsUsed, budgetUse } from '../../protocol/usage.ts';
+import type { ChildView } from '../../protocol/view.ts';
 import type { App } from '../app.ts';
 import { pickModel } from '../providers/index.ts';
 import { plain } from '../ui/text.ts';
+import { resume } from './control.ts';
 
 export const LIMITS: Record<keyof Budget, string> = {
   maxTurns: 'Turns',
@@ -36,6 +34,7 @@ export function pickQueueMode(current: QueueMode): Promise<QueueMode | undefined
 }
 
 export async function askLimit(name: keyof Budget, value: number, prompt?: string): Promise<number | undefined> {
+  const { budget: budgetSchema } = await import('../../protocol/schemas.ts');
   const typed = await vscode.window.showInputBox({
     title: `Budget: ${LIMITS[name]}`,
     value: String(value),
@@ -49,44 +48,32 @@ export async function askLimit(name: keyof Budget, value: number, prompt?: strin
   return typed === undefined ? undefined : Number(typed);
 }
 
-export async function changeQueueMode({ manager }: App, child: Child): Promise<void> {
-  const queueMode = await pickQueueMode(child.state.queueMode);
-  if (queueMode) await tune(manager, child, { queueMode });
+export async function changeQueueMode({ call }: App, child: ChildView): Promise<void> {
+  const queueMode = await pickQueueMode(child.queueMode);
+  if (queueMode) await call('tune', { ...named(child), queueMode });
 }
 
-export async function changeModel({ context, models, manager }: App, child: Child): Promise<boolean> {
-  const choice = await pickModel(context, models, { title: plain(`Model for ${child.state.label}`), current: child.state.model });
-  if (choice) await tune(manager, child, choice);
+export async function changeModel({ context, models, call }: App, child: ChildView): Promise<boolean> {
+  const choice = await pickModel(context, models, { title: plain(`Model for ${child.label}`), current: child.model });
+  if (choice) await call('tune', { ...named(child), ...choice });
   return choice !== undefined;
 }
 
-export async function retryOnModel(app: App, child: Child): Promise<void> {
-  if (await changeModel(app, child)) await resume(app.manager, child);
+export async function retryOnModel(app: App, child: ChildView): Promise<void> {
+  if (await changeModel(app, child)) await resume(app, child);
 }
 
 /** Raises the limit that was reached, which may be the parent's, and goes on with whatever it stopped. */
-export async function extendBudget({ manager }: App, child: Child): Promise<void> {
-  const { store } = manager;
-  const timedOut = !child.active && lastOutcome(child.state)?.reason === 'turn_timeout';
-  const spent = overrun(child, store, child.state.turns + Number(!timedOut));
-  const owner = spent?.owner ?? child;
-  const { budget, turns } = owner.state;
-  const spend = spendOf(owner, store);
-  const use = budgetUse(owner, spend);
-  const used = { maxTotalTokens: spend.tokens, maxCostUsd: spend.costUsd, turnTimeoutSeconds: 0, maxTurns: turns };
+export async function extendBudget({ call, children }: App, child: ChildView): Promise<void> {
+  const { ownerKey, limit: reached } = await call('limitReached', named(child));
+  const owner = children.get(ownerKey);
+  const { budget } = owner;
+  const [use, used] = [budgetUse(owner), amountsUsed(owner)];
   const names = Object.keys(used) as (keyof Budget)[];
-  const reached = names.find((name) => (name === 'turnTimeoutSeconds' ? timedOut : used[name] >= budget[name]));
   const items = names.map((name) => ({ label: LIMITS[name], description: use[name], name }));
   const name =
-    reached ?? (await vscode.window.showQuickPick(items, { title: plain(`Extend the budget of ${owner.state.label}`) }))?.name;
+    reached ?? (await vscode.window.showQuickPick(items, { title: plain(`Extend the budget of ${owner.label}`) }))?.name;
   const limit =
     name && (await askLimit(name, Number((Math.max(budget[name], used[name]) * 2).toPrecision(2)), `Now ${use[name]}.`));
-  if (!limit) return;
-  await tune(manager, owner, { budget: { ...budget, [name]: limit } });
-  const stopped = [owner, ...store.childrenOf(owner)].filter(
-    (one) =>
-      statusOf(one).phase === 'overBudget' &&
-      (one === child || (lastOutcome(one.state)?.reason === 'budget' && !overrun(one, store))),
-  );
-  for (const one of stopped) await resume(manager, one);
+  if (limit) await call('extendBudget', { ...named(child), ownerKey, budget: { [name]: limit } });
 }

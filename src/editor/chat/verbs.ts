@@ -1,26 +1,38 @@
-import type { Child } from '../../sessions/storage/child.ts';
 import { inline } from '../../base/markdown.ts';
-import { statusOf } from '../../sessions/status.ts';
-import type { App } from '../app.ts';
-import { accepted } from '../ui/command.ts';
-import { deleteChildren } from '../actions/control.ts';
+import { accepted, type Client, named } from '../../protocol/client.ts';
+import type { ChildView } from '../../protocol/view.ts';
 
 const VERBS = ['spawn', 'list', 'summary', 'cancel', 'delete'];
 
-export function parseVerb(text: string): { name: string; rest: string } | undefined {
+export interface Verb {
+  name: string;
+  /** The text after the verb. */
+  rest: string;
+}
+
+export function parseVerb(text: string): Verb | undefined {
   const match = new RegExp(`^\\s*/(?:subagents(?:\\s+|$)|(?=(?:${VERBS.join('|')})(?:\\s|$)))(\\S*)`, 'i').exec(text);
   return match ? { name: match[1]?.toLowerCase() ?? '', rest: text.slice(match[0].length).trim() } : undefined;
 }
 
-/** What `@subagents /verb` and `/subagents verb` do, as the user. Resolves to Markdown. `current` is the transcript's child. */
-export async function runVerb(app: App, verb: string, rest: string, current?: Child): Promise<string> {
-  const { user } = app.manager;
-  const children = await user.children();
-  const target = (): Child => {
-    // A transcript's box gives no answer to read, so there a loose match could hit another child unnoticed.
-    const named = (label: string): boolean =>
+/**
+ * Carries out `@subagents /verb` or `/subagents verb` as the user, and resolves to the answer in Markdown.
+ * `remove` deletes a child unless the user backs out. `current` is the child in whose transcript the verb was typed.
+ */
+export async function runVerb(
+  client: Client,
+  { name: verb, rest }: Verb,
+  remove: (child: ChildView) => Promise<boolean>,
+  current?: ChildView,
+): Promise<string> {
+  const { call } = client;
+  await client.ready;
+  const children = client.children.all().filter(({ role }) => role !== 'chat');
+  const target = (): ChildView => {
+    // A transcript shows no answer to cancel or delete, so there a match on part of a label could hit the wrong child unnoticed.
+    const matches = (label: string): boolean =>
       rest !== '' && (!current || verb === 'summary') && label.toLowerCase().includes(rest.toLowerCase());
-    const found = children.filter(({ key, state }) => key === rest || named(state.label));
+    const found = children.filter(({ key, label }) => key === rest || matches(label));
     const child = !rest && current ? current : found.length === 1 ? found[0] : undefined;
     if (!child)
       throw new Error(
@@ -30,27 +42,27 @@ export async function runVerb(app: App, verb: string, rest: string, current?: Ch
   };
   switch (verb) {
     case 'spawn': {
-      const { childSessionKey, model } = accepted(await user.spawn({ task: rest, folder: current?.state.folder }));
+      const { childSessionKey, model } = accepted(await call('spawn', { task: rest, folder: current?.folder }));
       return `Started \`${childSessionKey}\` on ${inline(model)}. Watch it in the Subagents view.`;
     }
     case 'list': {
       const rows = children
         .toReversed()
-        .map((child) => `| ${[child.state.label, statusOf(child).text, child.state.model, child.key].map(inline).join(' | ')} |`);
+        .map((child) => `| ${[child.label, child.status, child.model, child.key].map(inline).join(' | ')} |`);
       return rows.length
-        ? ['| Child | Status | Model | Key |', '|---|---|---|---|', ...rows].join('\n')
+        ? ['| ChildView | Status | Model | Key |', '|---|---|---|---|', ...rows].join('\n')
         : 'There are no children yet.';
     }
     case 'summary':
-      return (await user.summary({ childSessionKey: target().key })).markdown;
+      return (await call('summary', named(target()))).markdown;
     case 'cancel': {
       const child = target();
-      await user.cancel({ childSessionKey: child.key });
-      return inline(`${child.state.label}: ${statusOf(child).text}.`);
+      await call('cancel', named(child));
+      return inline(`${child.label}: ${client.children.get(child.key).status}.`);
     }
     case 'delete': {
       const child = target();
-      return (await deleteChildren(app, [child])) ? inline(`Deleted ${child.state.label}.`) : 'Nothing was deleted.';
+      return (await remove(child)) ? inline(`Deleted ${child.label}.`) : 'Nothing was deleted.';
     }
     default:
       throw new Error(`Use one of these: ${VERBS.join(', ')}.`);

@@ -1,55 +1,63 @@
+import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
-import type { Receipt } from '../../sessions/operations/operations.ts';
-import { newId } from '../../sessions/storage/store.ts';
+import type { Receipt } from '../../protocol/results.ts';
 import type { App } from '../app.ts';
 import { command, execute, offer } from '../ui/command.ts';
 import { workingFolder } from '../host/folders.ts';
-import { type Draft, FIX } from './taskForm.ts';
+import { type TaskForm, FIX } from './taskForm.ts';
 import { chooseRivals } from './options.ts';
 import { askTask } from './picker.ts';
 import { filesSubject, selectionSubject, type Subject } from './subject.ts';
 
 export function registerDelegation(app: App): vscode.Disposable[] {
-  /** A task that was typed and not started. It comes back on the same subject, and after a rejection on any. */
+  /** A task that was typed but not started. The picker offers it again: for the subject in `only`, or else for any. */
   let unsent: { task: string; only?: Subject } = { task: '' };
-  const newDraft = (role: Draft['role'] = 'child'): Draft => ({ task: '', role, models: [], queueMode: 'followup', budget: {} });
+  const newForm = (role: TaskForm['role'] = 'child'): TaskForm => ({
+    task: '',
+    role,
+    models: [],
+    queueMode: 'followup',
+    budget: {},
+  });
 
-  async function delegate(subject: Subject | undefined, draft: Draft): Promise<void> {
+  async function delegate(subject: Subject | undefined, form: TaskForm): Promise<void> {
     if (!subject) return;
     void app.models.warm();
-    if (!unsent.only || unsent.only.name === subject.name) draft.task ||= unsent.task;
-    const keep = (): unknown => (unsent = { task: draft.task, only: subject });
-    if (await askTask(app, subject, draft).finally(keep)) await start(subject, draft);
+    if (!unsent.only || unsent.only.name === subject.name) form.task ||= unsent.task;
+    const keep = (): unknown => (unsent = { task: form.task, only: subject });
+    if (await askTask(app, subject, form).finally(keep)) await start(subject, form);
   }
 
-  async function start(subject: Subject, draft: Draft, group = draft.models.length > 1 ? newId() : undefined): Promise<void> {
-    const { preset, task, role, agent, toolProfile, queueMode, budget, check } = draft;
-    const models = draft.models.length ? draft.models : [undefined];
+  async function start(
+    subject: Subject,
+    form: TaskForm,
+    group = form.models.length > 1 ? randomUUID() : undefined,
+  ): Promise<void> {
+    const { preset, task, role, agent, toolProfile, queueMode, budget, check } = form;
+    const models = form.models.length ? form.models : [undefined];
     const receipts: Receipt[] = [];
     for (const model of models) {
       receipts.push(
-        await app.manager.user.spawn(
-          {
-            task: preset?.task ?? task,
-            label: preset && `${preset.label} ${subject.name}`,
-            folder: subject.folder,
-            toolProfile: preset?.edits === false ? 'readonly' : toolProfile,
-            role,
-            agent,
-            queueMode,
-            budget,
-            check,
-            ...model,
-          },
-          { ...subject.attachment, mustChange: preset?.edits, group },
-        ),
+        await app.call('delegate', {
+          task: preset?.task ?? task,
+          label: preset && `${preset.label} ${subject.name}`,
+          folder: subject.folder,
+          toolProfile: preset?.edits === false ? 'readonly' : toolProfile,
+          role,
+          agent,
+          queueMode,
+          budget,
+          check,
+          ...model,
+          attachment: { ...subject.attachment, mustChange: preset?.edits, group },
+        }),
       );
     }
     const rejected = receipts.find((receipt) => receipt.status === 'rejected');
     if (task === unsent.task) unsent = { task: rejected && !preset ? task : '' };
     if (!rejected) return;
 
-    const rest = { ...draft, models: draft.models.filter((_, index) => receipts[index]?.status === 'rejected') };
+    const rest = { ...form, models: form.models.filter((_, index) => receipts[index]?.status === 'rejected') };
     const provider = (rest.models[0]?.model ?? app.settings(subject.folder).defaultModel).split('/')[0];
     offer('error', rejected.message, {
       ...(rejected.reason === 'missing_key' && {
@@ -65,19 +73,19 @@ export function registerDelegation(app: App): vscode.Disposable[] {
   const folderOrSelection = (): Promise<Subject | undefined> =>
     vscode.window.activeTextEditor?.selection.isEmpty === false ? selection() : chooseFolder();
   return [
-    command('delegateSelection', async () => delegate(await selection(), newDraft())),
+    command('delegateSelection', async () => delegate(await selection(), newForm())),
     command(
       'delegateFiles',
-      (uri?: vscode.Uri, all?: vscode.Uri[]) => uri && delegate(filesSubject(all?.length ? all : [uri]), newDraft()),
+      (uri?: vscode.Uri, all?: vscode.Uri[]) => uri && delegate(filesSubject(all?.length ? all : [uri]), newForm()),
     ),
     command('delegateProblem', async (uri: vscode.Uri, range: vscode.Range) =>
-      start(await selectionSubject(await vscode.workspace.openTextDocument(uri), range), { ...newDraft(), preset: FIX }),
+      start(await selectionSubject(await vscode.workspace.openTextDocument(uri), range), { ...newForm(), preset: FIX }),
     ),
-    command('spawn', async () => delegate(await chooseFolder(), newDraft())),
-    command('planAndDelegate', async () => delegate(await folderOrSelection(), newDraft('lead'))),
+    command('spawn', async () => delegate(await chooseFolder(), newForm())),
+    command('planAndDelegate', async () => delegate(await folderOrSelection(), newForm('lead'))),
     command('compareModels', async () => {
-      const [subject, draft] = [await folderOrSelection(), newDraft()];
-      if (subject && (await chooseRivals(app, draft))) await delegate(subject, draft);
+      const [subject, form] = [await folderOrSelection(), newForm()];
+      if (subject && (await chooseRivals(app, form))) await delegate(subject, form);
     }),
     vscode.languages.registerCodeActionsProvider(
       [{ scheme: 'file' }, { scheme: 'untitled' }],

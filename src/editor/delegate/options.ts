@@ -1,12 +1,12 @@
 import * as vscode from 'vscode';
 import type { Budget, ToolProfile } from '../../protocol/events.ts';
-import type { NamedAgent, readNamedAgents } from '../../sessions/agents/namedAgents.ts';
+import type { AgentListing } from '../../protocol/results.ts';
 import type { App } from '../app.ts';
 import { uriOf } from '../host/folders.ts';
 import { pickModels } from '../providers/index.ts';
 import { plain } from '../ui/text.ts';
 import { askLimit, LIMITS, pickOne, pickQueueMode } from '../actions/tuning.ts';
-import type { Draft } from './taskForm.ts';
+import type { TaskForm } from './taskForm.ts';
 
 const PROFILES: Record<ToolProfile, string> = {
   full: 'Reads, edits and runs commands',
@@ -14,27 +14,27 @@ const PROFILES: Record<ToolProfile, string> = {
   readonly: 'Only reads',
 };
 
-/** A row that changes the draft, and then goes back to the list that it is in. */
+/** A row that changes the form, and then goes back to the list that it is in. */
 export interface Choice extends vscode.QuickPickItem {
   edit(): Promise<unknown>;
 }
 
-export async function chooseRivals({ context, models }: App, draft: Draft): Promise<boolean> {
-  const chosen = await pickModels(context, models, { title: 'Models to Compare', current: draft.models[0]?.model });
-  if (chosen?.length) draft.models = chosen;
+export async function chooseRivals({ context, models }: App, form: TaskForm): Promise<boolean> {
+  const chosen = await pickModels(context, models, { title: 'Models to Compare', current: form.models[0]?.model });
+  if (chosen?.length) form.models = chosen;
   return Boolean(chosen?.length);
 }
 
-export async function editOptions(app: App, folder: string, draft: Draft, evidentCheck?: string): Promise<void> {
+export async function editOptions(app: App, folder: string, form: TaskForm, evidentCheck?: string): Promise<void> {
   const settings = app.settings(folder);
   for (;;) {
-    const { toolProfile = 'full', queueMode, check = settings.checks.join(' && ') } = draft;
+    const { toolProfile = 'full', queueMode, check = settings.checks.join(' && ') } = form;
     const limits = (Object.keys(LIMITS) as (keyof Budget)[]).map((name): Choice => {
-      const value = draft.budget[name] ?? settings.budget[name];
+      const value = form.budget[name] ?? settings.budget[name];
       return {
         label: `$(dashboard) ${LIMITS[name]}`,
         description: value.toLocaleString('en'),
-        edit: async () => (draft.budget[name] = (await askLimit(name, value)) ?? value),
+        edit: async () => (form.budget[name] = (await askLimit(name, value)) ?? value),
       };
     });
     const askCheck = (): Thenable<string | undefined> =>
@@ -50,22 +50,22 @@ export async function editOptions(app: App, folder: string, draft: Draft, eviden
         {
           label: '$(tools) Tools',
           description: toolProfile,
-          edit: async () => (draft.toolProfile = (await pickOne('Tools', PROFILES, toolProfile)) ?? draft.toolProfile),
+          edit: async () => (form.toolProfile = (await pickOne('Tools', PROFILES, toolProfile)) ?? form.toolProfile),
         },
         {
           label: '$(list-ordered) Queue mode',
           description: queueMode,
-          edit: async () => (draft.queueMode = (await pickQueueMode(queueMode)) ?? queueMode),
+          edit: async () => (form.queueMode = (await pickQueueMode(queueMode)) ?? queueMode),
         },
         {
           label: '$(beaker) Check',
           description: plain(check) || 'none',
-          edit: async () => (draft.check = (await askCheck()) ?? draft.check),
+          edit: async () => (form.check = (await askCheck()) ?? form.check),
         },
         {
           label: '$(git-compare) Compare models',
           description: 'Give the task to several at once',
-          edit: () => chooseRivals(app, draft),
+          edit: () => chooseRivals(app, form),
         },
         { label: 'Budget', kind: vscode.QuickPickItemKind.Separator },
         ...limits,
@@ -77,20 +77,15 @@ export async function editOptions(app: App, folder: string, draft: Draft, eviden
   }
 }
 
-/** A broken agent file is a row too, which opens it at the line. */
-export async function chooseAgent(
-  app: App,
-  folder: string,
-  draft: Draft,
-  found: Awaited<ReturnType<typeof readNamedAgents>>,
-): Promise<void> {
+/** A broken agent file is listed too. Choosing it opens the file at the mistake. */
+export async function chooseAgent(app: App, folder: string, form: TaskForm, found: AgentListing): Promise<void> {
   const use =
-    (agent?: NamedAgent, model = agent?.model) =>
+    (agent?: AgentListing['agents'][number], model = agent?.model) =>
     (): Promise<unknown> =>
       Promise.resolve(
-        Object.assign(draft, {
+        Object.assign(form, {
           agent: agent?.name,
-          models: model ? [{ model }] : draft.models.filter((one) => !one.model.startsWith('acp/')),
+          models: model ? [{ model }] : form.models.filter((one) => !one.model.startsWith('acp/')),
         }),
       );
   const picked = await vscode.window.showQuickPick<Choice>(
@@ -104,7 +99,7 @@ export async function chooseAgent(
         detail: plain(agent.description, 160),
         edit: use(agent),
       })),
-      ...Object.keys(draft.role === 'lead' ? {} : app.settings().acpAgents).map((name) => ({
+      ...Object.keys(form.role === 'lead' ? {} : app.settings().acpAgents).map((name) => ({
         label: plain(name),
         description: 'Outside agent, not sandboxed by Subagents',
         edit: use(undefined, `acp/${name}`),

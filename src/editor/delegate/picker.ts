@@ -1,52 +1,50 @@
 import * as vscode from 'vscode';
-import { readNamedAgents } from '../../sessions/agents/namedAgents.ts';
-import { evidentCheck } from '../../execution/evidentCheck.ts';
 import type { App } from '../app.ts';
 import { pickModel } from '../providers/index.ts';
 import { plain } from '../ui/text.ts';
-import { type Draft, type Preset, PRESETS } from './taskForm.ts';
+import { type TaskForm, type Preset, PRESETS } from './taskForm.ts';
 import { type Choice, chooseAgent, chooseRivals, editOptions } from './options.ts';
 import type { Subject } from './subject.ts';
 
 type Item = Choice | (vscode.QuickPickItem & { preset?: Preset });
 
 /** Asks for the task, with the model in view and everything else one step away. False if the user backs out. */
-export async function askTask(app: App, { folder, name }: Subject, draft: Draft): Promise<boolean> {
-  const { context, models } = app;
-  const [agents, evident] = await Promise.all([readNamedAgents(folder), evidentCheck(folder)]);
+export async function askTask(app: App, { folder, name }: Subject, form: TaskForm): Promise<boolean> {
+  const { call, context, models } = app;
+  const [agents, { command: evident }] = await Promise.all([call('namedAgents', { folder }), call('suggestCheck', { folder })]);
   const offered = `offeredCheck:${folder}`;
-  const title = draft.role === 'lead' ? 'Plan and Delegate' : plain(name ? `Delegate ${name}` : 'New Subagent');
+  const title = form.role === 'lead' ? 'Plan and Delegate' : plain(name ? `Delegate ${name}` : 'New Subagent');
 
   for (;;) {
     const settings = app.settings(folder);
-    const names = draft.models.map(({ model, effort }) => (effort ? `${model} (${effort})` : model));
+    const names = form.models.map(({ model, effort }) => (effort ? `${model} (${effort})` : model));
     const chooseModel = async (): Promise<unknown> => {
-      if (draft.models.length > 1) return chooseRivals(app, draft);
+      if (form.models.length > 1) return chooseRivals(app, form);
       const choice = await pickModel(context, models, {
         title: 'Model for This Child',
-        current: draft.models[0]?.model ?? settings.defaultModel,
+        current: form.models[0]?.model ?? settings.defaultModel,
       });
-      return choice && (draft.models = [choice]);
+      return choice && (form.models = [choice]);
     };
     const useCheck = async (): Promise<void> =>
       vscode.workspace
         .getConfiguration('subagents', vscode.Uri.file(folder))
         .update('check', evident, vscode.ConfigurationTarget.WorkspaceFolder);
-    const check = draft.check ?? settings.checks.join(' && ');
+    const check = form.check ?? settings.checks.join(' && ');
     const hasAgents = agents.agents.length + agents.problems.length + Object.keys(settings.acpAgents).length > 0;
     const choices: (Choice | false)[] = [
       { label: '$(hubot) Model', description: plain(names.join(', ') || settings.defaultModel), edit: chooseModel },
       hasAgents && {
         label: '$(account) Agent',
-        description: plain(draft.agent ?? 'none'),
-        edit: () => chooseAgent(app, folder, draft, agents),
+        description: plain(form.agent ?? 'none'),
+        edit: () => chooseAgent(app, folder, form, agents),
       },
       {
         label: '$(settings) Options',
         description: plain(
-          `${draft.toolProfile ?? 'full'} tools · ${draft.queueMode} · ${check ? `check: ${check}` : 'no check'} · budget`,
+          `${form.toolProfile ?? 'full'} tools · ${form.queueMode} · ${check ? `check: ${check}` : 'no check'} · budget`,
         ),
-        edit: () => editOptions(app, folder, draft, evident),
+        edit: () => editOptions(app, folder, form, evident),
       },
       evident !== undefined &&
         !check &&
@@ -56,8 +54,8 @@ export async function askTask(app: App, { folder, name }: Subject, draft: Draft)
           edit: useCheck,
         },
     ];
-    const presets = name && draft.role === 'child' ? PRESETS : [];
-    const picked = await show(title, presets.length ? 'Type a task, or pick one' : 'Type a task', draft, [
+    const presets = name && form.role === 'child' ? PRESETS : [];
+    const picked = await show(title, presets.length ? 'Type a task, or pick one' : 'Type a task', form, [
       ...presets.map((preset) => ({
         label: `$(${preset.icon}) ${preset.label}`,
         description: preset.edits ? undefined : 'readonly',
@@ -68,7 +66,7 @@ export async function askTask(app: App, { folder, name }: Subject, draft: Draft)
     ]);
     if (!picked) return false;
     if (!('edit' in picked)) {
-      draft.preset = picked.preset;
+      form.preset = picked.preset;
       if (evident) await context.workspaceState.update(offered, true);
       return true;
     }
@@ -77,10 +75,10 @@ export async function askTask(app: App, { folder, name }: Subject, draft: Draft)
 }
 
 /** The first row never changes while the user types, so Enter cannot land on a row that was about to be replaced. */
-async function show(title: string, placeholder: string, draft: Draft, items: Item[]): Promise<Item | undefined> {
+async function show(title: string, placeholder: string, form: TaskForm, items: Item[]): Promise<Item | undefined> {
   const start: Item = { label: '$(play) Start', description: 'the task typed above', alwaysShow: true };
   const picker = vscode.window.createQuickPick<Item>();
-  Object.assign(picker, { title, value: draft.task, placeholder, items: [start, ...items], ignoreFocusOut: true });
+  Object.assign(picker, { title, value: form.task, placeholder, items: [start, ...items], ignoreFocusOut: true });
   const { promise, resolve } = Promise.withResolvers<Item | undefined>();
   picker.onDidAccept(() => {
     const [picked = start] = picker.selectedItems;
@@ -90,7 +88,7 @@ async function show(title: string, placeholder: string, draft: Draft, items: Ite
   picker.onDidHide(() => resolve(undefined));
   picker.show();
   const picked = await promise;
-  draft.task = picker.value;
+  form.task = picker.value;
   picker.dispose();
   return picked;
 }

@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
 import * as vscode from 'vscode';
-import type { Attachment } from '../../sessions/policy/admission.ts';
 import { fenced } from '../../base/markdown.ts';
-import { counted } from '../ui/command.ts';
+import { plural } from '../../base/plural.ts';
+import type { Attachment } from '../../protocol/schemas.ts';
 import { folderOf, pathIn, workingFolder } from '../host/folders.ts';
 import { clip, marks } from '../../workspace/masking/marks.ts';
 import { masker } from '../../workspace/masking/masker.ts';
@@ -51,7 +51,7 @@ export async function selectionSubject(document: vscode.TextDocument, selection:
     selection.isSingleLine && !selection.isEmpty
       ? text(document.offsetAt(selection.start), document.offsetAt(selection.end))
       : selected;
-  // One unbroken block: given the code before the selection apart from it, small models take the two for old and new text.
+  // The selection and the code around it are quoted as one block. Small models take separate blocks for old and new text.
   const whole = before + selected + after;
   const rows = exact.trim().split('\n');
   const marked =
@@ -83,7 +83,7 @@ export function filesSubject(uris: vscode.Uri[]): Subject {
   const selected = paths.filter(Boolean);
   const [only] = selected;
   if (!only) return { folder, attachment: {} };
-  const name = selected.length === 1 ? posix.basename(only) : counted(selected.length, 'file');
+  const name = selected.length === 1 ? posix.basename(only) : plural(selected.length, 'file');
   return { folder, name, attachment: { selected, context: `Selected files or folders:\n${selected.join('\n')}` } };
 }
 

@@ -44,7 +44,7 @@ export const PRESETS: Preset[] = [
 ];
 
 /** What the user has typed and chosen in the picker. What is absent follows the settings. */
-export interface Draft {
+export interface TaskForm {
   task: string;
   preset?: Preset;
   role: 'child' | 'lead';

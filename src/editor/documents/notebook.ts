@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import * as vscode from 'vscode';
 import { hunks } from '../../workspace/merge/diff.ts';
-import { WorkspaceError } from '../../workspace/types.ts';
+import { WorkspaceError } from '../../workspace/buffers.ts';
 import { type JupyterCell, type Notebook, notebookSchema, toEditorCell, toJupyterCell } from './notebookCells.ts';
 import { canonical, joined, printLike } from './notebookJson.ts';
 import { editsTo } from './textEdits.ts';

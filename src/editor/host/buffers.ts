@@ -1,9 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import * as vscode from 'vscode';
-import type { Buffers, UnsavedBuffer } from '../../workspace/buffers.ts';
+import { type Buffers, type UnsavedBuffer, WorkspaceError } from '../../workspace/buffers.ts';
 import { statOf } from '../../workspace/fs/disk.ts';
 import { MAX_FILE_BYTES } from '../../workspace/limits.ts';
-import { WorkspaceError } from '../../workspace/types.ts';
 import { editorEncoding } from '../documents/encoding.ts';
 import type { FrozenNotebook } from '../documents/notebook.ts';
 import { editsTo } from '../documents/textEdits.ts';

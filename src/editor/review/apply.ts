@@ -1,32 +1,33 @@
 import { existsSync } from 'node:fs';
 import * as vscode from 'vscode';
-import type { Child } from '../../sessions/storage/child.ts';
-import { clashesOf, discardChanges, markedChanges, undoApply } from '../../sessions/operations/review.ts';
-import { lastOutcome } from '../../protocol/state.ts';
-import type { ApplyResult } from '../../workspace/types.ts';
+import { plural } from '../../base/plural.ts';
+import { named } from '../../protocol/client.ts';
+import type { Input } from '../../protocol/operations.ts';
+import { markedChanges } from '../../protocol/overlaps.ts';
+import type { ApplyResult, ChildView } from '../../protocol/view.ts';
 import { withChanges } from '../actions/abilities.ts';
 import type { App } from '../app.ts';
-import { confirm, counted, execute, offer } from '../ui/command.ts';
+import { confirm, execute, offer } from '../ui/command.ts';
 import { pathIn } from '../host/folders.ts';
 import { plain } from '../ui/text.ts';
 import { saveFiles } from './unsaved.ts';
 
 const RELOAD_MS = 2000;
 
-/** The operation, which resolves once open documents show what it wrote. Its argument is not validated yet. */
-export function applyAndShow({ manager }: App, request?: { childSessionKey: string; files?: string[] }): Promise<ApplyResult> {
-  return whileFilesSettle(manager.store.find(request?.childSessionKey), () => manager.user.apply(request));
-}
-
-/** The editor learns of a written file from its watcher, which may be late or off. */
-async function whileFilesSettle(child: Child | undefined, write: () => Promise<ApplyResult>): Promise<ApplyResult> {
+/** Applies or undoes, and resolves once open documents show what was written. The editor's file watcher may be late or off. */
+export async function writeAndShow(
+  { call, children }: App,
+  name: 'apply' | 'undoApply',
+  request: Input<'apply'>,
+): Promise<ApplyResult> {
   const clean = vscode.workspace.textDocuments.filter(({ isDirty, uri }) => !isDirty && uri.scheme === 'file');
   const versions = clean.map(({ version }) => version);
-  const result = await write();
+  const result = await call(name, request);
+  const child = children.find(request.childSessionKey);
   if (!child || result.status !== 'applied') return result;
   await Promise.all(
     clean.map(async (document, index) => {
-      if (!result.files.includes(pathIn(child.state.folder, document.uri) ?? '')) return;
+      if (!result.files.includes(pathIn(child.folder, document.uri) ?? '')) return;
       if (document.version !== versions[index] || document.isClosed || !existsSync(document.uri.fsPath)) return;
       const { promise, resolve } = Promise.withResolvers();
       const listener = vscode.workspace.onDidChangeTextDocument((event) => event.document === document && resolve(true));
@@ -40,76 +41,77 @@ async function whileFilesSettle(child: Child | undefined, write: () => Promise<A
 }
 
 /** Applies children one after another. A conflict holds back that child alone. While `merging`, it opens the merge view. */
-export async function apply(app: App, targets: Child[], files?: unknown, merging = false): Promise<void> {
-  const { store } = app.manager;
+export async function apply(app: App, targets: ChildView[], files?: unknown, merging = false): Promise<void> {
+  const { call, children } = app;
   refuseIfBusy(targets, 'applied');
-  const found = targets.flatMap((child) => withChanges(child, store));
-  // Through a parent's row, nobody has said that a failed child's work is wanted.
-  const unproven = found.filter((child) => !targets.includes(child) && lastOutcome(child.state)?.status !== 'ok');
-  const names = unproven.map(({ state }) => `"${state.label}"`).join(', ');
+  const found = targets.flatMap((child) => withChanges(child, children));
+  // Apply on a parent's row leaves out the children that failed. Their work is applied only from their own rows.
+  const unproven = found.filter((child) => !targets.some(({ key }) => key === child.key) && child.outcome?.status !== 'ok');
+  const names = unproven.map(({ label }) => `"${label}"`).join(', ');
   if (names)
     offer('warning', `Left out, as they did not succeed: ${names}. Apply one from its own row if you want its changes.`, {});
-  const children = found.length ? await oneOfRivals(found.filter((child) => !unproven.includes(child))) : targets;
-  const applied: { child: Child; files: string[] }[] = [];
-  for (const child of children) {
-    const [clash] = merging ? [] : await clashesOf(child, store);
+  const chosen = found.length ? await oneOfRivals(found.filter((child) => !unproven.includes(child))) : targets;
+  const applied: { key: string; files: string[] }[] = [];
+  for (const child of chosen) {
+    const [clash] = merging ? [] : await call('clashes', named(child));
     const warning =
       clash &&
-      `"${clash.other.state.label}" changes the same or neighbouring lines of ${clash.path}. Once this one is applied, that one may conflict.`;
-    if (warning && !(await confirm(`Apply "${child.state.label}"?`, warning, 'Apply'))) continue;
-    const result = await applyAndShow(app, { childSessionKey: child.key, files: Array.isArray(files) ? files : undefined });
-    if (result.status === 'applied') applied.push({ child, files: result.files });
-    if (result.status === 'nothing') offer('info', `${child.state.label}: there is nothing to apply.`, {});
+      `"${clash.label}" changes the same or neighbouring lines of ${clash.path}. Once this one is applied, that one may conflict.`;
+    if (warning && !(await confirm(`Apply "${child.label}"?`, warning, 'Apply'))) continue;
+    const result = await writeAndShow(app, 'apply', { ...named(child), files: Array.isArray(files) ? files : undefined });
+    if (result.status === 'applied') applied.push({ key: child.key, files: result.files });
+    if (result.status === 'nothing') offer('info', `${child.label}: there is nothing to apply.`, {});
     if (result.status === 'conflict' && merging) await execute('resolveConflict', child.key);
     else if (result.status === 'conflict') {
-      offer('warning', `${child.state.label}: nothing was applied, because your edits conflict in ${result.files.join(', ')}.`, {
+      offer('warning', `${child.label}: nothing was applied, because your edits conflict in ${result.files.join(', ')}.`, {
         'Merge…': () => execute('resolveConflict', child.key),
         'Redo on My Code': () => execute('redo', child.key),
       });
     }
   }
-  const [first] = applied;
-  if (!first) return;
-  const { group } = first.child.state;
-  const rivals = store
+  if (applied.length) reportApplied(app, applied);
+}
+
+function reportApplied(app: App, applied: { key: string; files: string[] }[]): void {
+  const { children } = app;
+  const [first] = children.latest(applied);
+  const rivals = children
     .all()
-    .filter(
-      (other) => group && other.state.group === group && other !== first.child && (other.active || other.state.changes.length),
-    );
-  const unsaved = [...new Set(applied.flatMap(({ child }) => child.state.unsaved))];
+    .filter((other) => first?.group && other.group === first.group && other !== first && (other.active || other.changes.length));
+  const unsaved = [...new Set(children.latest(applied).flatMap((child) => child.unsaved))];
   const needs = unsaved.length === 1 ? `${unsaved[0]} needs` : `${unsaved.length} of them need`;
   const saving = unsaved.length > 0 ? ` ${needs} saving: the change went in beside your unsaved edits.` : '';
-  offer('info', `Applied ${counted(new Set(applied.flatMap((one) => one.files)).size, 'file')}.${saving}`, {
-    ...(unsaved.length > 0 && { Save: () => saveFiles(applied.map(({ child }) => child)) }),
+  offer('info', `Applied ${plural(new Set(applied.flatMap((one) => one.files)).size, 'file')}.${saving}`, {
+    ...(unsaved.length > 0 && { Save: () => saveFiles(children.latest(applied)) }),
     ...(rivals.length > 0 && {
       'Discard the Others': () => discard(app, rivals, true),
     }),
     async Undo() {
-      const later = applied.some(({ child, files }) => String(child.state.undoable) !== String(files));
+      const later = applied.some(({ key, files }) => String(children.get(key).undoable) !== String(files));
       if (later) throw new Error('That apply is no longer the last one, so nothing was undone.');
-      for (const { child } of applied.toReversed()) await undo(app, child);
+      for (const child of children.latest(applied).toReversed()) await undo(app, child);
     },
   });
 }
 
-function refuseIfBusy(children: Child[], done: string): void {
-  const label = children.find(({ active, state }) => active && state.changes.length)?.state.label;
+function refuseIfBusy(children: ChildView[], done: string): void {
+  const label = children.find(({ active, changes }) => active && changes.length)?.label;
   if (label)
     throw new Error(`"${label}" is still working, so nothing was ${done}. Wait for it, or cancel it to keep what it has done.`);
 }
 
 /** The models of a comparison did the same task, so only one is applied. */
-async function oneOfRivals(children: Child[]): Promise<Child[]> {
-  if (children.length < 2 || !children[0]?.state.group) return children;
+async function oneOfRivals(children: ChildView[]): Promise<ChildView[]> {
+  if (children.length < 2 || !children[0]?.group) return children;
   const picked = await vscode.window.showQuickPick(
-    children.map((child) => ({ label: plain(child.state.model), child })),
+    children.map((child) => ({ label: plain(child.model), child })),
     { title: 'Apply which result?' },
   );
   return picked ? [picked.child] : [];
 }
 
-export async function applyFiles(app: App, child: Child): Promise<void> {
-  const items = markedChanges(child, app.manager.store).map(({ path, kind, added, removed, note }) => ({
+export async function applyFiles(app: App, child: ChildView): Promise<void> {
+  const items = markedChanges(child, app.children.overlaps).map(({ path, kind, added, removed, note }) => ({
     label: plain(path),
     description: plain([`${kind}, +${added} −${removed}`, note].filter(Boolean).join(' · ')),
     picked: true,
@@ -119,14 +121,14 @@ export async function applyFiles(app: App, child: Child): Promise<void> {
   if (picked?.length)
     await apply(
       app,
-      [child],
+      [app.children.get(child.key)],
       picked.map(({ path }) => path),
     );
 }
 
 /** While `merging`, a conflict opens the merge view. */
-export async function undo({ manager }: App, child: Child, merging = false): Promise<void> {
-  const { status, files } = await whileFilesSettle(child, () => undoApply(manager, child));
+export async function undo(app: App, child: ChildView, merging = false): Promise<void> {
+  const { status, files } = await writeAndShow(app, 'undoApply', named(child));
   const merge = (): Promise<unknown> => execute('resolveConflict', child.key, files);
   if (status === 'conflict' && merging) await merge();
   else if (status === 'conflict') {
@@ -137,17 +139,18 @@ export async function undo({ manager }: App, child: Child, merging = false): Pro
 }
 
 /** With `stopping`, children that are still working are cancelled, and their work goes too. */
-export async function discard({ manager }: App, targets: Child[], stopping?: unknown): Promise<void> {
+export async function discard({ call, children }: App, given: ChildView[], stopping?: unknown): Promise<void> {
+  const targets = children.latest(given);
   const working = stopping === true ? targets.filter(({ active }) => active) : [];
   if (!working.length) refuseIfBusy(targets, 'discarded');
-  const children = targets.filter(({ deleted }) => !deleted).flatMap((child) => withChanges(child, manager.store));
-  const files = children.reduce((sum, { state }) => sum + state.changes.length, 0);
-  const lost = [files > 0 && `the changes to ${counted(files, 'file')}`, working.length > 0 && 'the work in progress'].filter(
+  const changed = targets.flatMap((child) => withChanges(child, children));
+  const files = changed.reduce((sum, { changes }) => sum + changes.length, 0);
+  const lost = [files > 0 && `the changes to ${plural(files, 'file')}`, working.length > 0 && 'the work in progress'].filter(
     Boolean,
   );
   if (!lost.length) return void vscode.window.showInformationMessage('There are no changes to discard.');
   const kept = 'Your own files stay as they are, and so does the transcript.';
   if (!(await confirm(`Discard ${lost.join(' and ')}?`, kept, 'Discard'))) return;
-  for (const { key } of working) await manager.user.cancel({ childSessionKey: key });
-  for (const child of [...children, ...working]) await discardChanges(manager, child);
+  for (const child of working) await call('cancel', named(child));
+  for (const child of [...changed, ...working]) await call('discard', named(child));
 }

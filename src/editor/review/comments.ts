@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import { fenced } from '../../base/markdown.ts';
+import { accepted } from '../../protocol/client.ts';
 import type { App } from '../app.ts';
-import { accepted } from '../ui/command.ts';
 import { parseSide } from './files.ts';
 
 let controller: vscode.CommentController | undefined;
@@ -22,7 +22,7 @@ export function enableComments({ context }: App): vscode.CommentController {
 
 export function mark(app: App, uri: vscode.Uri, line: number, note: string): void {
   const thread = enableComments(app).createCommentThread(uri, new vscode.Range(line, 0, line, 0), []);
-  settle(thread, 'Subagents', `Worth a look: ${note}.`, 'Note');
+  showComment(thread, 'Subagents', `Worth a look: ${note}.`, 'Note');
 }
 
 export function clearComments(key: string, author?: 'Subagents'): void {
@@ -33,7 +33,7 @@ export function clearComments(key: string, author?: 'Subagents'): void {
   }
 }
 
-export async function sendComment({ manager }: App, { thread, text }: vscode.CommentReply): Promise<void> {
+export async function sendComment({ call }: App, { thread, text }: vscode.CommentReply): Promise<void> {
   const where = parseSide(thread.uri);
   if (!where) return;
   const document = await vscode.workspace.openTextDocument(thread.uri);
@@ -41,13 +41,13 @@ export async function sendComment({ manager }: App, { thread, text }: vscode.Com
   const code = document.getText(new vscode.Range(start.line, 0, end.line + 1, 0));
   const context = `This is a review comment on ${where.path}:${start.line + 1}, ${where.side === 'base' ? 'before your change' : 'in your version'}:\n${fenced(code)}`;
   // The comment shows first, so that a rejection does not lose it.
-  settle(thread, 'You', text, 'Not sent');
-  accepted(await manager.user.send({ childSessionKey: where.key, message: text }, { context }));
+  showComment(thread, 'You', text, 'Not sent');
+  accepted(await call('comment', { childSessionKey: where.key, message: text, context }));
   thread.label = 'Sent to the child';
 }
 
-/** A string body is shown as plain text. */
-function settle(thread: vscode.CommentThread, name: string, body: string, label: string): void {
+/** The body is passed as a string, which the editor shows as plain text and not as Markdown. */
+function showComment(thread: vscode.CommentThread, name: string, body: string, label: string): void {
   thread.comments = [{ author: { name }, body, mode: vscode.CommentMode.Preview }];
   Object.assign(thread, { canReply: false, label, collapsibleState: vscode.CommentThreadCollapsibleState.Expanded });
   threads.add(thread);

@@ -1,14 +1,14 @@
 import { hash } from 'node:crypto';
 import * as vscode from 'vscode';
-import type { Child } from '../../sessions/storage/child.ts';
-import { resolveConflict } from '../../sessions/operations/review.ts';
+import { accepted, named } from '../../protocol/client.ts';
+import { fromBase64, toBase64 } from '../../protocol/results.ts';
+import type { ChildView, Direction } from '../../protocol/view.ts';
 import { type Hunk, hunks } from '../../workspace/merge/diff.ts';
-import type { Direction } from '../../workspace/types.ts';
 import type { App } from '../app.ts';
-import { accepted, confirm, execute, offer } from '../ui/command.ts';
+import { confirm, execute, offer } from '../ui/command.ts';
 import { editorEncoding } from '../documents/encoding.ts';
 import { apply, undo } from './apply.ts';
-import { type Address, draftFile, readDraft, type Side, sideIn, sideUri, writeDraft } from './files.ts';
+import { type Address, readDraft, type Side, sideIn, sideUri, writeDraft } from './files.ts';
 
 /** A conflict marker makes the merge view start from its own automatic merge, and the BOM makes it save as UTF-8. */
 const UNMERGED = Buffer.from('\ufeff<<<<<<<\n');
@@ -29,25 +29,25 @@ interface Sides {
 /** The drafts whose tab is closing because the user pressed Apply. */
 const applying = new Set<string>();
 
-export async function redo({ manager }: App, child: Child): Promise<void> {
+export async function redo({ call }: App, child: ChildView): Promise<void> {
   const message = 'Your changes conflict with my edits. Redo them on my current code.';
-  accepted(await manager.user.send({ childSessionKey: child.key, message }, { redo: true }));
+  accepted(await call('redo', { ...named(child), message }));
 }
 
 /**
  * Opens a conflicting file in the editor's merge view, on a draft. `finishMerge` takes over when its tab closes.
  * The conflicts are those of the last Apply, unless `undoing` lists those of an Undo.
  */
-export async function mergeByHand(app: App, child: Child, undoing?: unknown): Promise<void> {
-  const { review, label } = child.state;
+export async function mergeByHand(app: App, child: ChildView, undoing?: unknown): Promise<void> {
+  const { review, label } = child;
   const direction = Array.isArray(undoing) ? 'undo' : 'apply';
   const paths = Array.isArray(undoing) ? undoing.map(String) : review?.action === 'conflict' ? review.files : [];
   if (!paths.length) throw new Error(`"${label}" has no conflict to merge. Apply it first.`);
   for (const path of paths) {
     const sides = await sidesOf(app, child, path, direction);
     if (!sides) continue;
-    const draft = draftFile(child, sides.version);
-    if (!(await readDraft(draft))) await writeDraft(draft, UNMERGED);
+    const draft = { key: child.key, version: sides.version };
+    if (!(await readDraft(app, draft))) await writeDraft(app, draft, UNMERGED);
     const uri = (side: Side): vscode.Uri => sideUri(child, side, path, sides.version, direction);
     await vscode.commands.executeCommand('_open.mergeEditor', {
       base: uri('base'),
@@ -64,8 +64,8 @@ export async function mergeByHand(app: App, child: Child, undoing?: unknown): Pr
   });
 }
 
-/** The merge view has no button of its own outside git, so Apply completes it. False unless one of these children's is in front. */
-export async function completeMerge(children: Child[]): Promise<boolean> {
+/** Outside git the merge view has no button to complete it, so Apply does. False if no merge of these children is in front. */
+export async function completeMerge(children: ChildView[]): Promise<boolean> {
   const merge = sideIn(vscode.window.tabGroups.activeTabGroup.activeTab, 'result');
   if (!merge || !children.some(({ key }) => key === merge.key)) return false;
   applying.add(merge.version);
@@ -79,14 +79,14 @@ export async function completeMerge(children: Child[]): Promise<boolean> {
  */
 export async function finishMerge(app: App, { key, path, version, merging = 'apply' }: Address): Promise<void> {
   const wanted = applying.has(version);
-  const child = app.manager.store.find(key);
-  const bytes = child && (await readDraft(draftFile(child, version)));
-  const isOpen = merging === 'undo' ? child?.state.undoable : child?.state.changes.some((change) => change.path === path);
+  const child = app.children.find(key);
+  const bytes = child && (await readDraft(app, { key, version }))?.bytes;
+  const isOpen = merging === 'undo' ? child?.undoable : child?.changes.some((change) => change.path === path);
   if (!child || !isOpen || !bytes || UNMERGED.equals(bytes)) return;
   const text = new TextDecoder().decode(bytes);
-  const again = (): Promise<void> => mergeByHand(app, child, merging === 'undo' && [path]);
+  const again = (): Promise<void> => mergeByHand(app, app.children.get(key), merging === 'undo' && [path]);
   const sides = await sidesOf(app, child, path, merging);
-  if (sides?.version !== version || child.active) {
+  if (sides?.version !== version || app.children.get(key).active) {
     offer('warning', `${path} or the child's version of it changed during the merge, so nothing was written.`, {
       'Show My Merge': async () => vscode.window.showTextDocument(await vscode.workspace.openTextDocument({ content: text })),
       'Merge Again': again,
@@ -98,22 +98,26 @@ export async function finishMerge(app: App, { key, path, version, merging = 'app
     return;
   }
   const verb = merging === 'apply' ? 'Apply' : 'Undo';
-  const question = `${verb} "${child.state.label}" with your merge of ${path}?`;
+  const question = `${verb} "${child.label}" with your merge of ${path}?`;
   if (!wanted && !(await confirm(question, 'Until now your files are unchanged.', verb))) return;
   await sides.resolve(text);
-  await (merging === 'apply' ? apply(app, [child], child.state.review?.chosen, true) : undo(app, child, true));
+  await (merging === 'apply' ? apply(app, [app.children.get(key)], child.review?.chosen, true) : undo(app, child, true));
 }
 
 /** Undefined unless all three versions exist and would come through the editor unharmed. */
-async function sidesOf({ manager }: App, child: Child, path: string, direction: Direction): Promise<Sides | undefined> {
-  const conflict = await child.copy.conflict(path, direction);
+async function sidesOf({ call }: App, child: ChildView, path: string, direction: Direction): Promise<Sides | undefined> {
+  const { sides: conflict } = await call('conflict', { ...named(child), path, direction });
   if (!conflict) return undefined;
-  const user = Buffer.from(conflict.user);
+  const user = fromBase64(conflict.user);
   const marked = BOMS[user.toString('hex', 0, 2)];
-  const encoding = marked ?? (await editorEncoding(child.state.folder, conflict.userPath, () => Promise.resolve(user)));
+  const encoding = marked ?? (await editorEncoding(child.folder, conflict.userPath, () => Promise.resolve(user)));
   const decoded = (bytes: Uint8Array): Thenable<string> =>
     vscode.workspace.decode(bytes, { encoding }).then(undefined, () => '\ufffd');
-  const [base, theirs, ours] = await Promise.all([decoded(conflict.base), decoded(conflict.incoming), decoded(user)]);
+  const [base, theirs, ours] = await Promise.all([
+    decoded(fromBase64(conflict.base)),
+    decoded(fromBase64(conflict.incoming)),
+    decoded(user),
+  ]);
   const ending = /\r?\n/.exec(ours)?.[0] ?? '\n';
   const encoded = (text: string): Thenable<Uint8Array> =>
     vscode.workspace.encode(text.replace(/\r\n?|\n/g, ending), { encoding });
@@ -127,12 +131,12 @@ async function sidesOf({ manager }: App, child: Child, path: string, direction: 
       const bytes = await encoded(text);
       if ((await decoded(bytes)).replaceAll('\r', '') !== text.replaceAll('\r', ''))
         throw new Error(`Your merge of ${path} has a character that its encoding, ${encoding}, lacks. Merge again without it.`);
-      await resolveConflict(manager, child, conflict.key, bytes);
+      await call('resolveConflict', { ...named(child), conflictKey: conflict.key, merged: toBase64(bytes) });
     },
   };
 }
 
-/** The view leaves the base's lines where a conflict is open, which would drop the work of both sides. */
+/** Where the user has not resolved a conflict, the merge view keeps the base's lines. Writing those would drop both sides' work. */
 async function isUnresolved({ base, theirs, ours }: Sides, result: string): Promise<boolean> {
   const changesTo = (text: string): Promise<Hunk[]> => hunks(base.split(/\r?\n/), text.split(/\r?\n/));
   const touch = (a: Hunk, b: Hunk): boolean => a.start <= b.end && b.start <= a.end;

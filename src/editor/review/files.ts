@@ -1,17 +1,14 @@
-import { mkdir, readFile, stat, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
 import * as vscode from 'vscode';
-import type { Child } from '../../sessions/storage/child.ts';
-import type { Manager } from '../../sessions/manager.ts';
-import { tolerate } from '../../workspace/fs/disk.ts';
-import type { Direction } from '../../workspace/types.ts';
+import { fromBase64, toBase64 } from '../../protocol/results.ts';
+import type { ChildView, Direction } from '../../protocol/view.ts';
+import type { App } from '../app.ts';
 
 const SCHEME = 'subagent';
 
 /** `result` is the draft that the merge view writes to. The other sides are read-only. */
 export type Side = 'base' | 'child' | 'user' | 'result';
 
-/** The editor keeps what it has read from an address, so other contents need another `version`. */
+/** What the address of one side of a file says. The editor caches by address, so new contents need a new `version`. */
 export interface Address {
   key: string;
   side: Side;
@@ -24,7 +21,13 @@ export interface Address {
 const changed = new vscode.EventEmitter<vscode.FileChangeEvent[]>();
 let serial = Date.now();
 
-export function sideUri({ key }: Child, side: Side, path: string, version = String(serial++), merging?: Direction): vscode.Uri {
+export function sideUri(
+  { key }: ChildView,
+  side: Side,
+  path: string,
+  version = String(serial++),
+  merging?: Direction,
+): vscode.Uri {
   return vscode.Uri.from({ scheme: SCHEME, path: `/${path}`, query: JSON.stringify({ key, side, version, merging }) });
 }
 
@@ -44,36 +47,40 @@ export function reread(uris: vscode.Uri[]): void {
   changed.fire(uris.map((uri) => ({ type: vscode.FileChangeType.Changed, uri })));
 }
 
-/** Drafts are on disk, so that a half-finished merge outlives its tab and a reload. */
-export function draftFile({ home, key }: Child, version: string): string {
-  return join(home.draftsOf(key), version);
+type DraftAddress = Pick<Address, 'key' | 'version'>;
+
+interface Content {
+  bytes: Uint8Array;
+  /** Only a draft has this, and only a draft can be written. */
+  modifiedAt?: number;
 }
 
-export async function writeDraft(file: string, bytes: Uint8Array): Promise<void> {
-  await mkdir(dirname(file), { recursive: true });
-  await writeFile(file, bytes);
+export async function writeDraft({ call }: App, { key, version }: DraftAddress, bytes: Uint8Array): Promise<void> {
+  await call('writeDraft', { childSessionKey: key, version, bytes: toBase64(bytes) });
 }
 
-export async function readDraft(file: string): Promise<Uint8Array | undefined> {
-  return readFile(file).catch(tolerate('ENOENT'));
+export async function readDraft({ call }: App, { key, version }: DraftAddress): Promise<Content | undefined> {
+  const { draft } = await call('readDraft', { childSessionKey: key, version });
+  return draft && { ...draft, bytes: fromBase64(draft.bytes) };
 }
 
-async function readSide({ copy }: Child, { side, path, merging }: Address): Promise<Uint8Array | undefined> {
-  if (!merging) return copy.bytes(side === 'base' ? 'base' : 'child', path);
-  return (await copy.conflict(path, merging))?.[side === 'base' || side === 'user' ? side : 'incoming'];
+async function readSide({ call }: App, { key, side, path, merging }: Address): Promise<Content | undefined> {
+  const file = { childSessionKey: key, path };
+  const bytes = merging
+    ? (await call('conflict', { ...file, direction: merging })).sides?.[side === 'base' || side === 'user' ? side : 'incoming']
+    : (await call('readFile', { ...file, side: side === 'base' ? 'base' : 'child' })).bytes;
+  return bytes === undefined ? undefined : { bytes: fromBase64(bytes) };
 }
 
 /** Serves the sides of a child's files as bytes, so that the editor decodes them as it does the user's own. */
-export function registerFiles(manager: Manager): vscode.Disposable {
-  async function find(uri: vscode.Uri): Promise<{ bytes: Uint8Array; draft?: string }> {
-    await manager.ready;
+export function registerFiles(app: App): vscode.Disposable {
+  async function find(uri: vscode.Uri): Promise<Address & Content> {
+    await app.ready;
     const address = parseSide(uri);
-    const child = manager.store.find(address?.key);
-    if (!address || !child || !/^\w+$/.test(address.version)) throw vscode.FileSystemError.FileNotFound(uri);
-    const draft = draftFile(child, address.version);
-    const bytes = await (address.side === 'result' ? readDraft(draft) : readSide(child, address));
-    if (!bytes) throw vscode.FileSystemError.FileNotFound(uri);
-    return address.side === 'result' ? { bytes, draft } : { bytes };
+    const content =
+      address && app.children.find(address.key) && (await (address.side === 'result' ? readDraft : readSide)(app, address));
+    if (!content) throw vscode.FileSystemError.FileNotFound(uri);
+    return { ...address, ...content };
   }
   const refuse = (uri: vscode.Uri): never => {
     throw vscode.FileSystemError.NoPermissions(uri);
@@ -84,14 +91,17 @@ export function registerFiles(manager: Manager): vscode.Disposable {
       onDidChangeFile: changed.event,
       watch: () => vscode.Disposable.from(),
       async stat(uri) {
-        const { bytes, draft } = await find(uri);
+        const { bytes, modifiedAt } = await find(uri);
         const file = { type: vscode.FileType.File, ctime: 0, size: bytes.length };
-        return draft
-          ? { ...file, mtime: (await stat(draft)).mtimeMs }
+        return modifiedAt !== undefined
+          ? { ...file, mtime: modifiedAt }
           : { ...file, mtime: serial, permissions: vscode.FilePermission.Readonly };
       },
       readFile: async (uri) => (await find(uri)).bytes,
-      writeFile: async (uri, bytes) => writeDraft((await find(uri)).draft ?? refuse(uri), bytes),
+      async writeFile(uri, bytes) {
+        const address = await find(uri);
+        await (address.side === 'result' ? writeDraft(app, address, bytes) : refuse(uri));
+      },
       readDirectory: () => [],
       createDirectory: refuse,
       delete: refuse,

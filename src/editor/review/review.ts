@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
-import type { Child } from '../../sessions/storage/child.ts';
-import { markedChanges } from '../../sessions/operations/review.ts';
-import type { Change } from '../../workspace/types.ts';
+import { named } from '../../protocol/client.ts';
+import { markedChanges } from '../../protocol/overlaps.ts';
+import type { Change, ChildView } from '../../protocol/view.ts';
 import { withChanges } from '../actions/abilities.ts';
 import type { App } from '../app.ts';
 import { command, reporting } from '../ui/command.ts';
@@ -13,13 +13,14 @@ import { registerFiles, reread, sideIn, sideUri } from './files.ts';
 import { watchUnsaved } from './unsaved.ts';
 
 const MARKS = 50;
-/** Ends a review's title, unseen. The stable API gives only a multi-file diff's label, to which the editor adds words of its own. */
+/** An invisible character that ends a review's title. A review's tab is known only by its label, to which the editor adds words. */
 const END = '\u2060';
 
 interface Review {
   name: string;
-  children: Child[];
-  files: { child: Child; change: Change; sides: (vscode.Uri | undefined)[] }[];
+  /** As they were when the review was opened. */
+  children: ChildView[];
+  files: { child: ChildView; change: Change; sides: (vscode.Uri | undefined)[] }[];
 }
 
 /** The open reviews, by title. */
@@ -35,7 +36,7 @@ function reviewedNow(): string[] {
   return reviews.get(titleOf(tab) ?? '')?.children.map(({ key }) => key) ?? [sideIn(tab, 'result')?.key ?? []].flat();
 }
 
-/** The children for a button in a title. The editor does not say which review's title, so with two in view it could be either. */
+/** The children that a button in a review's title bar is for. The editor does not say which bar was clicked, so two are refused. */
 export function reviewedInTitle(): string[] {
   const inView = vscode.window.tabGroups.all.filter(({ activeTab }) => titleOf(activeTab) ?? sideIn(activeTab, 'result'));
   const bothHaveButtons = vscode.workspace.getConfiguration('workbench.editor').get('alwaysShowEditorActions');
@@ -44,22 +45,26 @@ export function reviewedInTitle(): string[] {
 }
 
 export function registerReview(app: App): vscode.Disposable[] {
-  const { manager } = app;
   let reviewing = false;
   const checkTabs = (): void => {
-    // Nothing says which changes a review from before a reload shows.
+    // A review that was restored after a reload is closed, since it is not known which changes it shows.
     void close(allTabs().filter((tab) => tab.label.includes(END) && !reviews.has(titleOf(tab) ?? '')));
     if (reviewing === reviewedNow().length > 0) return;
     reviewing = !reviewing;
     void vscode.commands.executeCommand('setContext', 'subagents.reviewing', reviewing);
   };
-  const follow = (child: Child): void => void reporting(() => update(app, child));
-  manager.bus.on('event', (child, { type }) => (type === 'ended' || type === 'reviewed') && follow(child));
-  manager.bus.on('change', (child) => child.deleted && follow(child));
-  void manager.ready.then(() => manager.bus.on('loaded', follow));
+  // No review can be open before the first update, which loads every child.
+  void app.ready.then(() =>
+    app.onUpdate(({ happened, removed }) => {
+      const keys = happened.flatMap((each) =>
+        each.type === 'ended' || each.type === 'reviewed' || each.type === 'loaded' ? each.key : [],
+      );
+      for (const key of new Set([...keys, ...removed])) void reporting(() => update(app, key));
+    }),
+  );
   checkTabs();
   return [
-    registerFiles(manager),
+    registerFiles(app),
     watchUnsaved(app),
     command('sendComment', (reply: vscode.CommentReply) => sendComment(app, reply)),
     vscode.window.tabGroups.onDidChangeTabGroups(checkTabs),
@@ -70,7 +75,7 @@ export function registerReview(app: App): vscode.Disposable[] {
   ];
 }
 
-/** A tab that moves to another group is closed too, but then has a twin. */
+/** Moving a tab to another group also reports it as closed, but an equal tab is then open. */
 function onClosed(app: App, tab: vscode.Tab): void {
   const [title, merge] = [titleOf(tab), sideIn(tab, 'result')];
   if (title && !allTabs().some((other) => titleOf(other) === title)) forget(title);
@@ -78,19 +83,16 @@ function onClosed(app: App, tab: vscode.Tab): void {
     void reporting(() => finishMerge(app, merge));
 }
 
-export async function openReview(app: App, targets: Child[], name?: unknown): Promise<void> {
-  const children = targets.flatMap((child) => withChanges(child, app.manager.store));
+export async function openReview(app: App, targets: ChildView[], name?: unknown): Promise<void> {
+  const children = targets.flatMap((child) => withChanges(child, app.children));
   const none = targets.some(({ active }) => active) ? 'It is still working.' : 'There are no changes to review.';
   if (!children.length) return void vscode.window.showInformationMessage(none);
-  for (const [title, review] of [...reviews])
-    if (review.children.some((child) => children.includes(child))) await closeReview(title);
+  for (const [title, review] of [...reviews]) if (children.some(({ key }) => shows(review, key))) await closeReview(title);
   enableComments(app);
 
-  const files = children.flatMap((child) =>
-    child.state.changes.map((change) => ({ child, change, sides: sidesOf(child, change) })),
-  );
+  const files = children.flatMap((child) => child.changes.map((change) => ({ child, change, sides: sidesOf(child, change) })));
   const review = {
-    name: typeof name === 'string' ? name : plain(`Review: ${targets[0]?.state.label}`, 60).replaceAll(END, ''),
+    name: typeof name === 'string' ? name : plain(`Review: ${targets[0]?.label}`, 60).replaceAll(END, ''),
     children,
     files,
   };
@@ -98,26 +100,26 @@ export async function openReview(app: App, targets: Child[], name?: unknown): Pr
   for (let copy = 2; reviews.has(title); copy++) title = `${review.name} [${copy}]`;
   reviews.set(title, review);
   await vscode.commands.executeCommand('workbench.action.focusFirstEditorGroup');
-  const rows = files.map(({ child, change, sides }) => [uriOf(child.state.folder, change.path), ...sides]);
+  const rows = files.map(({ child, change, sides }) => [uriOf(child.folder, change.path), ...sides]);
   await vscode.commands.executeCommand('vscode.changes', title + END, rows);
-  await (isCurrent(review) ? addMarks(app, review) : closeReview(title));
+  await (isCurrent(app, review) ? addMarks(app, review) : closeReview(title));
 }
 
-/** A running turn's changes are not in the child's state yet. */
-export async function changeTo(child: Child, path: string): Promise<Change | undefined> {
-  return (child.live ? await child.copy.changes() : child.state.changes).find((change) => change.path === path);
+/** Includes the changes of a running turn, which the child's view does not have yet. */
+export async function changeTo({ call }: App, child: ChildView, path: string): Promise<Change | undefined> {
+  return (await call('changes', named(child))).find((change) => change.path === path);
 }
 
-export async function openFileDiff(child: Child, path: string): Promise<void> {
-  const change = await changeTo(child, path);
+export async function openFileDiff(app: App, child: ChildView, path: string): Promise<void> {
+  const change = await changeTo(app, child, path);
   const [before, after] = change ? sidesOf(child, change) : [];
   const options = { viewColumn: vscode.ViewColumn.One };
   if (before && after)
-    await vscode.commands.executeCommand('vscode.diff', before, after, plain(`${path} (${child.state.label})`, 80), options);
+    await vscode.commands.executeCommand('vscode.diff', before, after, plain(`${path} (${child.label})`, 80), options);
   else if (change) await vscode.commands.executeCommand('vscode.open', before ?? after, options);
 }
 
-function sidesOf(child: Child, { path, from, kind }: Change): (vscode.Uri | undefined)[] {
+function sidesOf(child: ChildView, { path, from, kind }: Change): (vscode.Uri | undefined)[] {
   return [
     kind === 'added' ? undefined : sideUri(child, 'base', from ?? path),
     kind === 'deleted' ? undefined : sideUri(child, 'child', path),
@@ -126,42 +128,47 @@ function sidesOf(child: Child, { path, from, kind }: Change): (vscode.Uri | unde
 
 async function addMarks(app: App, { children, files }: Review): Promise<void> {
   const notes = new Map(
-    children.map((child) => [child, new Map(markedChanges(child, app.manager.store).map(({ path, note }) => [path, note]))]),
+    app.children
+      .latest(children)
+      .map((child) => [child.key, new Map(markedChanges(child, app.children.overlaps).map(({ path, note }) => [path, note]))]),
   );
   const noted = files.flatMap(({ child, change, sides }) => {
-    const author = children.length > 1 && `by "${child.state.group ? child.state.model : child.state.label}"`;
-    const note = [author, notes.get(child)?.get(change.path)].filter(Boolean).join('; ');
+    const author = children.length > 1 && `by "${child.group ? child.model : child.label}"`;
+    const note = [author, notes.get(child.key)?.get(change.path)].filter(Boolean).join('; ');
     const uri = sides[1] ?? sides[0];
     return note && uri ? { child, change, uri, note } : [];
   });
   const marks = await Promise.all(
     noted.slice(0, MARKS).map(async ({ child, change, ...rest }) => ({
       ...rest,
-      line: (change.kind === 'modified' && (await child.copy.touchedLines(change.path))[0]?.[0]) || 1,
+      line: (change.kind === 'modified' && (await app.call('touchedLines', { ...named(child), path: change.path }))[0]?.[0]) || 1,
     })),
   );
   for (const { key } of children) clearComments(key, 'Subagents');
   for (const { uri, line, note } of marks) mark(app, uri, line - 1, note);
 }
 
-function isCurrent({ children, files }: Review): boolean {
+function shows({ children }: Review, key: string): boolean {
+  return children.some((child) => child.key === key);
+}
+
+function isCurrent(app: App, { children, files }: Review): boolean {
   const shape = (changes: Change[]): string => JSON.stringify(changes.map(({ path, from, kind }) => [path, from, kind]));
-  return (
-    shape(children.flatMap(({ state, deleted }) => (deleted ? [] : state.changes))) === shape(files.map(({ change }) => change))
-  );
+  return shape(app.children.latest(children).flatMap(({ changes }) => changes)) === shape(files.map(({ change }) => change));
 }
 
 /** An open review never shows other changes than Apply would write. It is updated in place if it can be, which keeps a half-typed comment. */
-async function update(app: App, child: Child): Promise<void> {
-  await close(allTabs().filter((tab) => (sideIn(tab, 'modified') ?? sideIn(tab, 'uri'))?.key === child.key));
-  const [title, review] = [...reviews].find(([, { children }]) => children.includes(child)) ?? [];
-  if (title && review && isCurrent(review)) {
+async function update(app: App, key: string): Promise<void> {
+  await close(allTabs().filter((tab) => (sideIn(tab, 'modified') ?? sideIn(tab, 'uri'))?.key === key));
+  const [title, review] = [...reviews].find(([, open]) => shows(open, key)) ?? [];
+  if (title && review && isCurrent(app, review)) {
     reread(review.files.flatMap(({ sides }) => sides.filter((uri) => uri !== undefined)));
     await addMarks(app, review);
   } else if (title && review) {
-    const reopen = !child.deleted && !child.state.review && reviewedNow().includes(child.key);
+    const child = app.children.find(key);
+    const reopen = child && !child.review && reviewedNow().includes(key);
     await closeReview(title);
-    const left = review.children.filter(({ state, deleted }) => !deleted && state.changes.length);
+    const left = app.children.latest(review.children).filter(({ changes }) => changes.length);
     if (reopen && left.length) await openReview(app, left, review.name);
   }
 }

@@ -1,5 +1,5 @@
-import type { Child } from '../../sessions/storage/child.ts';
-import type { Store } from '../../sessions/storage/store.ts';
+import type { Mirror } from '../../protocol/mirror.ts';
+import type { ChildView } from '../../protocol/view.ts';
 
 /** A row's id is a child's key, or this prefix and the id of a model comparison. */
 const GROUP = 'group:';
@@ -9,28 +9,28 @@ export function isGroup(id: string): boolean {
 }
 
 /** The row that a child's row stands under. */
-export function parentRow({ state }: Child, store: Store): string | undefined {
-  return state.group ? GROUP + state.group : store.find(state.parentKey)?.key;
+export function parentRow({ group, parentKey }: ChildView, children: Mirror): string | undefined {
+  return group ? GROUP + group : children.find(parentKey)?.key;
 }
 
 /** The children that a row stands for. */
-export function membersOf(id: string, store: Store): Child[] {
-  return isGroup(id) ? store.all().filter(({ state }) => state.group === id.slice(GROUP.length)) : [store.get(id)];
+export function membersOf(id: string, children: Mirror): ChildView[] {
+  return isGroup(id) ? children.all().filter(({ group }) => group === id.slice(GROUP.length)) : [children.get(id)];
 }
 
 /** The newest work comes first, and a parent's children in the order in which it started them. */
-export function rowsUnder(id: string | undefined, store: Store): string[] {
+export function rowsUnder(id: string | undefined, children: Mirror): string[] {
   if (id)
-    return store
+    return children
       .all()
-      .filter((child) => parentRow(child, store) === id)
+      .filter((child) => parentRow(child, children) === id)
       .map(({ key }) => key);
   return [
     ...new Set(
-      store
+      children
         .all()
-        .reverse()
-        .map((child) => parentRow(child, store) ?? child.key),
+        .toReversed()
+        .map((child) => parentRow(child, children) ?? child.key),
     ),
   ];
 }

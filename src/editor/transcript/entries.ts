@@ -6,7 +6,8 @@ import { type Entry, visible } from '../../webview/protocol.ts';
 import { plain } from '../ui/text.ts';
 import { hasPlaceholder } from '../../workspace/masking/marks.ts';
 
-type Draft = Entry extends infer One ? (One extends Entry ? Omit<One, 'id'> : never) : never;
+/** An entry without its id. */
+type EntryBody = Entry extends infer One ? (One extends Entry ? Omit<One, 'id'> : never) : never;
 type Of<Type extends Logged['type']> = Extract<Logged, { type: Type }>;
 
 const SUBJECT_CHARS = 2_000;
@@ -22,8 +23,8 @@ const REVIEWS = {
 
 /** The fold of a log into what the transcript shows. Queued messages stay at the end until their turn. */
 export class Entries {
-  private readonly settled: Draft[] = [];
-  private readonly waiting = new Map<string, Draft>();
+  private readonly settled: EntryBody[] = [];
+  private readonly waiting = new Map<string, EntryBody>();
   private readonly openCalls = new Map<string, number>();
   /** The first entry that changed since `take`. */
   private from = 0;
@@ -155,7 +156,7 @@ function noticeOf(event: Logged): string | undefined {
   }
 }
 
-function toolEntry({ name, arguments: json }: ToolCall): Draft {
+function toolEntry({ name, arguments: json }: ToolCall): EntryBody {
   let given: Record<string, unknown>;
   try {
     given = { ...(JSON.parse(json) as object) };

@@ -1,15 +1,13 @@
-import type { Child } from '../../sessions/storage/child.ts';
 import { useTags } from '../../protocol/consent.ts';
+import type { Mirror } from '../../protocol/mirror.ts';
 import type { Reason } from '../../protocol/outcome.ts';
+import { markedChanges } from '../../protocol/overlaps.ts';
 import { REASONS } from '../../protocol/reasons.ts';
-import { markedChanges } from '../../sessions/operations/review.ts';
-import { lastOutcome } from '../../protocol/state.ts';
-import { statusOf } from '../../sessions/status.ts';
-import type { Store } from '../../sessions/storage/store.ts';
+import type { ChildView } from '../../protocol/view.ts';
 import type { Action, Button, Header } from '../../webview/protocol.ts';
 import { ABILITIES } from '../actions/abilities.ts';
 import { LOOKS } from '../ui/looks.ts';
-import { factsOf } from '../sidebar/rows.ts';
+import { factsOf } from '../sidebar/rowText.ts';
 
 const LABELS: Record<Action, string> = {
   cancel: 'Cancel',
@@ -42,38 +40,40 @@ const PLACEHOLDERS = {
   interrupt: 'Interrupt with a new message',
 };
 
-function buttonsFor(actions: Action[], child: Child, store: Store): Button[] {
+function buttonsFor(actions: Action[], child: ChildView, children: Mirror): Button[] {
   return actions
-    .filter((action) => (action === 'setKey' ? !child.state.model.startsWith('vscode/') : ABILITIES[action](child, store)))
+    .filter((action) => (action === 'setKey' ? !child.model.startsWith('vscode/') : ABILITIES[action](child, children)))
     .map((action) => ({ action, label: LABELS[action] }));
 }
 
 /** What can be done about a failure, the likeliest cure first. */
-export function remediesOf(reason: Reason, child: Child, store: Store): Button[] {
-  return buttonsFor(REMEDIES[reason] ?? ['retry', 'retryOnModel'], child, store);
+export function remediesOf(reason: Reason, child: ChildView, children: Mirror): Button[] {
+  return buttonsFor(REMEDIES[reason] ?? ['retry', 'retryOnModel'], child, children);
 }
 
-export function headerOf(child: Child, store: Store): Header {
-  const { state } = child;
-  const { phase, text } = statusOf(child);
-  // A screen reader announces each new status, so its countdown goes with the facts.
-  const [status = text, ...ticking] = text.split(/,? (?=(?:in|quiet for) \d)/);
-  const outcome = lastOutcome(state);
+export function headerOf(child: ChildView, children: Mirror): Header {
+  const { phase, outcome } = child;
+  // A screen reader reads out every change of the status, so a countdown in it is moved to the facts.
+  const [status = '', ...ticking] = child.status.split(/,? (?=(?:in|quiet for) \d)/);
   const failed = outcome && !child.working && (outcome.status === 'error' || outcome.status === 'timeout');
   const reviewing: Action[] =
     phase === 'conflict' ? ['resolveConflict', 'redo', 'review', 'discard'] : ['review', 'apply', 'discard'];
   return {
     childSessionKey: child.key,
-    label: state.label,
+    label: child.label,
     status,
     ...LOOKS[phase],
-    facts: [...ticking, ...useTags(state.uses), ...factsOf(child, store)],
+    facts: [...ticking, ...useTags(child.uses), ...factsOf(child)],
     error: failed
-      ? { ...REASONS[outcome.reason], text: outcome.text, buttons: remediesOf(outcome.reason, child, store) }
+      ? { ...REASONS[outcome.reason], text: outcome.text, buttons: remediesOf(outcome.reason, child, children) }
       : undefined,
-    approvals: child.elsewhere ? state.approvals.map((approval) => ({ ...approval, choices: [] })) : state.approvals,
-    changes: markedChanges(child, store),
-    buttons: buttonsFor([...reviewing, 'undoApply', ...(failed ? [] : (['resume', 'retry'] as const)), 'cancel'], child, store),
-    placeholder: child.working ? PLACEHOLDERS[state.queueMode] : 'Send a follow-up, or type / for commands',
+    approvals: child.elsewhere ? child.approvals.map((approval) => ({ ...approval, choices: [] })) : child.approvals,
+    changes: markedChanges(child, children.overlaps),
+    buttons: buttonsFor(
+      [...reviewing, 'undoApply', ...(failed ? [] : (['resume', 'retry'] as const)), 'cancel'],
+      child,
+      children,
+    ),
+    placeholder: child.working ? PLACEHOLDERS[child.queueMode] : 'Send a follow-up, or type / for commands',
   };
 }

@@ -1,19 +1,24 @@
 import { isAbsolute, join } from 'node:path';
 import * as vscode from 'vscode';
 import { messageOf } from '../../base/errors.ts';
-import type { Child } from '../../sessions/storage/child.ts';
-import { answer } from '../../sessions/operations/lifecycle.ts';
+import { accepted, named } from '../../protocol/client.ts';
+import type { ChildView } from '../../protocol/view.ts';
 import type { Action, FromPage, ToPage } from '../../webview/protocol.ts';
+import { deleteChildren } from '../actions/control.ts';
 import type { App } from '../app.ts';
 import { parseVerb, runVerb } from '../chat/verbs.ts';
-import { accepted, execute } from '../ui/command.ts';
+import { execute } from '../ui/command.ts';
 import { pathIn, uriOf } from '../host/folders.ts';
 import { sideUri } from '../review/files.ts';
 import { changeTo, openFileDiff } from '../review/review.ts';
 import { showMarkdown } from '../actions/summaries.ts';
 
 /** Carries out what the user did in a transcript page, and gives the page's answer if it waits for one. */
-export async function serve(app: App, child: Child, request: Exclude<FromPage, { type: 'ready' }>): Promise<ToPage | undefined> {
+export async function serve(
+  app: App,
+  child: ChildView,
+  request: Exclude<FromPage, { type: 'ready' }>,
+): Promise<ToPage | undefined> {
   switch (request.type) {
     case 'send':
       return send(app, child, request.text).then(
@@ -21,16 +26,16 @@ export async function serve(app: App, child: Child, request: Exclude<FromPage, {
         (error: unknown) => ({ type: 'sent', error: messageOf(error) }),
       );
     case 'action':
-      await act(child, request.action);
+      await act(app, child.key, request.action);
       break;
     case 'answer':
-      await answer(child, request.id, request.answer);
+      await app.call('answer', { ...named(child), id: request.id, answer: request.answer });
       break;
     case 'open':
-      await openFile(child, request.path, request.line);
+      await openFile(app, child, request.path, request.line);
       break;
     case 'diff':
-      await openFileDiff(child, request.path);
+      await openFileDiff(app, child, request.path);
       break;
     case 'copy':
       await vscode.env.clipboard.writeText(request.text);
@@ -41,25 +46,25 @@ export async function serve(app: App, child: Child, request: Exclude<FromPage, {
   return undefined;
 }
 
-/** A new key is tried at once. */
-export async function act({ key, state }: Child, action: Action): Promise<void> {
+/** Carries out a button of a transcript or a notification. Once an API key has been set, the child is retried. */
+export async function act({ children }: App, key: string, action: Action): Promise<void> {
   if (action !== 'setKey') await execute(action, key);
-  else if (await execute('setApiKey', state.model.split('/')[0])) await execute('retry', key);
+  else if (await execute('setApiKey', children.get(key).model.split('/')[0])) await execute('retry', key);
 }
 
-async function send(app: App, child: Child, text: string): Promise<void> {
+async function send(app: App, child: ChildView, text: string): Promise<void> {
   const verb = parseVerb(text);
-  if (!verb) return void accepted(await app.manager.user.send({ childSessionKey: child.key, message: text }));
-  const markdown = await runVerb(app, verb.name, verb.rest, child);
+  if (!verb) return void accepted(await app.call('send', { ...named(child), message: text }));
+  const markdown = await runVerb(app, verb, (target) => deleteChildren(app, [target]), child);
   if (verb.name === 'list' || verb.name === 'summary') await showMarkdown(`Subagents ${verb.name}`, markdown);
 }
 
 /** A file with unapplied changes opens as the child has it, since that is what its line numbers mean. */
-async function openFile(child: Child, given: string, line = 1): Promise<void> {
-  const { folder } = child.state;
+async function openFile(app: App, child: ChildView, given: string, line = 1): Promise<void> {
+  const { folder } = child;
   const path = pathIn(folder, vscode.Uri.file(isAbsolute(given) ? given : join(folder, given)));
   if (!path) throw new Error(`${given} is outside the folder.`);
-  const changed = ((await changeTo(child, path))?.kind ?? 'deleted') !== 'deleted';
+  const changed = ((await changeTo(app, child, path))?.kind ?? 'deleted') !== 'deleted';
   const document = await vscode.workspace
     .openTextDocument(changed ? sideUri(child, 'child', path) : uriOf(folder, path))
     .then(undefined, () => {

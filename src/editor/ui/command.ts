@@ -1,6 +1,5 @@
 import * as vscode from 'vscode';
 import { messageOf } from '../../base/errors.ts';
-import type { Receipt } from '../../sessions/operations/operations.ts';
 import { plain } from './text.ts';
 
 /** Registers `subagents.<name>`. Whatever goes wrong in it is shown, not thrown. */
@@ -21,11 +20,6 @@ export async function execute(name: string, ...args: unknown[]): Promise<unknown
   return vscode.commands.executeCommand(`subagents.${name}`, ...args);
 }
 
-export function accepted(receipt: Receipt): Extract<Receipt, { status: 'accepted' }> {
-  if (receipt.status === 'rejected') throw new Error(receipt.message);
-  return receipt;
-}
-
 export async function confirm(question: string, detail: string, yes: string): Promise<boolean> {
   return (await vscode.window.showWarningMessage(plain(question), { modal: true, detail: plain(detail, 1000) }, yes)) === yes;
 }
@@ -35,20 +29,4 @@ export function offer(level: 'info' | 'warning' | 'error', message: string, butt
   const { showInformationMessage: info, showWarningMessage: warning, showErrorMessage: error } = vscode.window;
   const show = { info, warning, error }[level];
   void show(plain(message, 800), ...Object.keys(buttons)).then((choice) => choice && reporting(() => buttons[choice]?.()));
-}
-
-export function counted(count: number, one: string, many = `${one}s`): string {
-  return `${count} ${count === 1 ? one : many}`;
-}
-
-/** Calls `work` at most once in `ms`, at the end of that time. No timer runs between calls. */
-export function batched(ms: number, work: () => void): { (): void; dispose(): void } {
-  let timer: NodeJS.Timeout | undefined;
-  const request = (): void => {
-    timer ??= setTimeout(() => {
-      timer = undefined;
-      work();
-    }, ms);
-  };
-  return Object.assign(request, { dispose: () => clearTimeout(timer) });
 }

@@ -1,4 +1,4 @@
-import type { Phase } from '../../sessions/status.ts';
+import type { Phase } from '../../protocol/view.ts';
 import type { Header } from '../../webview/protocol.ts';
 
 /** Each phase has a shape of its own, so colour is never the only sign. */

@@ -1,11 +1,13 @@
+import type { AgentOperation } from '../../protocol/door.ts';
 import type { ToolResult } from '../../runtimes/native/tools/tool.ts';
+import { performAsAgent } from '../operations/agentHandlers.ts';
+import { childrenOf } from '../operations/caller.ts';
+import { rejection } from '../operations/rejection.ts';
 import { offerTo } from '../policy/admission.ts';
 import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
 import { brief, stuckId } from './reports.ts';
-import { Operations, rejection } from '../operations/operations.ts';
 import { Refusal } from '../../protocol/refusal.ts';
-import type { OperationName } from '../../protocol/schemas.ts';
 import { statusOf } from '../status.ts';
 import { permitted } from '../policy/toolPolicy.ts';
 
@@ -13,11 +15,11 @@ import { permitted } from '../policy/toolPolicy.ts';
 export async function callAsAgent(
   core: Core,
   parent: Child,
-  name: OperationName,
+  name: AgentOperation,
   input: unknown,
   signal: AbortSignal,
 ): Promise<ToolResult> {
-  const operations = new Operations(core, parent);
+  const caller = { core, parent };
   const settings = core.host.settings(parent.state.folder);
   try {
     if (!permitted([`subagent_${name}`], settings.tools).length)
@@ -25,15 +27,15 @@ export async function callAsAgent(
     switch (name) {
       case 'spawn':
       case 'send': {
-        const receipt = await operations[name](input);
+        const receipt = await performAsAgent(caller, name, input);
         if (receipt.status === 'rejected') return { text: JSON.stringify(receipt), failed: true };
         const { runId, childSessionKey } = receipt;
         return { text: JSON.stringify(receipt), spawned: name === 'spawn' ? { runId, childSessionKey } : undefined };
       }
       case 'wait':
-        return await wait(core, parent, operations, input, signal);
+        return await wait(core, parent, input, signal);
       case 'list': {
-        const children = (await operations.children()).map((child) => {
+        const children = childrenOf(caller).map((child) => {
           const { key, label, model, runs } = child.state;
           const ended = runs.map(({ runId, outcome }) => ({ runId, status: outcome?.status, reason: outcome?.reason }));
           return { childSessionKey: key, label, model, status: statusOf(child).text, runs: ended };
@@ -41,10 +43,10 @@ export async function callAsAgent(
         return { text: JSON.stringify({ children, choices: (await offerTo(settings, parent.state.folder)) || undefined }) };
       }
       case 'summary':
-        return { text: (await operations.summary(input)).markdown };
+        return { text: (await performAsAgent(caller, name, input)).markdown };
       case 'cancel':
       case 'delete':
-        return { text: JSON.stringify(await operations[name](input)) };
+        return { text: JSON.stringify(await performAsAgent(caller, name, input)) };
     }
   } catch (error) {
     return { text: JSON.stringify(rejection(error)), failed: true };
@@ -52,14 +54,11 @@ export async function callAsAgent(
 }
 
 /** Returns early for a child that newly looks stuck, or that will not go on by itself. A lead gets each outcome once. */
-async function wait(core: Core, parent: Child, operations: Operations, input: unknown, signal: AbortSignal): Promise<ToolResult> {
+async function wait(core: Core, parent: Child, input: unknown, signal: AbortSignal): Promise<ToolResult> {
   const heard = (id: string): boolean => parent.state.reported.includes(id);
-  const runs = await operations.wait(
-    input,
-    signal,
-    ({ live, active, elsewhere }) =>
-      (!active && !elsewhere) || (parent.state.role === 'lead' && live?.stuck === true && !heard(stuckId(live.runId))),
-  );
+  const giveUp = ({ live, active, elsewhere }: Child): boolean =>
+    (!active && !elsewhere) || (parent.state.role === 'lead' && live?.stuck === true && !heard(stuckId(live.runId)));
+  const runs = await performAsAgent({ core, parent, signal, giveUp }, 'wait', input);
   const reported: string[] = [];
   const told = runs.map(({ outcome, ...run }) => {
     const child = core.store.find(run.childSessionKey);

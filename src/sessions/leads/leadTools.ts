@@ -1,18 +1,19 @@
 import type { ToolSpec } from '../../models/types.ts';
-import { type OperationName, OPERATIONS } from '../../protocol/schemas.ts';
+import { AGENT_OPERATIONS, type AgentOperation } from '../../protocol/door.ts';
+import { AGENT_TOOLS } from '../../protocol/schemas.ts';
 import { jsonSchema, parseArguments, type Tool } from '../../runtimes/native/tools/tool.ts';
 import type { Core } from '../core.ts';
 import type { Child } from '../storage/child.ts';
 import { callAsAgent } from './agentCalls.ts';
 
 /** Built for the first lead, and shared by all later ones. */
-let specs: [OperationName, ToolSpec][] | undefined;
+let specs: [AgentOperation, ToolSpec][] | undefined;
 
 /** The operations as a lead's tools. While the lead waits it gives up its run slot, so that its children can have it. */
 export function leadTools(core: Core, lead: Child): Tool[] {
-  specs ??= (Object.keys(OPERATIONS) as OperationName[]).map((name) => [
+  specs ??= AGENT_OPERATIONS.map((name) => [
     name,
-    { name: `subagent_${name}`, description: OPERATIONS[name].description, parameters: jsonSchema(OPERATIONS[name].schema) },
+    { name: `subagent_${name}`, description: AGENT_TOOLS[name].description, parameters: jsonSchema(AGENT_TOOLS[name].schema) },
   ]);
   return specs.map(([name, spec]) => ({
     spec,

@@ -1,7 +1,9 @@
+import type { Core } from '../core.ts';
 import { needsUser } from '../status.ts';
 import type { Child } from '../storage/child.ts';
 import { holdsWork, openRuns } from '../../protocol/state.ts';
 import type { Store } from '../storage/store.ts';
+import { remove } from './lifecycle.ts';
 
 /** Whether Clear Finished may delete the child. A lead and its children go together or stay together. */
 export function isClearable(child: Child, store: Store): boolean {
@@ -9,4 +11,12 @@ export function isClearable(child: Child, store: Store): boolean {
   return [child, ...store.childrenOf(child)].every(
     (each) => !openRuns(each.state).length && !holdsWork(each.state) && !needsUser(each),
   );
+}
+
+/** Each child is looked at again, since it may have been given more work while the user was being asked. */
+export async function clearFinished(core: Core, keys: string[]): Promise<void> {
+  for (const key of keys) {
+    const child = core.store.find(key);
+    if (child && isClearable(child, core.store)) await remove(core, child, true);
+  }
 }

@@ -1,17 +1,14 @@
-import { parse } from '../../base/validation.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Child } from '../storage/child.ts';
 import type { FolderStore } from '../folders/folderStore.ts';
 import { FolderConsent } from '../folders/consent.ts';
 import type { Core } from '../core.ts';
-import type { Tuning } from '../../protocol/events.ts';
-import type { Answer } from '../../protocol/consent.ts';
+import type { Budget, Tuning } from '../../protocol/events.ts';
 import { resolveModel } from '../policy/modelPolicy.ts';
 import { reportsOn, notYetReported } from '../leads/reports.ts';
 import { Stop } from '../run/outcome.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Submission } from '../run/scheduler.ts';
-import { budget } from '../../protocol/schemas.ts';
 import { type ChildState, holdsWork, lastOutcome, openRuns } from '../../protocol/state.ts';
 
 /** Resolves to the new run's id. */
@@ -21,8 +18,8 @@ export function send({ scheduler }: Core, child: Child, message: Omit<Submission
   return child.use(() => scheduler.submit(child, { kind: 'message', ...message }));
 }
 
-/** Goes on from the history of a run that did not succeed, and then with the messages that were kept. */
-export function resume({ scheduler }: Core, child: Child): Promise<void> {
+/** Goes on from the history of a run that did not succeed, and then with the messages that were kept. Resolves to the id of the run that goes first. */
+export function resume({ scheduler }: Core, child: Child): Promise<string> {
   return child.use(() => {
     const { state } = child;
     const kept = openRuns(state);
@@ -38,17 +35,18 @@ export function resume({ scheduler }: Core, child: Child): Promise<void> {
         ({ runId, outcome }) => (outcome && outcome.reason !== 'superseded' && child.history.unsent(runId)) || [],
       );
       const text = [...new Set(unsent)].join('\n\n');
-      scheduler.submit(child, {
+      return scheduler.submit(child, {
         kind: text || !state.turns ? 'message' : 'resume',
         text,
         redo: skipped.find((run) => run.redo)?.redo,
       });
-    } else if (kept.length) {
-      scheduler.admit(state.folder, child);
-      scheduler.start(child);
-    } else {
-      throw new Refusal('not_allowed', 'Its last turn succeeded, so there is nothing to retry. Send a follow-up instead.');
     }
+    const next = kept.find(({ kind }) => kind === 'resume') ?? kept[0];
+    if (!next)
+      throw new Refusal('not_allowed', 'Its last turn succeeded, so there is nothing to retry. Send a follow-up instead.');
+    scheduler.admit(state.folder, child);
+    scheduler.start(child);
+    return next.runId;
   });
 }
 
@@ -130,25 +128,35 @@ export async function finishDeletion(core: Core, home: FolderStore, key: string,
   }
 }
 
-export async function tune({ host }: Core, child: Child, tuning: Partial<Tuning>): Promise<void> {
+type Changes = Partial<Omit<Tuning, 'budget'>> & { budget?: Partial<Budget> };
+
+/** What is left out, of the budget too, stays as it is. */
+export async function tune({ host }: Core, child: Child, { budget, ...tuning }: Changes): Promise<void> {
   if (tuning.model && child.state.acpAgent)
     throw new Refusal('not_allowed', 'An outside agent keeps its model. Start a new child instead.');
-  if (tuning.budget) parse(budget, tuning.budget);
-  const given = Object.fromEntries(Object.entries<unknown>(tuning).filter(([, value]) => value !== undefined));
-  const resolved = tuning.model === undefined ? given : { ...given, model: await resolveModel(host.models, tuning.model) };
-  await child.use(() => child.append({ type: 'tuned', tuning: resolved }));
+  const model = tuning.model === undefined ? undefined : await resolveModel(host.models, tuning.model);
+  await child.use(() => {
+    const limits = budget && { ...child.state.budget, ...defined(budget) };
+    child.append({ type: 'tuned', tuning: defined({ ...tuning, model, budget: limits }) });
+  });
 }
 
-/** An answer to a request that is no longer open does nothing. */
-export function answer(child: Child, id: string, given: Answer): Promise<void> {
+function defined<T extends object>(values: T): T {
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined)) as T;
+}
+
+/** Resolves to false, and does nothing, if the request is no longer open. */
+export function answer(child: Child, id: string, given: string): Promise<boolean> {
   return child.use(() => {
     const approval = child.state.approvals.find((each) => each.id === id);
-    if (!approval) return;
+    if (!approval) return false;
     const offered = approval.choices.map((choice) => choice.answer);
-    if (!offered.includes(given))
+    const chosen = offered.find((each) => each === given);
+    if (!chosen)
       throw new Refusal('not_allowed', `This request does not offer "${given}". Answer with one of: ${offered.join(', ')}.`);
-    if (given === 'folder') new FolderConsent(child.home.directory).add(approval);
-    child.append({ type: 'answered', id, answer: given });
+    if (chosen === 'folder') new FolderConsent(child.home.directory).add(approval);
+    child.append({ type: 'answered', id, answer: chosen });
+    return true;
   });
 }
 

@@ -1,12 +1,10 @@
-import type { ApplyResult, Change } from '../../workspace/types.ts';
+import { Overlaps } from '../../protocol/overlaps.ts';
+import type { ApplyResult } from '../../workspace/types.ts';
 import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
 import { logStanding } from '../storage/recovery.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Store } from '../storage/store.ts';
-
-const OVERLAPS_PER_FILE = 32;
-const TEST_FILE = /(^|\/)(tests?|specs?|__tests__)\/|[._-](test|spec)s?\.\w+$|(^|\/)test[_.-][^/]*$|[a-z]Tests?\.\w+$/;
 
 export async function applyChanges(core: Core, child: Child, files?: string[]): Promise<ApplyResult> {
   return review(core, child, async () => {
@@ -51,48 +49,21 @@ async function review<T>({ scheduler }: Core, child: Child, work: () => Promise<
   });
 }
 
-/** Other children with unapplied changes to one of the same files. Rivals in one comparison do not count: only one is applied. */
-export function overlapsOf(child: Child, store: Store): { other: Child; paths: string[] }[] {
-  const { changes, folder, group } = child.state;
-  const shared = new Map<Child, string[]>();
-  for (const path of new Set(changes.flatMap((change) => [change.from ?? change.path, change.path]))) {
-    const others = store.touched
-      .changedBy(folder, path)
-      .values()
-      .filter((other) => other !== child && !(group && other.state.group === group));
-    for (const other of others.take(OVERLAPS_PER_FILE)) if (!shared.get(other)?.push(path)) shared.set(other, [path]);
-  }
-  return [...shared].map(([other, paths]) => ({ other, paths }));
+export function overlapsIn(store: Store): Overlaps {
+  return new Overlaps(store.all().map(({ state }) => state));
 }
 
-/** Those overlaps that are in the same or neighbouring lines, so that applying one child will make the other conflict. */
-export async function clashesOf(child: Child, store: Store): Promise<{ other: Child; path: string }[]> {
+/** Other children that change the same or neighbouring lines, so that applying this child will make them conflict. */
+export async function clashesOf(child: Child, store: Store): Promise<{ key: string; label: string; path: string }[]> {
   const clashes = [];
-  for (const { other, paths } of overlapsOf(child, store)) {
+  const overlaps = overlapsIn(store).of(child.state);
+  for (const { other, paths } of overlaps.map((overlap) => ({ ...overlap, other: store.get(overlap.other.key) }))) {
     for (const path of paths) {
       const whole = [child, other].some(({ state }) => state.changes.find((change) => change.path === path)?.kind !== 'modified');
       const [ours, theirs] = whole ? [[], []] : await Promise.all([child.copy.touchedLines(path), other.copy.touchedLines(path)]);
       if (whole || ours.some(([start, end]) => theirs.some(([from, to]) => start <= to + 1 && from <= end + 1)))
-        clashes.push({ other, path });
+        clashes.push({ key: other.key, label: other.state.label, path });
     }
   }
   return clashes;
-}
-
-/** The unapplied changes, each with what deserves a second look. */
-export function markedChanges(child: Child, store: Store): (Change & { note?: string })[] {
-  const { changes, origin, review: last } = child.state;
-  const overlaps = overlapsOf(child, store).map(({ other, paths }) => ({ label: other.state.label, paths: new Set(paths) }));
-  const conflicts = new Set(last?.action === 'conflict' ? last.files : []);
-  return changes.map((change) => {
-    const old = change.from ?? change.path;
-    const other = overlaps.find(({ paths }) => paths.has(old));
-    const notes = [
-      conflicts.has(change.path) && 'conflicts with your edits',
-      change.kind !== 'added' && TEST_FILE.test(old) && 'changes an existing test',
-      origin && old !== origin.path && 'outside the delegated file',
-      other && `also changed by "${other.label}"`,
-    ];
-    return { ...change, note: notes.filter(Boolean).join('; ') || undefined };
-  });
 }

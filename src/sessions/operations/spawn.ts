@@ -1,10 +1,10 @@
 import { hash } from 'node:crypto';
-import { type Attachment, resolveSpawn, newTraceId } from '../policy/admission.ts';
+import { resolveSpawn, newTraceId } from '../policy/admission.ts';
 import { overrun } from '../policy/budget.ts';
 import { answersTo, type Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
 import { Refusal } from '../../protocol/refusal.ts';
-import type { SpawnRequest } from '../../protocol/schemas.ts';
+import type { Attachment, SpawnRequest } from '../../protocol/schemas.ts';
 import { nextRunId, runInFlight } from '../../protocol/state.ts';
 import { newId } from '../storage/store.ts';
 import { masker } from '../../workspace/masking/masker.ts';

@@ -1,19 +1,22 @@
-import { spendOf } from '../policy/budget.ts';
 import { describeUse } from '../../protocol/consent.ts';
+import { markedChanges } from '../../protocol/overlaps.ts';
+import { budgetUse } from '../../protocol/usage.ts';
+import { viewOf } from '../door/view.ts';
 import type { Child } from '../storage/child.ts';
 import type { Logged } from '../../protocol/events.ts';
 import { fenced, inline } from '../../base/markdown.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { REASONS } from '../../protocol/reasons.ts';
-import { markedChanges } from './review.ts';
-import { budgetUse, statusOf } from '../status.ts';
+import { statusOf } from '../status.ts';
 import type { Store } from '../storage/store.ts';
+import { overlapsIn } from './review.ts';
 
 const SHOWN_ERRORS = 10;
 
 /** A child's story in Markdown, made from its log alone. */
 export function summarize(child: Child, store: Store): string {
   const { state } = child;
+  const view = viewOf(child, store);
   const events = child.events();
   const asked = new Map(events.flatMap((event) => (event.type === 'queued' ? [[event.runId, event.text]] : [])));
   const turns = state.runs.flatMap(({ runId, kind, outcome }, index) => [
@@ -33,16 +36,16 @@ export function summarize(child: Child, store: Store): string {
     [
       `# ${inline(state.label)}`,
       bullets([
-        `Status: ${statusOf(child).text}`,
+        `Status: ${view.status}`,
         `Model: ${state.model}`,
         `Tools: ${state.profile}; queue: ${state.queueMode}`,
-        `Usage: ${Object.values(budgetUse(child, spendOf(child, store))).join(', ')}`,
+        `Usage: ${Object.values(budgetUse(view)).join(', ')}`,
         `Key: ${state.key}; trace: ${state.traceId}`,
       ]),
       ...turns,
       ...section(
         'Unapplied changes',
-        markedChanges(child, store).map(
+        markedChanges(view, overlapsIn(store)).map(
           ({ path, kind, added, removed, note }) => `${path}: ${kind}, +${added} −${removed}${note ? ` (${note})` : ''}`,
         ),
       ),

@@ -8,21 +8,13 @@ import { projectInstructions } from '../agents/instructions.ts';
 import { chooseModel, wantsOutsideAgent } from './modelPolicy.ts';
 import { type NamedAgent, readNamedAgents } from '../agents/namedAgents.ts';
 import { Refusal } from '../../protocol/refusal.ts';
-import type { SpawnRequest } from '../../protocol/schemas.ts';
+import type { Attachment, SpawnRequest } from '../../protocol/schemas.ts';
 import type { Settings } from '../../protocol/settings.ts';
 import { newId } from '../storage/store.ts';
 import { permitted, PROFILES, toolsFor } from './toolPolicy.ts';
 import { CONTEXT_CHARS, masker } from '../../workspace/masking/masker.ts';
 
 const LABEL_CHARS = 60;
-
-/** What the editor adds to a spawn. */
-export interface Attachment extends Pick<Identity, 'origin' | 'mustChange' | 'group'> {
-  /** Follows the task in the first message. */
-  context?: string;
-  /** Files that the user chose, which the child sees even if they are ignored or secret. */
-  selected?: string[];
-}
 
 export function newTraceId(): string {
   return randomBytes(16).toString('hex');

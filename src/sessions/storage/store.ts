@@ -10,7 +10,6 @@ import type { Bus, Host } from '../host.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Child } from './child.ts';
 import { type ChildEvent, FORMAT, type Identity, type Tuning } from '../../protocol/events.ts';
-import { TouchedFiles } from './touchedFiles.ts';
 
 export function newId(): string {
   return randomBytes(6).toString('hex');
@@ -18,7 +17,6 @@ export function newId(): string {
 
 /** The children of all open folders. */
 export class Store {
-  readonly touched: TouchedFiles;
   /** By directory. The store of a folder that was closed stays until its last run has ended. */
   private readonly stores = new Map<string, FolderStore>();
   /** The store directory of each path. It is looked up again when `glance` shows that another folder has taken the path. */
@@ -34,7 +32,6 @@ export class Store {
     private readonly bus: Bus,
     finishDeletion: Hooks['finishDeletion'],
   ) {
-    this.touched = new TouchedFiles(bus, () => this.all());
     this.hooks = { finishDeletion, confirmFolder: (store) => this.confirmFolder(store) };
     bus.on('idle', () => this.lingering && void this.followFolders());
   }

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { plural } from '../controls.tsx';
+import { plural } from '../../base/plural.ts';
 import { PIECE_CHARS } from './pieces.tsx';
 import { PlainText } from './plain.tsx';
 

@@ -1,15 +1,17 @@
 // A window in a process of its own, whose writes a test can make fail or die. It is driven by messages.
 import { statfsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { callerOf } from '../../../src/protocol/client.ts';
 import type { Manager } from '../../../src/sessions/manager.ts';
 import { remove } from '../../../src/sessions/operations/lifecycle.ts';
-import { undoApply } from '../../../src/sessions/operations/review.ts';
 import { openManager, type Place } from '../sessions/host.ts';
 import { arm, disarm, install } from './faults.ts';
 
 const place = JSON.parse(process.argv[2]!) as Place;
 const installed = install();
 let manager: Manager;
+
+const call = (name, input) => callerOf(manager.door)(name, input);
 
 const actions = {
   async open() {
@@ -23,13 +25,13 @@ const actions = {
   /** Takes up room in the store, or with 0 gives it back. */
   fill: ({ bytes }) => writeFileSync(join(place.storeDir, 'filler'), Buffer.alloc(bytes)),
   freeBytes: () => statfsSync(place.storeDir).bavail * statfsSync(place.storeDir).bsize,
-  undo: ({ childSessionKey }) => undoApply(manager, manager.store.get(childSessionKey)),
+  undo: (input) => call('undoApply', input),
   /** Deletes as Clear Finished and a lead do, which spare unapplied work. */
   clear: ({ childSessionKey }) => remove(manager, manager.store.get(childSessionKey), true),
   /** Sends a follow-up and resolves to its outcome. */
   async followUp(input) {
-    const receipt = await manager.user.send(input);
-    return receipt.status === 'rejected' ? receipt : (await manager.user.wait({ runIds: [receipt.runId] }))[0].outcome;
+    const receipt = await call('send', input);
+    return receipt.status === 'rejected' ? receipt : (await call('wait', { runIds: [receipt.runId] }))[0].outcome;
   },
   /** All that the log says of a child, and all that its copy holds. */
   async inspect({ childSessionKey }) {
@@ -44,7 +46,7 @@ const actions = {
 process.on('message', async ([name, input]) => {
   await installed;
   try {
-    process.send!({ value: await (actions[name] ? actions[name](input) : manager.user[name](input)) });
+    process.send!({ value: await (actions[name] ? actions[name](input) : call(name, input ?? {})) });
   } catch (error) {
     process.send!({ value: { error: String(error) } });
   }

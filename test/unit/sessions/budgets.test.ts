@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import type { Budget } from '../../../src/protocol/events.ts';
-import { markSeen, resume, tune } from '../../../src/sessions/operations/lifecycle.ts';
-import { budgetUse, needsUser } from '../../../src/sessions/status.ts';
+import { budgetUse } from '../../../src/protocol/usage.ts';
+import { resume } from '../../../src/sessions/operations/lifecycle.ts';
 import {
   type Accepted,
   BAD_KEY,
@@ -21,7 +21,7 @@ import {
 } from '../../support/manager.ts';
 
 function extend(w: Window, child: Accepted, more: Partial<Budget>) {
-  return tune(w.manager, w.child(child), { budget: { ...w.child(child).state.budget, ...more } });
+  return w.api.tune({ ...key(child), budget: more });
 }
 
 describe('budgets', () => {
@@ -68,7 +68,7 @@ describe('budgets', () => {
     await resume(w.manager, w.child(child));
     expect(await w.latest(child)).toMatchObject({ status: 'ok', changedFiles: ['a.txt'] });
     expect(said(w.requests[1]!, 'tool')).toEqual(['Edited a.txt.']);
-    expect(budgetUse(w.child(child), w.child(child).state.spend)).toMatchObject({
+    expect(budgetUse(w.view(child))).toMatchObject({
       maxTurns: '1/30 turns',
       maxCostUsd: '$200.00/$1000',
     });
@@ -92,7 +92,7 @@ describe('budgets', () => {
   test('missing usage is estimated, and an unknown price shows as unknown', async () => {
     const w = await setup(() => ({ ...DONE, usage: null }));
     const child = w.child(await w.run('Task'));
-    expect(budgetUse(child, child.state.spend)).toMatchObject({
+    expect(budgetUse(w.view({ childSessionKey: child.key }))).toMatchObject({
       maxTotalTokens: expect.stringMatching(/^~[1-9]/),
       maxCostUsd: 'cost unknown',
     });
@@ -102,7 +102,7 @@ describe('budgets', () => {
     const w = await setup(() => DONE);
     const child = await w.run('Task');
     await expect(extend(w, child, { maxCostUsd: NaN })).rejects.toThrow('maxCostUsd');
-    await tune(w.manager, w.child(child), { model: undefined, queueMode: 'steer' });
+    await w.api.tune({ ...key(child), model: undefined, queueMode: 'steer' });
     expect(w.child(child).state).toMatchObject({ model: 'responses/scripted', queueMode: 'steer', budget: { maxCostUsd: 5 } });
   });
 });
@@ -138,12 +138,12 @@ describe('models', () => {
   test('a retry goes on from the history, on another model if asked', async () => {
     const w = await setup(inOrder({ reasoning: 'Hm.', ...calls(edit('one', 'two')) }, BAD_KEY, DONE));
     const child = await w.run('Task');
-    expect(needsUser(w.child(child))).toBe(true);
-    await markSeen(w.child(child));
-    expect(needsUser(w.child(child))).toBe(false);
+    expect(w.view(child).needsUser).toBe(true);
+    await w.api.markSeen(key(child));
+    expect(w.view(child).needsUser).toBe(false);
 
-    await expect(tune(w.manager, w.child(child), { model: 'nope' })).rejects.toThrow('nope');
-    await tune(w.manager, w.child(child), { model: 'other' });
+    await expect(w.api.tune({ ...key(child), model: 'nope' })).rejects.toThrow('nope');
+    await w.api.tune({ ...key(child), model: 'other' });
     await resume(w.manager, w.child(child));
     expect(await w.latest(child)).toMatchObject({ status: 'ok', changedFiles: ['a.txt'] });
     expect([w.requests[2]!.api, w.requests[2]!.model, said(w.requests[2]!, 'tool')]).toEqual([
@@ -160,7 +160,7 @@ describe('models', () => {
     const w = await setup(inOrder(first.reply, DONE));
     const child = await w.spawn('Task');
     await w.requested(1);
-    await tune(w.manager, w.child(child), { model: 'chat/other' });
+    await w.api.tune({ ...key(child), model: 'chat/other' });
     first.open();
     await w.outcome(child);
     expect(w.requests.map(({ model }) => model)).toEqual(['scripted', 'other']);
@@ -172,7 +172,7 @@ test('a quiet child looks stuck, with its last activity, until it speaks again',
   const w = await setup(byTask({ Task: inOrder(quiet.reply, next.reply) }), { settings: { stallSeconds: 3 } });
   const child = await w.spawn('Task');
   await eventually(() => expect(w.status(child).text).toMatch(/^Looks stuck: writing, quiet for \ds$/));
-  expect(needsUser(w.child(child))).toBe(true);
+  expect(w.view(child).needsUser).toBe(true);
   quiet.open();
   await eventually(() => expect(w.status(child).phase).toBe('running'));
   next.open();

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import type { AgentOperation } from '../../../src/protocol/door.ts';
 import { TOOL_GROUPS } from '../../../src/runtimes/toolGroups.ts';
 import { callAsAgent } from '../../../src/sessions/leads/agentCalls.ts';
 import { tune } from '../../../src/sessions/operations/lifecycle.ts';
-import type { OperationName } from '../../../src/protocol/schemas.ts';
 import { chatParent } from '../../../src/sessions/operations/spawn.ts';
 import { byTask, calls, DONE, edit, finish, HANG, inOrder, key, said, setup, type Window } from '../../support/manager.ts';
 import { delegate, LEAD } from './leading.ts';
@@ -11,7 +11,7 @@ const { 'group:read': READ, 'group:edit': EDIT, 'group:agents': AGENTS } = TOOL_
 const NOT_ALLOWED = { status: 'rejected', reason: 'not_allowed' };
 
 /** Calls an operation as `parent` would, or else as the editor's chat. */
-async function asAgent(w: Window, name: OperationName, input: object, parent?: { childSessionKey: string }) {
+async function asAgent(w: Window, name: AgentOperation, input: object, parent?: { childSessionKey: string }) {
   const caller = parent ? w.child(parent) : await chatParent(w.manager);
   return JSON.parse((await callAsAgent(w.manager, caller, name, input, new AbortController().signal)).text);
 }

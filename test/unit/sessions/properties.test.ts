@@ -5,9 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { Logged } from '../../../src/protocol/events.ts';
-import { resume } from '../../../src/sessions/operations/lifecycle.ts';
 import { decide, type Evidence, Stop } from '../../../src/sessions/run/outcome.ts';
-import { Refusal } from '../../../src/protocol/refusal.ts';
 import {
   type Accepted,
   BAD_KEY,
@@ -62,7 +60,8 @@ async function play(w: Window, actions: Action[]) {
   const accepted: Accepted[] = [];
   const underWay: Promise<unknown>[] = [];
   let waiters: Promise<unknown>[] = [];
-  const refused = (error: unknown) => expect(error).toBeInstanceOf(Refusal);
+  const refused = (error: unknown) =>
+    expect(error).toMatchObject({ reason: expect.not.stringMatching(/internal|invalid_arguments/) });
   const note = (receipt: Awaited<ReturnType<Window['api']['send']>>) => {
     if (receipt.status === 'rejected') return expect(receipt.reason).toBe('unknown_child');
     accepted.push(receipt);
@@ -83,7 +82,9 @@ async function play(w: Window, actions: Action[]) {
     else if (step.op === 'send') underWay.push(w.api.send({ childSessionKey: child.key, message: step.behaviour }).then(note));
     else
       underWay.push(
-        (step.op === 'resume' ? resume(w.manager, child) : w.api[step.op]({ childSessionKey: child.key })).catch(refused),
+        (step.op === 'resume' ? w.resume({ childSessionKey: child.key }) : w.api[step.op]({ childSessionKey: child.key })).catch(
+          refused,
+        ),
       );
     expect(children.filter(({ live }) => live && live.activity.kind !== 'waiting').length).toBeLessThanOrEqual(CAP);
   }

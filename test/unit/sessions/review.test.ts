@@ -2,8 +2,9 @@ import { execSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { markedChanges } from '../../../src/protocol/overlaps.ts';
 import { resume } from '../../../src/sessions/operations/lifecycle.ts';
-import { applyChanges, clashesOf, discardChanges, markedChanges, undoApply } from '../../../src/sessions/operations/review.ts';
+import { applyChanges, overlapsIn, discardChanges, undoApply } from '../../../src/sessions/operations/review.ts';
 import { tempFolder, writeFiles } from '../../support/folders.ts';
 import {
   accepted,
@@ -85,7 +86,7 @@ describe('a follow-up', () => {
     expect(await w.api.apply(key(child))).toEqual({ status: 'conflict', files: ['a.txt'] });
     expect([w.disk('a.txt'), w.status(child).text]).toEqual(['mine\n', 'Conflict']);
 
-    await w.outcome(accepted(await w.api.send({ ...key(child), message: 'Redo' }, { redo: true })));
+    await w.outcome(accepted(await w.api.redo({ ...key(child), message: 'Redo' })));
     expect(said(w.requests[2]!).at(-1)).toContain('-mine\n+two');
     await w.api.apply(key(child));
     expect(w.disk('a.txt')).toBe('mine two\n');
@@ -99,7 +100,7 @@ describe('a follow-up', () => {
     const w = await setup(inOrder(calls(edit('one', 'two'), finish()), reply, calls(edit('mine', 'mine two'), finish())));
     const child = await w.run('Task');
     writeFiles(w.place.folder, { 'a.txt': 'mine\n' });
-    const redo = accepted(await w.api.send({ ...key(child), message: 'Redo' }, { redo: true }));
+    const redo = accepted(await w.api.redo({ ...key(child), message: 'Redo' }));
     await w.requested(2);
     if (reply === HANG) await w.api.cancel(key(child));
     expect(await w.outcome(redo)).toMatchObject({ reason, changedFiles: ['a.txt'] });
@@ -126,11 +127,11 @@ test('the review marks tests, strays and overlaps, and tells overlaps that will 
   await w.run('Rival', {}, { group: 'comparison' });
   await w.run('Bottom');
   await w.run('Same line');
-  expect(markedChanges(top, w.manager.store).map(({ note }) => note)).toEqual([
+  expect(markedChanges(w.view({ childSessionKey: top.key }), overlapsIn(w.manager.store)).map(({ note }) => note)).toEqual([
     'changes an existing test; outside the delegated file',
     'also changed by "Bottom"',
   ]);
-  expect((await clashesOf(top, w.manager.store)).map(({ other }) => other.state.label)).toEqual(['Same line']);
+  expect((await w.api.clashes({ childSessionKey: top.key })).map(({ label }) => label)).toEqual(['Same line']);
 });
 
 test.skipIf(windows)('a cancel does not wait for git, in a first snapshot or in a refresh', async () => {

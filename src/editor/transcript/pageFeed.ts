@@ -1,0 +1,106 @@
+import type * as vscode from 'vscode';
+import { batched } from '../../base/batched.ts';
+import { named } from '../../protocol/client.ts';
+import type { LogUpdate, Unsubscribe } from '../../protocol/door.ts';
+import type { ChildView } from '../../protocol/view.ts';
+import type { FromPage, Live, ToPage } from '../../webview/protocol.ts';
+import type { App } from '../app.ts';
+import { reporting } from '../ui/command.ts';
+import { Entries } from './entries.ts';
+import { headerOf } from './header.ts';
+import { serve } from './requests.ts';
+
+const FRAME_MS = 50;
+const BACKFILL_MS = 250;
+const FIRST_ENTRIES = 40;
+const CHUNK_ENTRIES = 2000;
+
+/** Keeps a transcript's page up to date and answers its requests, until the panel is closed or the child is deleted. */
+export function feedPage(app: App, key: string, panel: vscode.WebviewPanel): void {
+  const post = (message: ToPage): void => void panel.webview.postMessage(message);
+  let entries: Entries | undefined;
+  let live: Live | undefined;
+  let unfollow: Unsubscribe | undefined;
+  /** The page is listening. The editor throws a hidden page away, and the new one says `ready` again. */
+  let ready = false;
+  let closed = false;
+  let sentHeader = '';
+  let seenRunId: string | undefined;
+
+  function flush(): void {
+    const child = app.children.find(key);
+    if (!ready || !entries || !child) return;
+    const header = headerOf(child, app.children);
+    const json = JSON.stringify(header);
+    post({
+      type: 'update',
+      header: json === sentHeader ? undefined : header,
+      entries: entries.take(),
+      total: entries.total,
+      live,
+    });
+    sentHeader = json;
+    if (panel.visible) markSeen(child);
+  }
+  /** Tried once for each run. A failure, such as a full disk, only leaves the outcome marked as unseen. */
+  function markSeen(child: ChildView): void {
+    if (!child.last || child.last.seen || child.elsewhere || child.last.runId === seenRunId) return;
+    seenRunId = child.last.runId;
+    app.call('markSeen', named(child)).catch(() => undefined);
+  }
+  /** Starts the page anew, with the newest entries first. */
+  function fill(): void {
+    entries?.rewind(FIRST_ENTRIES);
+    sentHeader = '';
+    flush();
+    backfill();
+  }
+  function onLog(update: LogUpdate): void {
+    live = update.live;
+    if (update.whole) entries = new Entries(update.events);
+    else for (const event of update.events) entries?.advance(event);
+    if (update.whole) fill();
+    else flush();
+  }
+  function follow(): void {
+    if (!closed) unfollow ??= app.follow(key, onLog);
+  }
+  function stopFollowing(): void {
+    unfollow?.();
+    unfollow = entries = undefined;
+    ready = false;
+  }
+
+  /** Older entries follow in pieces, so that they never hold up the first paint. */
+  const backfill = batched(BACKFILL_MS, () => {
+    const older = ready ? entries?.takeOlder(CHUNK_ENTRIES) : undefined;
+    if (!older?.length) return;
+    post({ type: 'update', entries: older });
+    backfill();
+  });
+  const soon = batched(FRAME_MS, flush);
+  const unsubscribe = app.onUpdate(({ views, removed }) => {
+    if (removed.includes(key)) panel.dispose();
+    // A parent's buttons and every child's overlap marks depend on other children.
+    else if (removed.length || views.some((other) => other.key !== key && (!other.running || other.parentKey === key))) soon();
+  });
+  panel.onDidChangeViewState(() => {
+    if (!panel.visible) stopFollowing();
+  });
+  panel.onDidDispose(() => {
+    closed = true;
+    stopFollowing();
+    unsubscribe();
+  });
+  panel.webview.onDidReceiveMessage((request: FromPage) =>
+    reporting(async () => {
+      ready = true;
+      follow();
+      if (request.type === 'ready') fill();
+      const reply = request.type !== 'ready' && (await serve(app, app.children.get(key), request));
+      if (reply && !closed) post(reply);
+    }),
+  );
+  // The log is read while the editor is still building the page.
+  setTimeout(follow);
+}

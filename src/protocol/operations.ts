@@ -1,0 +1,122 @@
+import * as z from 'zod/mini';
+import { AGENT_OPERATIONS } from './door.ts';
+import type { Budget } from './events.ts';
+import type { AgentListing, Base64, ConflictSides, Listed, Receipt, Run } from './results.ts';
+import { AGENT_TOOLS, attachment, budget, queueMode, userSpawn } from './schemas.ts';
+import type { ApplyResult, Change } from './view.ts';
+
+interface Gives<Output> {
+  /** Never set: it only carries the type of an operation's result. */
+  result?: Output;
+}
+
+function gives<Output>(): Gives<Output> {
+  return {};
+}
+
+function operation<Schema extends z.ZodMiniType, Output>(
+  schema: Schema,
+  output: Gives<Output>,
+): Gives<Output> & { schema: Schema } {
+  return { schema, ...output };
+}
+
+function onChild<Shape extends z.core.$ZodLooseShape>(
+  shape: Shape,
+): z.ZodMiniObject<{ childSessionKey: z.ZodMiniString<string> } & Shape, z.core.$strict> {
+  return z.strictObject({ childSessionKey: z.string(), ...shape });
+}
+
+const child = onChild({});
+const inFolder = z.strictObject({ folder: z.string() });
+const path = z.string();
+const base64 = z.string();
+/** It becomes the name of a file. */
+const version = z.string().check(z.regex(/^\w+$/));
+const { send, wait, list } = AGENT_TOOLS;
+
+/** Everything that can be asked of the sessions layer: each operation's arguments and its result. */
+export const OPERATIONS = {
+  // Runs. Those that give a receipt never fail: the receipt is a rejection instead.
+  spawn: operation(userSpawn, gives<Receipt>()),
+  /** A spawn with what the editor adds, such as the selection. */
+  delegate: operation(z.extend(userSpawn, { attachment }), gives<Receipt>()),
+  send: operation(send.schema, gives<Receipt>()),
+  /** A follow-up with the code that it is about. */
+  comment: operation(z.extend(send.schema, { context: z.string() }), gives<Receipt>()),
+  /** A follow-up that starts by giving up the child's side of the lines that conflict. */
+  redo: operation(send.schema, gives<Receipt>()),
+  /** Goes on after a run that did not succeed. */
+  resume: operation(child, gives<Receipt>()),
+  wait: operation(wait.schema, gives<Run[]>()),
+  cancel: operation(child, gives<{ status: 'cancelled'; changedFiles: string[] }>()),
+  /** The request itself says which answers it takes. One that is no longer open is `closed`, and takes none. */
+  answer: operation(onChild({ id: z.string(), answer: z.string() }), gives<{ status: 'answered' | 'closed' }>()),
+  /** A `subagent_*` call of the editor's chat, under the policy for parents. The text is for the model. */
+  chatTool: operation(z.strictObject({ name: z.enum(AGENT_OPERATIONS), input: z.unknown() }), gives<{ text: string }>()),
+
+  // Children.
+  list: operation(list.schema, gives<Listed[]>()),
+  summary: operation(child, gives<{ markdown: string }>()),
+  exportTranscript: operation(child, gives<{ markdown: string }>()),
+  /** What is left out stays as it is. */
+  tune: operation(
+    onChild({
+      model: z.optional(z.string()),
+      effort: z.optional(z.string()),
+      queueMode: z.optional(queueMode),
+      budget: z.optional(budget),
+    }),
+    gives<null>(),
+  ),
+  /** Whose budget holds the child back, its own or its parent's, and which limit of it has been reached, if any. */
+  limitReached: operation(child, gives<{ ownerKey: string; limit?: keyof Budget }>()),
+  /** Changes limits of the owner's budget, and resumes the child and whichever others that budget had stopped. */
+  extendBudget: operation(onChild({ ownerKey: z.string(), budget }), gives<null>()),
+  /** The user has looked at the last outcome. */
+  markSeen: operation(child, gives<null>()),
+  delete: operation(child, gives<{ status: 'deleted' }>()),
+  /** The keys of the children that Clear Finished would delete. A lead stands for its children too. */
+  finished: operation(z.strictObject({}), gives<string[]>()),
+  /** Deletes those of these children that are still finished. */
+  clearFinished: operation(z.strictObject({ childSessionKeys: z.array(z.string()) }), gives<null>()),
+
+  // Changes.
+  apply: operation(onChild({ files: z.optional(z.array(path)) }), gives<ApplyResult>()),
+  undoApply: operation(child, gives<ApplyResult>()),
+  discard: operation(child, gives<{ status: 'discarded' }>()),
+  /** Looks again at files whose applied changes were only in a buffer, after one was saved, reverted or closed. */
+  recount: operation(child, gives<null>()),
+  /** The unapplied changes. Unlike a view's, they include those of a running turn. */
+  changes: operation(child, gives<Change[]>()),
+  /** No bytes if the file does not exist on that side. */
+  readFile: operation(onChild({ side: z.enum(['base', 'child']), path }), gives<{ bytes?: Base64 }>()),
+  /** The ranges of lines (1-based, inclusive) in the base file that the child changed. */
+  touchedLines: operation(onChild({ path }), gives<[number, number][]>()),
+  /** Other children whose changes will conflict once this one is applied. */
+  clashes: operation(child, gives<{ key: string; label: string; path: string }[]>()),
+
+  // Merging by hand.
+  /** No sides if the file cannot be merged line by line. */
+  conflict: operation(onChild({ path, direction: z.enum(['apply', 'undo']) }), gives<{ sides?: ConflictSides }>()),
+  /** Keeps the user's merge for the next Apply or Undo that meets the conflict with this key. */
+  resolveConflict: operation(onChild({ conflictKey: z.string(), merged: base64 }), gives<null>()),
+  /** A draft is a merge that is not finished. It is stored, so it outlives its tab and a reload. */
+  readDraft: operation(onChild({ version }), gives<{ draft?: { bytes: Base64; modifiedAt: number } }>()),
+  writeDraft: operation(onChild({ version, bytes: base64 }), gives<null>()),
+
+  // Folders.
+  namedAgents: operation(inFolder, gives<AgentListing>()),
+  /** The test command that the project's files point to, if any. */
+  suggestCheck: operation(inFolder, gives<{ command?: string }>()),
+  /** Ends every yes that was given for the whole folder, and gives what they were for. */
+  forgetConsent: operation(inFolder, gives<{ subjects: string[] }>()),
+};
+
+type Operations = typeof OPERATIONS;
+
+export type OperationName = keyof Operations;
+export type Input<Name extends OperationName> = z.input<Operations[Name]['schema']>;
+/** The input once its schema has accepted it. */
+export type Parsed<Name extends OperationName> = z.output<Operations[Name]['schema']>;
+export type Result<Name extends OperationName> = Exclude<Operations[Name]['result'], undefined>;

@@ -1,0 +1,50 @@
+import type { Change, ChildView } from './view.ts';
+
+const OVERLAPS_PER_FILE = 32;
+const TEST_FILE = /(^|\/)(tests?|specs?|__tests__)\/|[._-](test|spec)s?\.\w+$|(^|\/)test[_.-][^/]*$|[a-z]Tests?\.\w+$/;
+
+type Author = Pick<ChildView, 'key' | 'label' | 'folder' | 'group' | 'changes'>;
+
+/** Which children have unapplied changes to each file, so that finding overlaps for every row is not quadratic. */
+export class Overlaps {
+  private readonly byFile = new Map<string, Author[]>();
+
+  constructor(children: Iterable<Author>) {
+    for (const child of children) {
+      for (const { path, from } of child.changes) {
+        const file = `${child.folder}\0${from ?? path}`;
+        if (!this.byFile.get(file)?.push(child)) this.byFile.set(file, [child]);
+      }
+    }
+  }
+
+  /** Other children that change one of the same files. Models in one comparison do not count, since only one is applied. */
+  of({ key, changes, folder, group }: Author): { other: Author; paths: string[] }[] {
+    const shared = new Map<Author, string[]>();
+    for (const path of new Set(changes.flatMap((change) => [change.from ?? change.path, change.path]))) {
+      const others = (this.byFile.get(`${folder}\0${path}`) ?? [])
+        .values()
+        .filter((other) => other.key !== key && !(group && other.group === group));
+      for (const other of others.take(OVERLAPS_PER_FILE)) if (!shared.get(other)?.push(path)) shared.set(other, [path]);
+    }
+    return [...shared].map(([other, paths]) => ({ other, paths }));
+  }
+}
+
+/** The unapplied changes, each with a note on what deserves a second look. */
+export function markedChanges(child: ChildView, overlaps: Overlaps): (Change & { note?: string })[] {
+  const { changes, origin, review } = child;
+  const others = overlaps.of(child).map(({ other, paths }) => ({ label: other.label, paths: new Set(paths) }));
+  const conflicts = new Set(review?.action === 'conflict' ? review.files : []);
+  return changes.map((change) => {
+    const old = change.from ?? change.path;
+    const other = others.find(({ paths }) => paths.has(old));
+    const notes = [
+      conflicts.has(change.path) && 'conflicts with your edits',
+      change.kind !== 'added' && TEST_FILE.test(old) && 'changes an existing test',
+      origin && old !== origin.path && 'outside the delegated file',
+      other && `also changed by "${other.label}"`,
+    ];
+    return { ...change, note: notes.filter(Boolean).join('; ') || undefined };
+  });
+}

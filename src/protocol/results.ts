@@ -1,0 +1,63 @@
+import type { Outcome } from './outcome.ts';
+
+/** Why an operation failed. The message names the cause and the next step. */
+export interface Rejection {
+  status: 'rejected';
+  reason: string;
+  message: string;
+}
+
+export interface Accepted {
+  status: 'accepted';
+  runId: string;
+  childSessionKey: string;
+  model: string;
+}
+
+/** The answer to a request for a run. */
+export type Receipt = Accepted | Rejection;
+
+export interface Run {
+  runId: string;
+  childSessionKey: string;
+  outcome?: Outcome;
+}
+
+export interface Listed {
+  childSessionKey: string;
+  parentSessionKey?: string;
+  traceId: string;
+  label: string;
+  model: string;
+  runs: Run[];
+  /** The request that it waits for the user to answer. */
+  approval?: { id: string; kind: string; subject: string };
+}
+
+/** Bytes cross the door as Base64, since JSON has no form for them. */
+export type Base64 = string;
+
+export function toBase64(bytes: Uint8Array): Base64 {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString('base64');
+}
+
+export function fromBase64(text: Base64): Buffer {
+  return Buffer.from(text, 'base64');
+}
+
+/** The three versions of a file that could not be merged. */
+export interface ConflictSides {
+  /** The same for the same three versions. */
+  key: string;
+  /** Where the user has the file, which for a rename is its old path. */
+  userPath: string;
+  base: Base64;
+  user: Base64;
+  incoming: Base64;
+}
+
+/** The agent files of a folder, and what is wrong with those that could not be read. */
+export interface AgentListing {
+  agents: { name: string; description: string; model?: string; ignored: string[] }[];
+  problems: { file: string; line: number; message: string }[];
+}

@@ -1,0 +1,41 @@
+import type { Budget, Spend } from './events.ts';
+import type { ChildView } from './view.ts';
+
+export function duration(ms: number): string {
+  const seconds = Math.max(Math.round(ms / 1000), 0);
+  if (seconds < 60) return `${seconds}s`;
+  return `${Math.floor(seconds / 60)}m${seconds % 60 ? `${seconds % 60}s` : ''}`;
+}
+
+function tokens(count: number): string {
+  const [size, unit] = count >= 1e6 ? [1e6, 'M'] : count >= 1e3 ? [1e3, 'k'] : [1, ''];
+  return `${Number((count / size).toFixed(1))}${unit}`;
+}
+
+export function cost({ costUsd, unpriced }: Spend): string {
+  if (unpriced && !costUsd) return 'cost unknown';
+  return `${unpriced ? 'over ' : ''}$${costUsd && costUsd < 0.01 ? costUsd.toPrecision(1) : costUsd.toFixed(2)}`;
+}
+
+export interface UsageOptions {
+  tokenUnit?: string;
+  /** The time to show instead of the child's own. */
+  workedMs?: number;
+}
+
+/** Each budget in words, as used against its limit. */
+export function budgetUse(child: ChildView, options: UsageOptions = {}): Record<keyof Budget, string> {
+  const { turns, budget, spend } = child;
+  const { tokenUnit = 'tokens', workedMs = child.workedMs } = options;
+  return {
+    maxTurns: `${turns}/${budget.maxTurns} turns`,
+    maxTotalTokens: `${spend.estimated ? '~' : ''}${tokens(spend.tokens)}/${tokens(budget.maxTotalTokens)} ${tokenUnit}`,
+    turnTimeoutSeconds: `${duration(workedMs)}/${duration(budget.turnTimeoutSeconds * 1000)}`,
+    maxCostUsd: spend.unpriced && !spend.costUsd ? cost(spend) : `${cost(spend)}/$${budget.maxCostUsd}`,
+  };
+}
+
+/** What has been spent of each budget, in the units of its limit. Time counts as none, since every turn starts a new clock. */
+export function amountsUsed({ spend, turns }: ChildView): Budget {
+  return { maxTotalTokens: spend.tokens, maxCostUsd: spend.costUsd, turnTimeoutSeconds: 0, maxTurns: turns };
+}

@@ -1,0 +1,50 @@
+import type { Spend } from './events.ts';
+import type { Outcome } from './outcome.ts';
+import type { ChildState } from './state.ts';
+
+export type { ApplyResult, Change, Direction } from '../workspace/types.ts';
+
+export type Phase =
+  | 'queued'
+  | 'running'
+  | 'stuck'
+  | 'approval'
+  | 'elsewhere'
+  | 'interrupted'
+  | 'failed'
+  | 'overBudget'
+  | 'cancelled'
+  | 'conflict'
+  | 'ready'
+  | 'applied'
+  | 'discarded'
+  | 'done'
+  | 'chat';
+
+/** The parts of a child's state that only the sessions layer needs. Some of them grow with every turn. */
+type Bookkeeping = 'runs' | 'standing' | 'spawned' | 'reported' | 'inherited' | 'heirTo';
+
+/** A child at one moment, as plain JSON. A view never changes, so after an `await`, look the child up again by its key. */
+export interface ChildView extends Readonly<Omit<ChildState, Bookkeeping>> {
+  readonly phase: Phase;
+  /** The status in words. */
+  readonly status: string;
+  readonly needsUser: boolean;
+  /** For a parent, this includes what its children have spent. */
+  readonly spend: Spend;
+  /** The outcome of the run that ended last. */
+  readonly outcome?: Outcome;
+  readonly newestRunId?: string;
+  /** How many of its runs have not ended. */
+  readonly openRuns: number;
+  /** How long the running turn has worked, or else the last one. */
+  readonly workedMs: number;
+  /** A turn is under way in this window. */
+  readonly running: boolean;
+  /** This window has a run of it that is running, or that will start by itself. */
+  readonly active: boolean;
+  /** Like `active`, for any window. */
+  readonly working: boolean;
+  /** Another window holds it. */
+  readonly elsewhere: boolean;
+}

@@ -1,0 +1,31 @@
+import { lastOutcome, openRuns } from '../../protocol/state.ts';
+import type { ChildView } from '../../protocol/view.ts';
+import { spendOf } from '../policy/budget.ts';
+import { needsUser, statusOf } from '../status.ts';
+import type { Child } from '../storage/child.ts';
+import type { Store } from '../storage/store.ts';
+
+/** The child as readers see it. The parts of its state that later events change in place are copied. */
+export function viewOf(child: Child, store: Store): ChildView {
+  const { state, live } = child;
+  const { runs, standing, spawned, reported, inherited, heirTo, ...shown } = state;
+  const { phase, text } = statusOf(child);
+  return {
+    ...shown,
+    last: state.last && { ...state.last },
+    approvals: [...state.approvals],
+    uses: { ...state.uses },
+    phase,
+    status: text,
+    needsUser: needsUser(child, phase),
+    spend: spendOf(child, store),
+    outcome: lastOutcome(state),
+    newestRunId: runs.at(-1)?.runId,
+    openRuns: openRuns(state).length,
+    workedMs: live?.clock.elapsedMs ?? state.last?.ms ?? 0,
+    running: live !== undefined,
+    active: child.active,
+    working: child.working,
+    elsewhere: child.elsewhere,
+  };
+}

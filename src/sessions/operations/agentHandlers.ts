@@ -1,0 +1,27 @@
+import type { AgentOperation } from '../../protocol/door.ts';
+import { AGENT_TOOLS } from '../../protocol/schemas.ts';
+import { childrenOf } from './caller.ts';
+import { cancel, remove, send } from './lifecycle.ts';
+import { type Handlers, onChild, performer } from './perform.ts';
+import { listed, receiptFor, wait } from './runs.ts';
+import { spawn } from './spawn.ts';
+import { summarize } from './summary.ts';
+
+/** The operations that the user shares with leads and the editor's chat. No model can reach any other. */
+export const AGENT_HANDLERS: Handlers<AgentOperation> = {
+  spawn: async ({ core, parent }, request) => receiptFor(await spawn(core, request, {}, parent)),
+  send: onChild(async (core, child, { message }) => receiptFor(child, await send(core, child, { text: message }))),
+  wait: (caller, { runIds, timeoutSeconds }) => wait(caller, runIds, timeoutSeconds),
+  list: (caller) => childrenOf(caller).map(listed),
+  summary: onChild(({ store }, child) => ({ markdown: summarize(child, store) })),
+  cancel: onChild(async (core, child) => {
+    await cancel(core, child);
+    return { status: 'cancelled', changedFiles: child.state.changes.map((change) => change.path) };
+  }),
+  delete: onChild(async (core, child, _input, { parent }) => {
+    await remove(core, child, parent !== undefined);
+    return { status: 'deleted' };
+  }),
+};
+
+export const performAsAgent = performer(AGENT_TOOLS, AGENT_HANDLERS);

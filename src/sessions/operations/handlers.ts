@@ -1,0 +1,81 @@
+import { evidentCheck } from '../../execution/evidentCheck.ts';
+import { type OperationName, OPERATIONS } from '../../protocol/operations.ts';
+import { fromBase64, toBase64 } from '../../protocol/results.ts';
+import { readNamedAgents } from '../agents/namedAgents.ts';
+import { FolderConsent } from '../folders/consent.ts';
+import { callAsAgent } from '../leads/agentCalls.ts';
+import { AGENT_HANDLERS } from './agentHandlers.ts';
+import { extendBudget, limitReached } from './budgets.ts';
+import { clearFinished, isClearable } from './clearing.ts';
+import { answer, markSeen, resume, send, tune } from './lifecycle.ts';
+import { conflictSides, readDraft, writeDraft } from './merging.ts';
+import { type Handlers, onChild, performer } from './perform.ts';
+import { applyChanges, clashesOf, discardChanges, recount, resolveConflict, undoApply } from './review.ts';
+import { receiptFor } from './runs.ts';
+import { chatParent, spawn } from './spawn.ts';
+import { exportTranscript } from './summary.ts';
+
+/** The result of an operation that has none. JSON cannot carry `undefined`. */
+const nothing = (): null => null;
+
+/** What carries out each operation of `protocol/operations.ts`. */
+const HANDLERS: Handlers<OperationName> = {
+  ...AGENT_HANDLERS,
+
+  delegate: async ({ core }, { attachment, ...request }) => receiptFor(await spawn(core, request, attachment)),
+  comment: onChild(async (core, child, { message, context }) =>
+    receiptFor(child, await send(core, child, { text: message, context })),
+  ),
+  redo: onChild(async (core, child, { message }) => receiptFor(child, await send(core, child, { text: message, redo: true }))),
+  resume: onChild(async (core, child) => receiptFor(child, await resume(core, child))),
+  answer: onChild(async (_core, child, input) => ({
+    status: (await answer(child, input.id, input.answer)) ? 'answered' : 'closed',
+  })),
+  async chatTool({ core, signal = new AbortController().signal }, { name, input }) {
+    const { text } = await callAsAgent(core, await chatParent(core, name === 'spawn'), name, input, signal);
+    return { text };
+  },
+
+  exportTranscript: onChild(({ store }, child) => ({ markdown: exportTranscript(child, store) })),
+  tune: onChild((core, child, { childSessionKey, ...tuning }) => tune(core, child, tuning).then(nothing)),
+  limitReached: onChild(limitReached),
+  extendBudget: onChild((core, child, { ownerKey, budget }) =>
+    extendBudget(core, child, core.store.get(ownerKey), budget).then(nothing),
+  ),
+  markSeen: onChild((_core, child) => markSeen(child).then(nothing)),
+  finished: ({ core: { store } }) => store.all().flatMap((child) => (isClearable(child, store) ? child.key : [])),
+  clearFinished: ({ core }, { childSessionKeys }) => clearFinished(core, childSessionKeys).then(nothing),
+
+  apply: onChild((core, child, { files }) => applyChanges(core, child, files)),
+  undoApply: onChild(undoApply),
+  discard: onChild(async (core, child) => {
+    await discardChanges(core, child);
+    return { status: 'discarded' };
+  }),
+  recount: onChild((core, child) => recount(core, child).then(nothing)),
+  changes: onChild((_core, child) => (child.live ? child.copy.changes() : child.state.changes)),
+  readFile: onChild(async (_core, child, { side, path }) => {
+    const bytes = await child.copy.bytes(side, path);
+    return { bytes: bytes && toBase64(bytes) };
+  }),
+  touchedLines: onChild((_core, child, { path }) => child.copy.touchedLines(path)),
+  clashes: onChild(({ store }, child) => clashesOf(child, store)),
+
+  conflict: onChild(async (_core, child, { path, direction }) => ({ sides: await conflictSides(child, path, direction) })),
+  resolveConflict: onChild((core, child, { conflictKey, merged }) =>
+    resolveConflict(core, child, conflictKey, fromBase64(merged)).then(nothing),
+  ),
+  readDraft: onChild(async (_core, child, { version }) => ({ draft: await readDraft(child, version) })),
+  writeDraft: onChild((_core, child, { version, bytes }) => writeDraft(child, version, bytes).then(nothing)),
+
+  namedAgents: ({ core }, { folder }) => readNamedAgents(core.host.folder(folder)),
+  suggestCheck: async ({ core }, { folder }) => ({ command: await evidentCheck(core.host.folder(folder)) }),
+  forgetConsent({ core }, { folder }) {
+    const consent = new FolderConsent(core.store.directoryOf(core.host.folder(folder)));
+    const subjects = [...new Set(consent.read().map(({ subject }) => subject))];
+    consent.forget();
+    return { subjects };
+  },
+};
+
+export const performAsUser = performer(OPERATIONS, HANDLERS);

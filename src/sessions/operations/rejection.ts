@@ -1,0 +1,16 @@
+import { messageOf } from '../../base/errors.ts';
+import { ArgumentError } from '../../base/validation.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import type { Rejection } from '../../protocol/results.ts';
+import { StorageError } from '../../workspace/types.ts';
+import { Stop } from '../run/outcome.ts';
+
+export function rejection(error: unknown): Rejection {
+  return { status: 'rejected', reason: reasonOf(error), message: messageOf(error) };
+}
+
+function reasonOf(error: unknown): string {
+  if (error instanceof Refusal || error instanceof Stop) return error.reason;
+  if (error instanceof ArgumentError) return 'invalid_arguments';
+  return error instanceof StorageError ? 'storage' : 'internal';
+}
