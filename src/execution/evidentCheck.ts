@@ -1,16 +1,9 @@
 import { join } from 'node:path';
 import { statOf } from '../workspace/fs/disk.ts';
-import { entries, readText, upwards } from './files.ts';
+import { entries, readText } from './files.ts';
 
-type Manifest = { scripts?: { test?: unknown }; packageManager?: unknown } | null;
+type Manifest = { scripts?: { test?: unknown } } | null;
 
-const LOCKFILES = {
-  'pnpm-lock.yaml': 'pnpm',
-  'yarn.lock': 'yarn',
-  'bun.lock': 'bun',
-  'bun.lockb': 'bun',
-  'package-lock.json': 'npm',
-};
 const wrapper = process.platform === 'win32' ? '.\\' : './';
 
 /** A file, what it must say (if anything), and the command that it makes evident. The first match wins. */
@@ -47,18 +40,16 @@ async function testScript(folder: string): Promise<string | undefined> {
   }
   const script = manifest?.scripts?.test;
   if (typeof script !== 'string' || !script.trim() || script.includes('no test specified')) return undefined;
-  const manager = /^(npm|pnpm|yarn|bun)@/.exec(String(manifest?.packageManager))?.[1] ?? lockedManager(folder);
+  const { detect } = await import('package-manager-detector/detect');
+  // A package of a monorepo has its lockfile further up, but never above its repository.
+  const stopDir = (parent: string): boolean => statOf(join(parent, '.git')) !== undefined;
+  const found = await detect({
+    cwd: folder,
+    stopDir,
+    strategies: ['packageManager-field', 'lockfile'],
+    packageJsonParser: (text) => JSON.parse(text.trim()) as object,
+  });
+  const manager = found?.name ?? 'npm';
   // `bun test` is Bun's own runner, and would ignore the script.
   return manager === 'bun' ? 'bun run test' : `${manager} test`;
-}
-
-/** A package of a monorepo has its lockfile further up. */
-function lockedManager(folder: string): string {
-  for (const parent of upwards(folder)) {
-    for (const [lockfile, manager] of Object.entries(LOCKFILES)) {
-      if (statOf(join(parent, lockfile))) return manager;
-    }
-    if (statOf(join(parent, '.git'))) break;
-  }
-  return 'npm';
 }

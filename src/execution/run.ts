@@ -7,13 +7,16 @@ import { removeTree } from '../workspace/fs/disk.ts';
 import { guardDisk } from './diskGuard.ts';
 import { setLongTimeout } from '../base/async.ts';
 import { WorkspaceError, type PrivateCopy } from '../workspace/types.ts';
-import type { CommandContext, CommandRequest, CommandResult, Permission } from './types.ts';
+import type { CommandContext, CommandRequest, CommandResult, OnEnd, Permission } from './types.ts';
+import { reportHosts } from './network/blocked.ts';
+import { Gateway } from './network/gateway.ts';
 import { MANIFEST } from './provision/dependencies.ts';
 import { offerMissed } from './provision/include.ts';
 import { Output } from './process/output.ts';
-import { exitOf, findProgram, startTree, type Tree } from './process/process.ts';
+import { exitOf, startTree, systemPath, systemShell, type Tree } from './process/process.ts';
 import { locate } from './provision/project.ts';
 import { layOut } from './provision/provision.ts';
+import { takeCacheFolder } from './sandbox/caches.ts';
 import type { Sandbox, Unavailable } from './sandbox/rules.ts';
 import { fileRules, findSandbox } from './sandbox/sandbox.ts';
 
@@ -38,7 +41,10 @@ const latest = new WeakMap<PrivateCopy, Promise<unknown>>();
  * once its processes are gone. A copy's commands take turns, since they share its checkout.
  */
 export function runCommand(copy: PrivateCopy, request: CommandRequest, context: CommandContext): Promise<CommandResult> {
-  const result = Promise.allSettled([latest.get(copy)]).then(() => run(copy, request, context));
+  const silent: CommandContext = { ...context, allowedHosts: [], ask: (permission) => context.ask(permission, { silent: true }) };
+  const result = Promise.allSettled([latest.get(copy)]).then(() =>
+    request.offline ? run(copy, { ...request, access: undefined }, silent) : run(copy, request, context),
+  );
   latest.set(copy, result);
   return result;
 }
@@ -51,7 +57,7 @@ async function run(copy: PrivateCopy, request: CommandRequest, context: CommandC
   await mkdir(copy.scratch, { recursive: true });
   const found = await findSandbox(copy.scratch);
   const permission = permissionFor(request, found);
-  const allowed = !permission || (await context.ask(permission)).length > 0;
+  const allowed = !permission || (!request.offline && (await context.ask(permission)).length > 0);
   context.signal.throwIfAborted();
   if (!allowed) return { ending: 'denied', output: '' };
 
@@ -64,29 +70,55 @@ async function run(copy: PrivateCopy, request: CommandRequest, context: CommandC
   // Test runners watch for changes, and never exit, unless they take this for a CI job.
   const env = request.pristine ? { ...layout.env, CI: '1' } : layout.env;
 
-  const prefix = await sandbox?.wrap({
-    rules: await fileRules(project, layout),
-    cwd: layout.cwd,
-    temp,
-    scratch,
-    network: !!permission,
-  });
-  context.signal.throwIfAborted();
-  const disk = await guardDisk([temp, dirname(scratch)]);
+  const gateway = sandbox && !permission ? new Gateway(context.allowedHosts ?? []) : undefined;
+  const onOutput = (text: string): void => {
+    gateway?.readOutput(text);
+    context.onOutput(text);
+  };
   const notes: string[] = [];
-  const tree = start(request.command, prefix ?? [], project.checkout, env);
-  const result = await watch(tree, request.timeoutSeconds, disk.signal, context).finally(async () => {
-    if (await disk.finish()) {
-      await removeTree(temp);
-      notes.push('The command nearly filled the disk, so its temporary folder was emptied. Delete any large files that it made.');
-    }
-    notes.push(...describeLeftOut(await copy.capture()).map((note) => `${note} Do without it, or tell the user.`));
+  const result = await withCleanUp(async (onEnd) => {
+    onEnd(() => gateway?.close());
+    const caches = request.caches ? await takeCacheFolder(request.caches, onEnd) : scratch;
+    const network = gateway ?? 'open';
+    const prefix = await sandbox?.wrap({
+      rules: await fileRules(project, layout),
+      cwd: layout.cwd,
+      temp,
+      scratch,
+      caches,
+      network,
+      onEnd,
+    });
+    context.signal.throwIfAborted();
+    const disk = await guardDisk([temp, dirname(scratch), ...(request.caches ? [caches] : [])]);
+    const tree = start(request.command, prefix ?? [], project.checkout, env);
+    return watch(tree, request.timeoutSeconds, disk.signal, { ...context, onOutput }).finally(async () => {
+      if (await disk.finish()) {
+        await removeTree(temp);
+        notes.push(
+          'The command nearly filled the disk, so its temporary folder was emptied. Delete any large files that it made.',
+        );
+      }
+      notes.push(...describeLeftOut(await copy.capture()).map((note) => `${note} Do without it, or tell the user.`));
+      if (gateway?.used.size) context.onHostsUsed?.([...gateway.used]);
+    });
   });
   context.signal.throwIfAborted();
+  if (sandbox && gateway) await reportHosts(result, gateway, (host) => sandbox.canOpen(host), context);
   const brought = result.exitCode ? await offerMissed(project, layout.withheld, result.output, context) : [];
   if (brought.length > 0) result.brought = brought;
   if (notes.length > 0) result.output = `${result.output.trimEnd()}\n${notes.map((note) => `[${note}]\n`).join('')}`.trimStart();
   return result;
+}
+
+/** Does the work, and then, however it ended, the clean-ups that it registered, the latest first. */
+async function withCleanUp<T>(work: (onEnd: OnEnd) => Promise<T>): Promise<T> {
+  const cleanUps: (() => unknown)[] = [];
+  try {
+    return await work((cleanUp) => cleanUps.unshift(cleanUp));
+  } finally {
+    for (const cleanUp of cleanUps) await cleanUp();
+  }
 }
 
 function permissionFor({ command, access }: CommandRequest, sandbox: Sandbox | Unavailable): Permission | undefined {
@@ -101,17 +133,14 @@ function permissionFor({ command, access }: CommandRequest, sandbox: Sandbox | U
  */
 function start(command: string, prefix: string[], cwd: string, env: Record<string, string>): Tree {
   if (process.platform === 'win32') return startTree(command, [], { cwd, env, shell: true });
-  const system = `/usr/bin:/bin:${process.env.PATH}`;
-  const bash = findProgram('bash', { cwd, env: { PATH: system } });
-  // Without --norc, bash reads ~/.bashrc when its input is a socket, and that file may export API keys.
-  const shell = bash ? [bash, '--norc', '-c'] : ['/bin/sh', '-c'];
-  const script = bash && process.platform === 'linux' ? RELAY : MERGE;
+  const shell = systemShell();
+  const script = shell[0].endsWith('bash') && process.platform === 'linux' ? RELAY : MERGE;
   const inner = Object.entries(env)
     .filter(([name]) => FINDS_CODE.test(name))
     .map(([name, value]) => `${name}=${value}`);
   const outer = Object.fromEntries(Object.entries(env).filter(([name]) => !FINDS_CODE.test(name)));
   const words = [...shell.slice(1), script, 'command', ...prefix, 'env', ...inner, ...shell, command];
-  return startTree(bash ?? '/bin/sh', words, { cwd, env: { ...outer, PATH: system } });
+  return startTree(shell[0], words, { cwd, env: { ...outer, PATH: systemPath() } });
 }
 
 async function watch(tree: Tree, timeoutSeconds: number, diskFull: AbortSignal, context: CommandContext): Promise<CommandResult> {

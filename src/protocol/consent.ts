@@ -49,6 +49,15 @@ const KINDS: Record<Kind, Wording> = {
     used: 'Ran with the network',
     tag: 'network',
   },
+  // The command has already failed, so there is no yes for just once.
+  hosts: {
+    question: 'Let commands and checks reach these hosts?',
+    warning:
+      "A command failed after the sandbox blocked them. Children's own commands can then use them too, and can send them anything that they can read.",
+    offers: { child: 'Allow for This Child', folder: 'Allow for This Folder' },
+    used: 'Hosts were open to commands',
+    tag: 'hosts',
+  },
   agent: {
     question: 'Let the outside agent do this?',
     warning: 'It acts with your rights, outside the Subagents sandbox, and can change what a command runs.',
@@ -87,11 +96,12 @@ export function questionFor(permission: Permission): Question {
 }
 
 /**
- * What a child keeps of an answer. A denial of secret files is kept, since every command would ask for them again.
+ * What a child keeps of an answer. A denial of secret files or hosts is kept, since every command would ask for them again.
  * A yes for the folder is kept by the folder alone, so that forgetting it there ends it.
  */
 export function keptByChild({ kind, subjects }: Permission, answer: Answer): Standing[] {
-  const lasts = answer !== 'folder' && (kind === 'secrets' || answer === 'child' || answer === 'everyCommand');
+  const lasts =
+    answer !== 'folder' && (kind === 'secrets' || kind === 'hosts' || answer === 'child' || answer === 'everyCommand');
   return lasts ? subjects.map((subject) => ({ kind, subject, answer })) : [];
 }
 
@@ -100,6 +110,13 @@ export function standingAnswer(standing: Standing[], { kind, noSandbox }: Permis
   return standing.find(
     (each) => each.kind === kind && (each.answer === 'everyCommand' ? noSandbox === true : each.subject === subject),
   )?.answer;
+}
+
+/** The hosts that a standing yes covers, each with that yes. */
+export function standingHosts(standing: Standing[]): Map<string, Yes> {
+  const hosts = standing.filter(({ kind }) => kind === 'hosts').map(({ subject }) => subject);
+  const answers = hosts.map((host) => [host, standingAnswer(standing, { kind: 'hosts', subjects: hosts }, host)] as const);
+  return new Map(answers.flatMap(([host, answer]) => (answer && answer !== 'deny' ? [[host, answer]] : [])));
 }
 
 export function describeAnswer(answer: Answer): string {

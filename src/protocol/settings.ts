@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { defaultProviders, providerSchema, type ProviderSettings } from '../models/providers/settings.ts';
 import { acpAgentSchema } from '../runtimes/acp/settings.ts';
 import { explain } from '../base/validation.ts';
+import { parseHost } from '../execution/network/hosts.ts';
 import { expandTools, TOOL_GROUPS } from '../runtimes/toolGroups.ts';
 
 /** A setting's value in the user's own settings and in the repository's. */
@@ -13,6 +14,14 @@ const name = z.string().check(z.trim(), z.minLength(1));
 const toolName = name.check(
   z.toLowerCase(),
   z.refine((entry) => expandTools([entry]).length > 0, 'not a tool or a group of tools'),
+);
+
+const host = z.string().check(
+  z.refine(
+    (text) => parseHost(text) !== undefined,
+    'write a host, such as registry.npmjs.org, or a host and its port, such as localhost:5432',
+  ),
+  z.overwrite((text) => parseHost(text) ?? text),
 );
 
 export type Settings = ReturnType<typeof readSettings>['settings'];
@@ -85,6 +94,7 @@ export function readSettings(source: SettingsSource) {
       allow: setting('tools.allow', tools, expandTools(Object.keys(TOOL_GROUPS)), common),
       deny: setting('tools.deny', tools, [], both),
     },
+    network: { allow: setting('network.allow', list(host), []) },
     notifications: setting('notifications', one(z.enum(['all', 'problems', 'off'])), 'all'),
   };
   return { settings, problems };

@@ -33,7 +33,7 @@ export interface Tree {
 }
 
 const windows = process.platform === 'win32';
-/** A reaper that hangs must not hang the run. */
+/** How long to wait for the reaper, the helper process that kills a tree, before going on without it. */
 const REAP_MS = 15_000;
 
 /** Starts a process whose whole tree ends when it exits, on `stop`, and when our own process dies. */
@@ -59,7 +59,7 @@ export function startTree(file: string, args: string[], options: TreeOptions): T
     };
   }
   if (child.pid) reaper.stdin.write(windows ? `${child.pid} ${started}\n` : `${child.pid}\n`);
-  // Writing to a process that has gone is not a second failure: `exited` tells.
+  // A write to a process that has exited fails. `exited` already reports the exit, so the error is dropped.
   child.stdin.on('error', ignore);
 
   async function reap(): Promise<void> {
@@ -73,7 +73,7 @@ export function startTree(file: string, args: string[], options: TreeOptions): T
   }).finally(reap);
 
   async function stop(): Promise<void> {
-    // Only while the root lives: after that its id may be another process's.
+    // taskkill is used only while the first process is alive. Afterwards Windows may have given its id to another.
     if (windows && child.pid && child.exitCode === null && child.signalCode === null) await killWindowsTree(child.pid, REAP_MS);
     await reap();
     await exited;
@@ -92,6 +92,21 @@ export function findProgram(name: string, { cwd, env }: TreeOptions): string | u
   const folders = basename(name) === name ? (env.PATH ?? env.Path ?? '').split(delimiter).filter(isAbsolute) : [cwd];
   const endings = windows ? [...(extname(name) ? [''] : []), '.com', '.exe', '.bat', '.cmd'] : [''];
   return folders.flatMap((folder) => endings.map((ending) => resolve(folder, name + ending))).find(isFile);
+}
+
+/** Looks in the system's own folders before those on the user's PATH. */
+export function findSystemProgram(name: string): string | undefined {
+  return findProgram(name, { cwd: '/', env: { PATH: systemPath() } });
+}
+
+export function systemPath(): string {
+  return `/usr/bin:/bin:${process.env.PATH}`;
+}
+
+/** The words to put before a script. Without --norc, bash reads ~/.bashrc when its input is a socket, and that may export API keys. */
+export function systemShell(): [string, ...string[]] {
+  const bash = findSystemProgram('bash');
+  return bash ? [bash, '--norc', '-c'] : ['/bin/sh', '-c'];
 }
 
 function launch(file: string, args: string[], options: TreeOptions): ChildProcessWithoutNullStreams {

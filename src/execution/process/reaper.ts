@@ -5,9 +5,9 @@ import type { Writable } from 'node:stream';
 const SYSTEM32 = join(process.env.SystemRoot ?? 'C:\\Windows', 'System32');
 
 /**
- * The tree is the root's process group, every process that inherited the mark, and all their descendants.
- * Each round lists it before killing it, since a kill cuts the links to parents. Rounds are bounded: a process
- * of another user, or one stuck in the kernel, cannot be ended.
+ * Kills a tree: the first process's group, every process whose environment has the variable named by $1, and their descendants.
+ * Each round lists them all before killing any, since a killed parent's children can no longer be traced to it.
+ * The rounds are limited because a process of another user, or one stuck in the kernel, cannot be killed.
  */
 const POSIX_SCRIPT = String.raw`
 read -r root || exit

@@ -1,10 +1,12 @@
 import { execFile } from 'node:child_process';
 import { mkdir, mkdtemp, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { join } from 'node:path';
+import { join, relative, sep } from 'node:path';
 import { promisify } from 'node:util';
-import { removeTree } from '../../workspace/fs/disk.ts';
+import { removeTree, statOf } from '../../workspace/fs/disk.ts';
 import { contains, readText } from '../files.ts';
+import { findBridge, LOWEST_PORT, openBridge, type BridgeProgram } from '../network/bridge.ts';
+import { localPort } from '../network/hosts.ts';
 import {
   governing,
   layerOf,
@@ -15,15 +17,15 @@ import {
   type Sandbox,
   type Unavailable,
 } from './rules.ts';
-import { privateCaches } from './toolchains.ts';
+import { movedCaches } from './toolchains.ts';
 
 /**
- * No --new-session: the process already has a session of its own and no terminal, and the sandbox's init has to stay
- * in its group, so that the end of the group means the end of everything inside. Root keeps its capabilities unless told.
+ * --new-session is left out: the process already has its own session and no terminal, and the sandbox's first process must stay in
+ * our process group, so that killing the group kills everything inside. Without --cap-drop, root would keep its capabilities.
  */
 const ISOLATION = ['--unshare-all', '--die-with-parent', '--cap-drop', 'ALL'];
 
-/** All that exists besides the project and its toolchains. /run and /var, where the host's sockets live, are left out. */
+/** The system folders that a command can read. /run and /var, where the host's sockets live, are left out. */
 const SYSTEM = [
   '/bin',
   '/etc',
@@ -45,7 +47,16 @@ const SYSTEM = [
 ];
 const SYSTEM_SECRETS = ['environment', 'gshadow', 'gshadow-', 'profile.d', 'shadow', 'shadow-', 'ssh', 'ssl/private'];
 
-/** Finds out by trying: containers and AppArmor often forbid what an installed bubblewrap needs. */
+/** Where a sandbox without overlays has the caches that were moved out of the home folder. */
+const MOVED_CACHES = '/var/cache/subagents';
+
+interface Bubblewrap {
+  program: string;
+  overlays: boolean;
+  bridge: BridgeProgram;
+}
+
+/** Tries bubblewrap out, since containers and AppArmor often forbid what an installed bubblewrap needs. */
 export async function probeBubblewrap(program: string, scratch: string): Promise<Sandbox | Unavailable> {
   const attempt = (mounts: string[]): Promise<unknown> =>
     promisify(execFile)(program, [...ISOLATION, '--ro-bind', '/', '/', '--proc', '/proc', '--dev', '/dev', ...mounts], {
@@ -63,86 +74,114 @@ export async function probeBubblewrap(program: string, scratch: string): Promise
   const lower = join(trial, 'lower');
   await mkdir(join(lower, 'folder'), { recursive: true });
   const write = [...(await overlay(lower, lower, trial)), '/bin/sh', '-c', ': > "$0/folder/file"', lower];
-  const overlays = await attempt(write).then(
-    () => true,
-    () => false,
-  );
+  const runs = (words: string[]): Promise<boolean> =>
+    attempt(words).then(
+      () => true,
+      () => false,
+    );
+  const [overlays, bridge] = await Promise.all([runs(write), findBridge(runs)]);
   await removeTree(trial);
-  return { overlays, wrap: (confinement) => wrap(program, overlays, confinement) };
+  return {
+    overlays,
+    canOpen: (host) => (localPort(host) ?? LOWEST_PORT) >= LOWEST_PORT,
+    wrap: (confinement) => wrap({ program, overlays, bridge }, confinement),
+  };
 }
 
-async function wrap(program: string, overlays: boolean, confinement: Confinement): Promise<string[]> {
-  const { rules, cwd, temp, scratch, network } = confinement;
-  const resolved = await resolveRules([
-    ...SYSTEM.map((path): Rule => ({ path, access: 'read' })),
+async function wrap({ program, overlays, bridge: bridgeProgram }: Bubblewrap, confinement: Confinement): Promise<string[]> {
+  const { rules, cwd, temp, scratch, caches, network, onEnd } = confinement;
+  const given = await resolveRules([
+    ...[...SYSTEM, ...bridgeProgram.needs].map((path): Rule => ({ path, access: 'read' })),
     ...SYSTEM_SECRETS.map((name): Rule => ({ path: join('/etc', name), access: 'hidden' })),
     ...(await hostSockets()).map((path): Rule => ({ path, access: 'hidden' })),
-    { path: '/tmp', access: 'write', source: temp },
+    { path: '/tmp', access: 'private', source: temp },
+    ...(overlays ? [] : [{ path: MOVED_CACHES, access: 'private' } as const]),
     ...rules.filter(({ path, access }) => path !== '/tmp' || access !== 'hidden'),
   ]);
+  const resolved = await withPrivateFolders(given, caches);
   const home = await realpath(homedir()).catch(() => undefined);
   const mounts: string[] = [];
   for (const [index, rule] of resolved.entries()) {
+    // A cache with a source is one of the project's dependency folders, whose layer belongs to the copy.
+    const layers = rule.source ? scratch : caches;
     // Programs expect a home that they can write to. This one lasts for one command.
     if (rule.access === 'hidden' && rule.path === home) mounts.push('--tmpfs', home);
-    else mounts.push(...(await mount(rule, governing(resolved.slice(0, index), rule.path), overlays && scratch)));
+    else mounts.push(...(await mount(rule, governing(resolved.slice(0, index), rule.path), overlays && layers)));
   }
-  // An earlier command could have left a link in its /tmp where a mount point is about to be made.
-  const points = resolved.flatMap(({ name, path, access }) => (access !== 'hidden' || path === home ? [name, path] : []));
-  for (const name of new Set(points.map((point) => /^\/tmp\/([^/]+)/.exec(point)?.[1])))
-    if (name) await removeTree(join(temp, name));
+  await clearMountPoints(resolved, home);
+  const bridge = network === 'open' ? undefined : await openBridge(bridgeProgram, network, scratch, onEnd);
   return [
-    program,
-    ...ISOLATION,
-    ...(network ? ['--share-net'] : []),
-    '--proc',
-    '/proc',
-    '--dev',
-    '/dev',
-    '--tmpfs',
-    '/var/tmp',
+    ...[program, ...ISOLATION, '--proc', '/proc', '--dev', '/dev', '--tmpfs', '/var/tmp'],
     ...mounts,
-    ...links(resolved, temp),
-    '--remount-ro',
-    '/',
-    '--chdir',
-    cwd,
-    '--',
-    'env',
-    'TMPDIR=/tmp',
-    ...(overlays ? [] : privateCaches('/tmp')),
+    ...(bridge?.mounts ?? ['--share-net']),
+    ...links(resolved),
+    ...['--remount-ro', '/', '--chdir', cwd, '--'],
+    ...(bridge?.launcher ?? []),
+    ...['env', 'TMPDIR=/tmp', ...(bridge?.variables ?? []), ...(overlays ? [] : movedCaches(MOVED_CACHES))],
   ];
 }
 
+/** Gives each private rule its folder. One that lies in a folder of the user's or the system's is dropped, as it has no mount point. */
+async function withPrivateFolders(rules: Resolved[], caches: string): Promise<Resolved[]> {
+  const kept = await Promise.all(
+    rules.map(async (rule, index): Promise<Resolved[]> => {
+      if (rule.access !== 'private' || rule.source) return [rule];
+      if (showsFiles(governing(rules.slice(0, index), rule.path))) return [];
+      // This is also the overlay's upper folder, so what it holds is still there once the user has such a cache.
+      const source = join(layerOf(caches, rule.path), 'upper');
+      if (!statOf(source)) await mkdir(source, { recursive: true });
+      return [{ ...rule, source }];
+    }),
+  );
+  return kept.flat();
+}
+
+/** False for the rules under which bubblewrap can make mount points and links of its own. */
+function showsFiles(rule: Resolved | undefined): boolean {
+  return rule !== undefined && rule.access !== 'hidden' && rule.access !== 'private';
+}
+
+/** An earlier command could have left a link in a private folder where a mount point is about to be made, and bubblewrap follows links. */
+async function clearMountPoints(rules: Resolved[], home: string | undefined): Promise<void> {
+  const points = rules.flatMap(({ name, path, access }) =>
+    access !== 'hidden' || path === home || name !== path ? [name, path] : [],
+  );
+  for (const { path, source, access } of rules) {
+    if (access !== 'private' || !source) continue;
+    const names = points.filter((point) => contains(path, point)).map((point) => relative(path, point).split(sep)[0]);
+    for (const name of new Set(names)) if (name) await removeTree(join(source, name));
+  }
+}
+
+/** The options that carry out one rule. `layers` is where an overlay keeps its writes, or false if there are no overlays. */
 async function mount(
   { path, access, source, isFolder }: Resolved,
   outer: Resolved | undefined,
-  scratch: string | false,
+  layers: string | false,
 ): Promise<string[]> {
-  // What the outer rule already makes of the host's own file at this path.
+  // The access that the outer rule already gives to the host's file at this path.
   const already = !outer || outer.source ? 'hidden' : outer.access;
   if (!source && (access === already || (access === 'read' && already !== 'hidden'))) return [];
   if (access === 'hidden') return isFolder ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path];
-  if (access === 'cache' && scratch && isFolder) return overlay(source ?? path, path, scratch);
-  return [access === 'write' ? '--bind' : '--ro-bind', source ?? path, path];
+  if (access === 'cache' && layers && isFolder) return overlay(source ?? path, path, layers);
+  return [access === 'write' || access === 'private' ? '--bind' : '--ro-bind', source ?? path, path];
 }
 
 /** Writes land in a private layer that lasts from one command to the next. */
-async function overlay(source: string, path: string, scratch: string): Promise<string[]> {
-  const layer = layerOf(scratch, path);
+async function overlay(source: string, path: string, layers: string): Promise<string[]> {
+  const layer = layerOf(layers, path);
   const [upper, work] = [join(layer, 'upper'), join(layer, 'work')];
   await Promise.all([mkdir(upper, { recursive: true }), mkdir(work, { recursive: true })]);
   return ['--overlay-src', source, '--overlay', upper, work, path];
 }
 
-/** Mounts are made at real paths. These lead there from the names that programs use, such as /bin for /usr/bin. */
-function links(rules: Resolved[], temp: string): string[] {
+/** Mounts are made at real paths. These links lead there from the names that programs use, such as /bin for /usr/bin. */
+function links(rules: Resolved[]): string[] {
   const made: string[] = [];
   return rules
     .toSorted((a, b) => a.name.length - b.name.length)
     .flatMap(({ name, path }) => {
-      const outer = governing(rules, name);
-      const isThere = (outer && outer.access !== 'hidden' && outer.source !== temp) || made.some((link) => contains(link, name));
+      const isThere = showsFiles(governing(rules, name)) || made.some((link) => contains(link, name));
       if (name === path || isThere) return [];
       made.push(name);
       return ['--symlink', path, name];
@@ -151,6 +190,7 @@ function links(rules: Resolved[], temp: string): string[] {
 
 /** A socket accepts connections even through a read-only mount, so those in folders that are shown must be covered. */
 async function hostSockets(): Promise<string[]> {
+  // A path through /proc means something only to the process that made the socket.
   const table = await readText('/proc/net/unix');
-  return [...new Set(table.match(/(?<=\d )\/.*$/gm))];
+  return [...new Set(table.match(/(?<=\d )\/(?!proc\/).*$/gm))];
 }

@@ -1,14 +1,19 @@
 import { realpath, stat } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import { directoryName } from '../../workspace/fs/disk.ts';
-import { contains } from '../files.ts';
+import { contains, upwards } from '../files.ts';
+import type { Gateway } from '../network/gateway.ts';
+import type { OnEnd } from '../types.ts';
 
 /** What a command may do with a path and all below it, unless a rule for a deeper path, or a later one for the same, says otherwise. */
 export interface Rule {
   path: string;
-  /** A `cache` can be read, and never changed for the user. Where there are overlays, it takes private writes. */
-  access: 'hidden' | 'read' | 'cache' | 'write';
-  /** The folder to show in this path's place. Only for a sandbox that has overlays. */
+  /**
+   * A `cache` can be read, and where there are overlays also written, to a layer that the user's own files never get. A `private`
+   * folder starts empty and keeps what commands write, whether or not the user has one at that path. Only Linux has those.
+   */
+  access: 'hidden' | 'read' | 'cache' | 'private' | 'write';
+  /** The folder to show in this path's place. Only bubblewrap can do that. */
   source?: string;
   /** Another path that leads to this one. */
   name?: string;
@@ -21,12 +26,18 @@ export interface Confinement {
   temp: string;
   /** For the sandbox's own files. No command can reach it. */
   scratch: string;
-  network: boolean;
+  /** Holds what commands write to toolchain caches. */
+  caches: string;
+  /** The command's only way to the network, or `open` for all of the network. */
+  network: Gateway | 'open';
+  onEnd: OnEnd;
 }
 
 export interface Sandbox {
   /** Whether it can show one folder in another's place, and lay private writes over the user's files. */
   overlays: boolean;
+  /** Whether a yes from the user would let commands reach this host. */
+  canOpen(host: string): boolean;
   /** The words to put before a program and its arguments. */
   wrap(confinement: Confinement): Promise<string[]>;
 }
@@ -42,10 +53,12 @@ export interface Resolved extends Rule {
   isFolder: boolean;
 }
 
-/** The rules whose paths exist, outer ones first, so that a later rule overrides an earlier one. */
+/** The rules whose paths exist or are private, outer ones first, so that a later rule overrides an earlier one. */
 export async function resolveRules(rules: Rule[]): Promise<Resolved[]> {
   const resolved = await Promise.all(
     rules.map(async (rule): Promise<Resolved[]> => {
+      if (rule.access === 'private')
+        return [{ ...rule, path: await realPathOnceMade(rule.path), name: resolve(rule.path), isFolder: true }];
       try {
         const path = rule.source ? rule.path : await realpath(rule.path);
         return [
@@ -59,11 +72,21 @@ export async function resolveRules(rules: Rule[]): Promise<Resolved[]> {
   return resolved.flat().sort((a, b) => a.path.length - b.path.length);
 }
 
+/** The real path of a folder that may not exist yet. */
+async function realPathOnceMade(path: string): Promise<string> {
+  for (const parent of upwards(path)) {
+    const real = await realpath(parent).catch(() => undefined);
+    if (real) return join(real, relative(parent, path));
+  }
+  return path;
+}
+
 /** Where private writes over `path` are kept. */
 export function layerOf(scratch: string, path: string): string {
   return join(scratch, 'layers', directoryName(path));
 }
 
+/** The rule that decides about `path`. */
 export function governing(rules: Resolved[], path: string): Resolved | undefined {
   return rules.findLast((rule) => contains(rule.path, path));
 }

@@ -22,7 +22,7 @@ export async function findSandbox(scratch: string): Promise<Sandbox | Unavailabl
   return remember(program, () => probeBubblewrap(program, scratch));
 }
 
-/** All that is personal is hidden, and then only the project and its toolchains are shown: no list of credential files is complete. */
+/** Hides the user's personal folders whole, since no list of credential files is complete, and shows the project and its toolchains. */
 export async function fileRules({ root, scratch }: Project, layout: Layout): Promise<Rule[]> {
   const editorData = /^(.+)\/User\/(global|workspace)Storage\//.exec(scratch)?.[1];
   const home = await realpath(homedir()).catch(homedir);

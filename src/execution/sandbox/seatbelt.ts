@@ -1,18 +1,21 @@
 import { execFile } from 'node:child_process';
-import { symlink } from 'node:fs/promises';
+import { randomBytes } from 'node:crypto';
+import { mkdir, symlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { directoryName, tolerate } from '../../workspace/fs/disk.ts';
 import { upwards } from '../files.ts';
+import { listeningPorts } from '../network/loopback.ts';
+import { proxyVariables } from '../network/variables.ts';
 import { resolveRules, type Confinement, type Rule, type Sandbox, type Unavailable } from './rules.ts';
-import { privateCaches } from './toolchains.ts';
+import { movedCaches, movedMissingCaches } from './toolchains.ts';
 
 const SANDBOX_EXEC = '/usr/bin/sandbox-exec';
 
 const PERSONAL = ['/Library/Keychains', '/Users', '/Volumes', '/private/tmp', '/private/var/folders'];
 
-/** Neither the keychain, Launch Services nor Apple events, and no kern.procargs2, which tells other processes' environments. */
+/** What every command may do. It leaves out the keychain, Launch Services, Apple events and kern.procargs2, which shows other processes' environments. */
 const BASE = `(version 1)
 (deny default)
 (allow process-exec process-fork ipc-posix-sem ipc-posix-shm pseudo-tty mach-host* file-read*)
@@ -36,7 +39,7 @@ const NETWORK = `(allow network-outbound (remote ip "*:*") (literal "/private/va
 export async function probeSeatbelt(): Promise<Sandbox | Unavailable> {
   try {
     await promisify(execFile)(SANDBOX_EXEC, ['-p', `${BASE}\n${NETWORK}`, '/bin/sh', '-c', ':']);
-    return { overlays: false, wrap };
+    return { overlays: false, canOpen: () => true, wrap };
   } catch (error) {
     const cause = (error as { stderr?: string }).stderr?.trim() || 'it did not start';
     return { why: `The macOS sandbox does not work here (${cause}). To get it, start the editor outside any other sandbox.` };
@@ -44,19 +47,49 @@ export async function probeSeatbelt(): Promise<Sandbox | Unavailable> {
 }
 
 async function wrap(confinement: Confinement): Promise<string[]> {
-  // The storage folder's path has a space in it, and is too long for a socket's name.
-  const temp = join(tmpdir(), directoryName(confinement.temp));
-  await symlink(confinement.temp, temp).catch(tolerate('EEXIST'));
-  const sockets = confinement.network ? '' : (await promisify(execFile)('/usr/sbin/netstat', ['-an', '-p', 'tcp'])).stdout;
+  const { network } = confinement;
+  const moved = join(confinement.caches, 'moved');
+  await mkdir(moved, { recursive: true });
+  const [temp, caches] = await Promise.all([shortName(confinement.temp), shortName(moved)]);
   // Git gives up on a configuration file that it can see but not read.
-  const variables = [`TMPDIR=${temp}`, `XDG_CONFIG_HOME=${temp}`, 'GIT_CONFIG_GLOBAL=/dev/null', ...privateCaches(temp)];
-  return [SANDBOX_EXEC, '-p', await seatbeltProfile(confinement, sockets), '/usr/bin/env', ...variables];
+  const variables = [`TMPDIR=${temp}`, `XDG_CONFIG_HOME=${temp}`, 'GIT_CONFIG_GLOBAL=/dev/null'];
+  variables.push(...movedCaches(caches), ...movedMissingCaches(caches));
+
+  let ports: Ports | undefined;
+  if (network !== 'open') {
+    // Another sandbox that is already running can connect to this port, but does not have the password.
+    const password = randomBytes(16).toString('hex');
+    const proxy = await network.serveProxy({ host: '127.0.0.1', port: 0 }, password);
+    variables.push(...proxyVariables(`http://subagents:${password}@127.0.0.1:${proxy}`));
+    ports = { proxy, allowed: network.localPorts, listening: await listeningPorts() };
+  }
+  const rules: Rule[] = [...confinement.rules, { path: moved, access: 'write' }];
+  return [SANDBOX_EXEC, '-p', await seatbeltProfile({ ...confinement, rules }, ports), '/usr/bin/env', ...variables];
 }
 
-/** The last rule that matches wins. Loopback is shared with the host, so the ports on which `netstat` shows a server are denied. */
-export async function seatbeltProfile({ rules, cwd, temp, network }: Confinement, netstat: string): Promise<string> {
+/** A link to a folder in the editor's storage, whose own path has a space in it and is too long for a socket's name. */
+async function shortName(folder: string): Promise<string> {
+  const link = join(tmpdir(), directoryName(folder));
+  await symlink(folder, link).catch(tolerate('EEXIST'));
+  return link;
+}
+
+/** The ports of localhost, which the sandbox shares with the rest of the machine. */
+interface Ports {
+  proxy: number;
+  allowed: number[];
+  /** Those that have a server when the command starts. */
+  listening: number[];
+}
+
+/** In a profile the last rule that matches wins. Without `ports`, the whole network is open. */
+export async function seatbeltProfile(
+  { rules, cwd, temp }: Pick<Confinement, 'rules' | 'cwd' | 'temp'>,
+  ports?: Ports,
+): Promise<string> {
   const personal = PERSONAL.map((path): Rule => ({ path, access: 'hidden' }));
-  const files = (await resolveRules([...personal, ...rules, { path: temp, access: 'write' }])).flatMap(({ path, access }) => {
+  const possible = rules.filter(({ access }) => access !== 'private');
+  const files = (await resolveRules([...personal, ...possible, { path: temp, access: 'write' }])).flatMap(({ path, access }) => {
     const below = `(subpath ${quote(path)})`;
     const read = `(${access === 'hidden' ? 'deny' : 'allow'} file-read-data file-read-xattr ${below})`;
     if (access !== 'write') return [read];
@@ -65,11 +98,17 @@ export async function seatbeltProfile({ rules, cwd, temp, network }: Confinement
     return [read, `(allow file-write* ${below}) (deny file-write-unlink (literal ${quote(path)}))`, sockets];
   });
   const way = upwards(cwd).map((folder) => `(allow file-read-data (literal ${quote(folder)}))`);
-  const servers = [...netstat.matchAll(/\.(\d+)\s+\S+\s+LISTEN/g)].map(
-    ([, port]) => `(deny network-outbound (remote ip "localhost:${port}"))`,
-  );
-  const reach = network ? [NETWORK] : ['(allow network-outbound (remote ip "localhost:*"))', ...servers];
-  return [BASE, ...files, ...way, ...reach].join('\n');
+  return [BASE, ...files, ...way, ...(ports ? portRules(ports) : [NETWORK])].join('\n');
+}
+
+/** A command may connect to servers that it starts itself, so every port is open except those that already have a server. */
+function portRules({ proxy, allowed, listening }: Ports): string[] {
+  const rule = (verb: string, port: number | '*'): string => `(${verb} network-outbound (remote ip "localhost:${port}"))`;
+  const open = [proxy, ...allowed];
+  const closed = [...new Set(listening)].filter((port) => !open.includes(port));
+  // A list that lacks our own proxy is incomplete, and would leave the user's servers open.
+  const own = listening.includes(proxy) ? [rule('allow', '*'), ...closed.map((port) => rule('deny', port))] : [];
+  return [...own, ...open.map((port) => rule('allow', port))];
 }
 
 function quote(text: string): string {

@@ -6,7 +6,7 @@ import { CREDENTIAL } from '../../workspace/snapshot/secrets.ts';
 import { contains, entries, readText } from '../files.ts';
 import type { Rule } from './rules.ts';
 
-/** In the home folder, and beyond what PATH leads to: version managers and shared environments. */
+/** Version managers and shared environments in the home folder, which PATH alone does not lead to. */
 const PROGRAMS = [
   '.asdf',
   '.bun/bin',
@@ -30,6 +30,7 @@ const PROGRAMS = [
   'Library/Python',
   ...['fnm', 'gem', 'mise', 'pipx', 'uv/python', 'uv/tools', 'virtualenvs'].map((name) => `.local/share/${name}`),
 ];
+const USER_CACHE = process.platform === 'darwin' ? 'Library/Caches' : '.cache';
 const CACHES = [
   '.bun/install',
   '.cargo/git',
@@ -39,19 +40,17 @@ const CACHES = [
   '.gradle/wrapper',
   '.m2/repository',
   '.m2/wrapper',
-  '.local/share/pnpm',
+  process.platform === 'darwin' ? 'Library/pnpm' : '.local/share/pnpm',
   '.npm/_cacache',
   '.nuget/packages',
   '.pub-cache/hosted',
   '.yarn/berry',
   'go/pkg',
-  'Library/pnpm',
   ...['deno', 'go-build', 'ms-playwright', 'node/corepack', 'pip', 'puppeteer', 'pypoetry', 'uv', 'yarn'].flatMap((name) => [
-    `.cache/${name}`,
-    `Library/Caches/${name}`,
+    ...new Set([`.cache/${name}`, `${USER_CACHE}/${name}`]),
   ]),
 ];
-/** Builds need the mirrors that these name, but people also keep passwords in them. */
+/** Settings that name package mirrors. Each is shown only if it holds no credential. */
 const SETTINGS = ['.cargo/config.toml', '.config/go/env', '.config/pip/pip.conf', '.gitconfig', '.m2/settings.xml', '.npmrc'];
 
 const PROGRAM_VARIABLES = [
@@ -96,20 +95,52 @@ export async function toolchainRules(env: Record<string, string>, binaries: stri
   });
   return [
     ...programs.filter(isAbsolute).map((path): Rule => ({ path, access: 'read' })),
-    ...caches.filter(isAbsolute).map((path): Rule => ({ path, access: 'cache' })),
+    ...cacheRules(caches.filter(isAbsolute), [join(home, '.cache'), env.XDG_CACHE_HOME ?? ''].filter(isAbsolute)),
     ...(await Promise.all(settings)),
   ];
 }
 
-/** Assignments for `env` that move the caches which their tools refuse to use read-only. */
-export function privateCaches(temp: string): string[] {
+/** A cache that the user lacks is private. So are the `general` cache folders, where any tool may keep one that we do not know. */
+function cacheRules(caches: string[], general: string[]): Rule[] {
+  const missing = caches.filter((path) => !statOf(path));
+  const uncovered = missing.filter((path) => !general.some((folder) => contains(folder, path)));
+  return [
+    ...[...new Set([...general, ...uncovered])].map((path): Rule => ({ path, access: 'private' })),
+    ...caches.filter((path) => !missing.includes(path)).map((path): Rule => ({ path, access: 'cache' })),
+  ];
+}
+
+/** For macOS, which cannot mount a private folder: assignments for `env` that move the caches that the user lacks into `folder`. */
+export function movedMissingCaches(folder: string): string[] {
+  const usual = {
+    BUN_INSTALL_CACHE_DIR: '.bun/install',
+    CARGO_HOME: '.cargo',
+    COREPACK_HOME: '.cache/node/corepack',
+    DENO_DIR: 'Library/Caches/deno',
+    GOPATH: 'go',
+    NUGET_PACKAGES: '.nuget/packages',
+    POETRY_CACHE_DIR: 'Library/Caches/pypoetry',
+    PUB_CACHE: '.pub-cache',
+    XDG_CACHE_HOME: '.cache',
+    YARN_GLOBAL_FOLDER: '.yarn/berry',
+  };
+  return Object.entries(usual)
+    .filter(([name, path]) => !statOf(process.env[name] ?? join(homedir(), path)))
+    .map(([name]) => `${name}=${join(folder, name)}`);
+}
+
+/** For a sandbox without overlays: assignments for `env` that move into `folder` the caches that tools refuse to use read-only. */
+export function movedCaches(folder: string): string[] {
   const moved = ['GOCACHE', 'GRADLE_USER_HOME', 'npm_config_cache', 'PIP_CACHE_DIR', 'UV_CACHE_DIR'].map(
-    (name) => `${name}=${join(temp, name)}`,
+    (name) => `${name}=${join(folder, name)}`,
   );
   return [...moved, `GRADLE_RO_DEP_CACHE=${join(homedir(), '.gradle', 'caches')}`];
 }
 
-/** Programs in `bin` need the libraries beside it, but a project with a `bin` folder is no installation, and nor is ~/.local. */
+/**
+ * The folder to show for an entry of PATH. For an installed toolchain that is the parent of `bin`, which has its libraries. The
+ * parent stays hidden if it is a project, the home folder or ~/.local.
+ */
 function installation(folder: string): string {
   const prefix = dirname(folder);
   if (basename(folder) !== 'bin' || prefix === homedir() || basename(prefix) === '.local') return folder;

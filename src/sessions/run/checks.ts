@@ -56,10 +56,11 @@ async function runCheck(turn: ActiveTurn, command: string, baseline?: PrivateCop
   const attempt = (): Promise<CommandResult> =>
     turn.command({ command, timeoutSeconds: TIMEOUT_SECONDS, pristine: true }, baseline);
   let result = await attempt();
-  // If the check failed for lack of a secret file that the user has now allowed, it runs again with that file.
-  const brought = new Set<string>();
-  while (result.brought?.some((name) => !brought.has(name))) {
-    for (const name of result.brought) brought.add(name);
+  // If the check failed for lack of a secret file or a host that the user has now allowed, it runs again.
+  const known = new Set<string>();
+  const allowed = (): string[] => [...(result.brought ?? []), ...(result.openedHosts ?? [])];
+  while (allowed().some((name) => !known.has(name))) {
+    for (const name of allowed()) known.add(name);
     result = await attempt();
   }
   const verdict = { command, passed: result.exitCode === 0, output: commandReport(result) };

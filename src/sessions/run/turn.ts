@@ -4,7 +4,7 @@ import type { Progress, RuntimeEvent, Turn } from '../../runtimes/types.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import type { CommandRequest, CommandResult, Permission } from '../../execution/types.ts';
 import { overrun } from '../policy/budget.ts';
-import { type Answer, questionFor, standingAnswer } from '../../protocol/consent.ts';
+import { type Answer, questionFor, type Standing, standingAnswer, standingHosts } from '../../protocol/consent.ts';
 import type { Child } from '../storage/child.ts';
 import { Clock } from './clock.ts';
 import { FolderConsent } from '../folders/consent.ts';
@@ -119,14 +119,14 @@ export class ActiveTurn implements Turn {
   }
 
   /** Asks about the subjects that no standing answer covers, and logs each use of a yes. */
-  async ask(permission: Permission): Promise<string[]> {
+  async ask(permission: Permission, { silent = false } = {}): Promise<string[]> {
     const { kind } = permission;
-    const standing = [...this.child.state.standing, ...new FolderConsent(this.child.home.directory).read()];
+    const standing = this.standing();
     const groups = Map.groupBy(permission.subjects, (subject) => standingAnswer(standing, permission, subject));
     const answers = await Promise.all(
       [...groups].map(async ([known, subjects]) => ({
         subjects,
-        answer: known ?? (await this.askUser({ ...permission, subjects })),
+        answer: known ?? (silent ? 'deny' : await this.askUser({ ...permission, subjects })),
       })),
     );
     this.signal.throwIfAborted();
@@ -140,10 +140,17 @@ export class ActiveTurn implements Turn {
   async command(request: CommandRequest, copy = this.copy): Promise<CommandResult> {
     refuseMarks(request.command);
     const { runCommand } = await import('../../execution/run.ts');
+    const consented = standingHosts(this.standing());
     return runCommand(copy, request, {
       signal: this.signal,
       secretVariables: this.core.host.models.keyVariables(),
-      ask: (permission) => this.ask(permission),
+      allowedHosts: [...this.core.host.settings(this.child.state.folder).network.allow, ...consented.keys()],
+      ask: (permission, options) => this.ask(permission, options),
+      onHostsUsed: (hosts) => {
+        for (const [answer, subjects] of Map.groupBy(hosts, (host) => consented.get(host))) {
+          if (answer) this.record({ type: 'allowed', kind: 'hosts', subjects, answer });
+        }
+      },
       onOutput: (text) => this.progress({ kind: 'output', text }),
     });
   }
@@ -190,19 +197,32 @@ export class ActiveTurn implements Turn {
     this.hide?.();
   }
 
+  private standing(): Standing[] {
+    return [...this.child.state.standing, ...new FolderConsent(this.child.home.directory).read()];
+  }
+
+  private isAllowedForFolder(permission: Permission): boolean {
+    const standing = this.standing();
+    return permission.subjects.every((subject) => standingAnswer(standing, permission, subject) === 'folder');
+  }
+
   private async askUser(permission: Permission): Promise<Answer> {
     const id = randomUUID();
     const changedFiles = (await this.copy.changes()).map((change) => change.path);
     this.signal.throwIfAborted();
     let answer: Answer | undefined;
     const listen = (_child: Child, event: ChildEvent): void => {
-      if (event.type === 'answered' && event.id === id) answer = event.answer;
+      if (event.type !== 'answered') return;
+      if (event.id === id) answer = event.answer;
+      // A yes for the folder that was given to another child answers this question too, if it covers all of it.
+      else if (event.answer === 'folder' && this.isAllowedForFolder(permission)) answer ??= 'folder';
     };
     this.record({ type: 'asked', approval: { ...questionFor(permission), id, changedFiles } });
     this.core.bus.on('event', listen);
     await this.whileWaiting(until(this.core.bus, 'event', () => answer !== undefined, this.signal)).finally(() =>
       this.core.bus.off('event', listen),
     );
+    if (answer && this.child.state.approvals.some((each) => each.id === id)) this.record({ type: 'answered', id, answer });
     return answer ?? 'deny';
   }
 

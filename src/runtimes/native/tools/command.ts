@@ -7,7 +7,7 @@ const TIMEOUT_SECONDS = 300;
 const WHERE =
   process.platform === 'win32'
     ? 'Run one cmd.exe line in the project folder, if the user allows it.'
-    : `Run a bash command (${process.platform}) in the project folder, sandboxed with no network.`;
+    : `Run a bash command (${process.platform}) in the project folder, sandboxed. If it needs a host, just run it: when it fails on a blocked host, the user is asked.`;
 
 export const runCommand = defineTool({
   name: 'run_command',
@@ -16,7 +16,10 @@ export const runCommand = defineTool({
     command: filled('Give the command to run.'),
     timeoutSeconds: z.optional(z.number().check(z.positive(), z.maximum(86_400))),
     access: z.optional(
-      described(z.enum(['network', 'unsandboxed']), 'Asks the user. Only after the sandbox blocked the command.'),
+      described(
+        z.enum(['network', 'unsandboxed']),
+        'Asks the user. A last resort after the sandbox blocked the command; network is for programs that ignore HTTPS_PROXY.',
+      ),
     ),
   }),
   async run({ timeoutSeconds = TIMEOUT_SECONDS, ...request }, turn) {
@@ -25,7 +28,8 @@ export const runCommand = defineTool({
   },
 });
 
-export function commandReport({ ending, exitCode, output, brought }: CommandResult): string {
+export function commandReport(result: CommandResult): string {
+  const { ending, exitCode, output, brought } = result;
   const last = {
     exited: `Exit code ${exitCode}.`,
     disk_full: 'Stopped before it filled the disk.',
@@ -33,5 +37,12 @@ export function commandReport({ ending, exitCode, output, brought }: CommandResu
     denied: 'Not run: the user did not allow it.',
   }[ending];
   const added = brought ? ` These files were missing and are there now: ${brought.join(', ')}. Run it again if you need to.` : '';
-  return `${output.trimEnd()}\n[${last}${added}]`.trimStart();
+  return `${output.trimEnd()}\n[${last}${added}${hostsReport(result)}]`.trimStart();
+}
+
+function hostsReport({ exitCode, blockedHosts, openedHosts = [] }: CommandResult): string {
+  if (!blockedHosts) return '';
+  const blocked = ` The sandbox blocked ${blockedHosts.join(', ')}.`;
+  if (openedHosts.length > 0) return `${blocked} The user has now opened ${openedHosts.join(', ')}. Run it again if you need to.`;
+  return `${blocked} ${exitCode === 0 ? 'The user is asked to open a host only if the command fails.' : 'That stays closed.'}`;
 }

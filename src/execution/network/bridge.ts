@@ -1,0 +1,110 @@
+import { mkdir, open } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { removeTree } from '../../workspace/fs/disk.ts';
+import { findSystemProgram, systemShell } from '../process/process.ts';
+import type { OnEnd } from '../types.ts';
+import type { Gateway } from './gateway.ts';
+import { proxyVariables } from './variables.ts';
+
+/**
+ * A Linux sandbox has a network of its own, with nothing in it but loopback. The bridge is a small program that runs in there. It
+ * listens on some ports of localhost, and passes each connection to the Unix socket `<port>.sock`, on which the gateway listens.
+ * It takes the sockets' folder and the ports as arguments, and closes its output once it listens.
+ */
+export interface BridgeProgram {
+  words: string[];
+  /** What the sandbox must show for it to run. */
+  needs: string[];
+}
+
+/** Where a sandbox sees its own sockets. */
+const SOCKETS = '/run/subagents';
+/** Above the ports that Linux hands out, so that a command's own server is unlikely to want it. */
+const PROXY_PORT = 61_080;
+/** A program in the sandbox lacks the right to listen on a lower port. */
+export const LOWEST_PORT = 1024;
+
+/** It loads no module, so it starts in about a millisecond. The numbers are Linux's: AF_UNIX is 1, AF_INET 2 and AF_INET6 10. */
+const PERL = String.raw`
+$0 = 'subagents-bridge';
+$SIG{CHLD} = 'IGNORE';
+my ($folder, @ports) = @ARGV;
+my ($all, @servers) = ('');
+for my $port (@ports) {
+  for my $address (pack('S n C4 x8', 2, $port, 127, 0, 0, 1), pack('S n x19 C x4', 10, $port, 1)) {
+    my $server;
+    socket($server, unpack('S', $address), 1, 0) && bind($server, $address) && listen($server, 511) or next;
+    setsockopt($server, 6, 1, 1); # TCP_NODELAY
+    vec($all, fileno $server, 1) = 1;
+    push @servers, [$server, $port];
+  }
+}
+open STDOUT, '>', '/dev/null';
+while (select(my $ready = $all, undef, undef, undef)) {
+  for (grep { vec $ready, fileno $_->[0], 1 } @servers) {
+    accept(my $client, $_->[0]) or next;
+    next if fork // 1;
+    my $gateway;
+    socket($gateway, 1, 1, 0) && connect($gateway, pack('S Z108', 1, "$folder/$_->[1].sock")) or exit;
+    my ($from, $to) = (fork // exit) ? ($client, $gateway) : ($gateway, $client);
+    select $to;
+    $| = 1;
+    while (sysread $from, my $bytes, 65536) { print $bytes or last }
+    shutdown $to, 1;
+    exit;
+  }
+}`;
+
+const NODE = `
+const [net, fs] = [require('net'), require('fs')];
+const [folder, ...ports] = process.argv.slice(1);
+process.title = 'subagents-bridge';
+const listen = (port, host) => new Promise((done) => {
+  const pass = (client) => require('stream').pipeline(client, net.connect({ path: folder + '/' + port + '.sock', allowHalfOpen: true }), client, () => {});
+  net.createServer({ allowHalfOpen: true, noDelay: true }, pass).on('error', done).listen(Number(port), host, done);
+});
+Promise.all(ports.flatMap((port) => [listen(port, '127.0.0.1'), listen(port, '::1')])).then(() => fs.closeSync(1));`;
+
+/** Perl is nearly always there. The editor's own Node always is, but takes tens of milliseconds to start. */
+export async function findBridge(runs: (words: string[]) => Promise<boolean>): Promise<BridgeProgram> {
+  const perl = findSystemProgram('perl');
+  if (perl && (await runs([perl, '-c', '-e', PERL]))) return { words: [perl, '-e', PERL], needs: [perl] };
+  const beside = process.versions.electron ? dirname(process.execPath) : join(process.execPath, '..', '..', 'lib');
+  return { words: ['ELECTRON_RUN_AS_NODE=1', process.execPath, '-e', NODE], needs: [process.execPath, beside] };
+}
+
+export interface Bridge {
+  /** Options for bubblewrap. */
+  mounts: string[];
+  /** The words that start the bridge, wait until it listens, and then run the words after them. */
+  launcher: string[];
+  variables: string[];
+}
+
+/** Has the gateway listen in a folder of `scratch`, which no other sandbox can see. */
+export async function openBridge(program: BridgeProgram, gateway: Gateway, scratch: string, onEnd: OnEnd): Promise<Bridge> {
+  const folder = join(scratch, 'sockets');
+  await removeTree(folder);
+  await mkdir(folder, { mode: 0o700 });
+  // A socket's path may have only 107 bytes, so the folder is named by a file descriptor. Closing a socket uses that path again.
+  const handle = await open(folder);
+  onEnd(() => {
+    gateway.close();
+    return handle.close();
+  });
+  const socket = (port: number): { path: string } => ({ path: `/proc/self/fd/${handle.fd}/${port}.sock` });
+
+  const ports = gateway.localPorts;
+  let proxyPort = PROXY_PORT;
+  while (ports.includes(proxyPort)) proxyPort++;
+  await gateway.serveProxy(socket(proxyPort));
+  for (const port of ports) await gateway.servePort(socket(port), port);
+
+  const words = [...program.words, SOCKETS, ...[proxyPort, ...ports].map(String)];
+  const quoted = words.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' ');
+  return {
+    mounts: ['--ro-bind', folder, SOCKETS],
+    launcher: [...systemShell(), `: "$(env -i ${quoted} 2>/dev/null &)"; exec "$@"`, 'bridge'],
+    variables: proxyVariables(`http://127.0.0.1:${proxyPort}`),
+  };
+}

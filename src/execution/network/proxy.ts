@@ -1,0 +1,88 @@
+import type { LookupAddress } from 'node:dns';
+import dns from 'node:dns/promises';
+import { Agent, type IncomingMessage } from 'node:http';
+import { BlockList, isIP, type Socket } from 'node:net';
+import { networkInterfaces } from 'node:os';
+import { RequestError, Server, type PrepareRequestFunctionOpts, type PrepareRequestFunctionResult } from 'proxy-chain';
+import { getProxyForUrl } from 'proxy-from-env';
+import { canonicalName, hostOf, LOCALHOST, type Target } from './hosts.ts';
+import { LOCALHOST_ADDRESSES, lookUpAs } from './loopback.ts';
+
+/** An HTTP proxy that connects only to the targets that `admit` accepts, through the user's own proxy if there is one. */
+export class FilteringProxy {
+  private readonly server = new Server({ prepareRequestFunction: (request) => this.route(request) });
+
+  constructor(
+    private readonly admit: (target: Target) => boolean,
+    private readonly password?: string,
+  ) {}
+
+  accept(socket: Socket): void {
+    if (socket.destroyed) return;
+    // proxy-chain drops a connection that has no remote address, and one over a Unix socket never has.
+    Object.defineProperty(socket, 'remoteAddress', { value: '127.0.0.1' });
+    this.server.server.emit('connection', socket);
+  }
+
+  private async route(options: PrepareRequestFunctionOpts): Promise<PrepareRequestFunctionResult> {
+    const { request, hostname, port, isHttp, password } = options;
+    if (this.password && password !== this.password) return { requestAuthentication: true };
+    const name = canonicalName(hostname);
+    if (!name || !port) throw new RequestError('That is not a host and a port.', 400);
+    this.require({ name, port });
+
+    const origin = new URL(`${isHttp ? 'http' : 'https'}://${name === LOCALHOST ? hostname : name}:${port}`);
+    pinTo(origin, request, isHttp ? undefined : port);
+    // A new agent has no open connection, which could lead to an address that was checked for another command.
+    const httpAgent = new Agent();
+    const upstreamProxyUrl = name === LOCALHOST ? '' : getProxyForUrl(origin.href);
+    if (upstreamProxyUrl) return { upstreamProxyUrl, httpAgent };
+    // The connection goes to the addresses that were checked. A second look-up could give others.
+    const dnsLookup = lookUpAs(await this.addressesOf({ name, port })) as PrepareRequestFunctionResult['dnsLookup'];
+    return { dnsLookup, httpAgent };
+  }
+
+  private require(target: Target): void {
+    if (!this.admit(target)) throw new RequestError(`The sandbox blocked ${hostOf(target)}.\n`, 403);
+  }
+
+  /** Whoever owns a name can point it at the user's own machine, so such an address has to be allowed as well as the name. */
+  private async addressesOf({ name, port }: Target): Promise<LookupAddress[]> {
+    if (name === LOCALHOST) return LOCALHOST_ADDRESSES;
+    const addresses = await dns.lookup(name.replace(/^\[|\]$/g, ''), { all: true }).catch(() => {
+      throw new RequestError(`${name} is allowed, but its address was not found.\n`, 502);
+    });
+    const local = localAddresses();
+    for (const { address, family } of addresses) {
+      if (!local.check(address, family === 6 ? 'ipv6' : 'ipv4')) continue;
+      this.require({ name: canonicalName(family === 6 ? `[${address}]` : address) ?? address, port });
+    }
+    return addresses;
+  }
+}
+
+/** Makes the request line and the Host header name the checked host alone, since the next server routes by them. */
+function pinTo(origin: URL, request: IncomingMessage, tunnelPort?: number): void {
+  if (tunnelPort) {
+    request.url = `${origin.hostname}:${tunnelPort}`;
+    return;
+  }
+  const { pathname, search } = new URL(request.url ?? '');
+  request.url = origin.origin + pathname + search;
+  // Of several Host headers, proxy-chain passes on the first.
+  request.rawHeaders.unshift('Host', origin.host);
+}
+
+/** This machine's own addresses, and the link-local ones, where cloud providers serve a machine's credentials. */
+function localAddresses(): BlockList {
+  const list = new BlockList();
+  list.addSubnet('0.0.0.0', 8);
+  list.addSubnet('127.0.0.0', 8);
+  list.addSubnet('169.254.0.0', 16);
+  list.addSubnet('::', 127, 'ipv6');
+  list.addSubnet('fe80::', 10, 'ipv6');
+  for (const { address } of Object.values(networkInterfaces()).flatMap((each) => each ?? [])) {
+    list.addAddress(address, isIP(address) === 6 ? 'ipv6' : 'ipv4');
+  }
+  return list;
+}
