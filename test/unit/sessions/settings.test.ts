@@ -123,9 +123,14 @@ describe('AGENTS.md', () => {
     ['AGENTS.md', `\n\n${text}\n\n`],
     ['agents.md', `\ufeff${text.replace('\n', '\r\n')}\r\n`],
     ['Agents.MD', Buffer.from(`\ufeff${text}`, 'utf16le')],
-    ['AGENTS.md', Buffer.from(text, 'latin1')],
   ] as const)('is read as people save it: %#', async ([name, content]) => {
     expect(await instructions(tempFolder({ [name]: content }))).toBe(`The project's instructions, from ${name}:\n${text}`);
+  });
+
+  test("is read in the editor's encoding", async () => {
+    const buffers = new MemoryBuffers();
+    buffers.encodings.set('AGENTS.md', 'windows1252');
+    expect(await projectInstructions(tempFolder({ 'AGENTS.md': Buffer.from(text, 'latin1') }), buffers)).toContain(text);
   });
 
   test('is left out if empty or a folder, and pointed to if too long', async () => {
