@@ -36,7 +36,7 @@ const HANDLERS: Handlers<OperationName> = {
     return { text };
   },
 
-  exportTranscript: onChild(({ store }, child) => ({ markdown: exportTranscript(child, store) })),
+  exportTranscript: onChild(async ({ store }, child) => ({ markdown: await exportTranscript(child, store) })),
   tune: onChild((core, child, { childSessionKey, ...tuning }) => tune(core, child, tuning).then(nothing)),
   limitReached: onChild(limitReached),
   extendBudget: onChild((core, child, { ownerKey, budget }) =>

@@ -7,6 +7,7 @@ import type { Logged } from '../../protocol/events.ts';
 import { fenced, inline } from '../../base/markdown.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { REASONS } from '../../protocol/reasons.ts';
+import { masker } from '../../workspace/masking/masker.ts';
 import { statusOf } from '../status.ts';
 import type { Store } from '../storage/store.ts';
 import { overlapsIn } from './review.ts';
@@ -63,9 +64,14 @@ export function summarize(child: Child, store: Store): string {
   );
 }
 
-/** The summary, then everything that was said and done. */
-export function exportTranscript(child: Child, store: Store): string {
-  return [summarize(child, store), '# Transcript', ...child.events().flatMap(eventSection)].filter(Boolean).join('\n\n') + '\n';
+/** The summary, then everything that was said and done. It is masked again, because the log keeps approved commands exact. */
+export async function exportTranscript(child: Child, store: Store): Promise<string> {
+  await masker.load();
+  const sections = child
+    .events()
+    .flatMap(eventSection)
+    .flatMap((section) => (section ? masker.mask(section) : []));
+  return [summarize(child, store), '# Transcript', ...sections].join('\n\n') + '\n';
 }
 
 function outcomeSection({ status, reason, text, changedFiles, check }: Outcome): string[] {

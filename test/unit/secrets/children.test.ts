@@ -2,8 +2,22 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { Entries } from '../../../src/editor/transcript/entries.ts';
+import { exportTranscript } from '../../../src/sessions/operations/summary.ts';
 import { marks } from '../../../src/workspace/masking/marks.ts';
-import { call, calls, DONE, edit, eventually, inOrder, key, said, setup, type Window, write } from '../../support/manager.ts';
+import {
+  answering,
+  call,
+  calls,
+  DONE,
+  edit,
+  eventually,
+  inOrder,
+  key,
+  said,
+  setup,
+  type Window,
+  write,
+} from '../../support/manager.ts';
 import type { Script, ScriptedRequest } from '../../support/scriptedModel.ts';
 import { scriptedAgent } from '../../support/acpAgent.ts';
 import { tempRepo, writeFiles } from '../../support/folders.ts';
@@ -70,6 +84,16 @@ test('files of credentials under ordinary names give nothing away to a search or
   expect(results(w)[0]!.match(PLACEHOLDER)).toHaveLength(2);
   for (const path of Object.keys(files)) expect(results(w)[1]).toMatch(new RegExp(`${path}:.*masked-secret`));
   expect(leaks(told(w, child).replaceAll('\\u0000', ''), ...values, ...lines)).toEqual([]);
+});
+
+test('an approval shows the exact command, and an export masks it', async () => {
+  const token = githubToken();
+  const w = await setup(inOrder(calls(call('run_command', { command: `echo ${token}`, access: 'unsandboxed' })), DONE));
+  const child = w.child(await answering(w, 'once').run('Task'));
+  expect(child.events().find(({ type }) => type === 'asked')).toMatchObject({ approval: { subject: `echo ${token}` } });
+  const exported = await exportTranscript(child, w.manager.store);
+  expect(exported).toMatch(/Approval requested[^]*echo \[masked-secret/);
+  expect(leaks(exported, token)).toEqual([]);
 });
 
 test('a key in the task can be written to a file, but not the key of a provider', async () => {

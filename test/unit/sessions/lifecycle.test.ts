@@ -163,6 +163,6 @@ test('the summary and the export are made without a model call, and keep foreign
   ]) {
     expect(markdown).toContain(part);
   }
-  expect(exportTranscript(w.child(child), w.manager.store)).toMatch(/# Transcript[^]*Tool error[^]*-one\n\+two/);
+  expect(await exportTranscript(w.child(child), w.manager.store)).toMatch(/# Transcript[^]*Tool error[^]*-one\n\+two/);
   expect(w.requests).toHaveLength(2);
 });

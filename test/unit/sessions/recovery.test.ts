@@ -198,7 +198,7 @@ test('a log of format 1, with every kind of event, opens whole', async () => {
     'user: Rename it.',
     'user: Your copy has ',
   ]);
-  expect(exportTranscript(child, w.manager.store)).toMatch(/Overloaded[^]*npm install[^]*Renam/);
+  expect(await exportTranscript(child, w.manager.store)).toMatch(/Overloaded[^]*npm install[^]*Renam/);
 });
 
 describe('two windows', () => {
