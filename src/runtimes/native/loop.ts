@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Fault, Models, Reply, ToolSpec } from '../../models/types.ts';
 import { systemPrompt } from './prompt.ts';
 import { Repetition } from './repetition.ts';
@@ -29,6 +30,8 @@ export async function runLoop(turn: Turn, models: Models, allowed: readonly Tool
       turn.record({ type: 'shrunk', ...cut });
     } else if (reply.calls.length) {
       const results = await runCalls(reply.calls, tools, turn);
+      // Lets the first requests of new children go out before this lead builds its own next one.
+      if (results.some(({ spawned }) => spawned)) await setImmediate();
       const ending = results.findLast((result) => result.ending)?.ending;
       if (ending && !turn.takeSteering()) return ending;
       const verdict = repetition.judge(reply.calls, results);

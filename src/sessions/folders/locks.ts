@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { existsSync, type FSWatcher, mkdirSync, readdirSync, rmSync, watch, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { connect, createServer, type Server, type Socket } from 'node:net';
-import { join } from 'node:path';
+import { join, sep } from 'node:path';
 import { Refusal } from '../../protocol/refusal.ts';
 import { isProvenDead, newAddress, processOf } from './owner.ts';
 
@@ -114,7 +114,8 @@ export class Locks {
   }
 
   private fileOf(key: string): string {
-    return join(this.dir, `${key}@${this.id}`);
+    // Every write of an event asks for this path, and `join` would cost as much as the system call that uses it.
+    return `${this.dir}${sep}${key}@${this.id}`;
   }
 
   private names(): string[] {

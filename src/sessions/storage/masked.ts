@@ -9,9 +9,10 @@ const VERBATIM = new Set(['calls', 'replay']);
 export function masked<T>(value: T): T {
   if (typeof value !== 'object' || !value) return value;
   if (Array.isArray(value)) return value.map(masked) as T;
-  const fields = Object.entries(value).map(([name, field]: [string, unknown]) => [
-    name,
-    VERBATIM.has(name) ? field : typeof field === 'string' && TEXT.has(name) ? masker.mask(field) : masked(field),
-  ]);
-  return Object.fromEntries(fields) as T;
+  const copy = { ...value } as Record<string, unknown>;
+  for (const name in copy) {
+    const field = copy[name];
+    if (!VERBATIM.has(name)) copy[name] = typeof field === 'string' && TEXT.has(name) ? masker.mask(field) : masked(field);
+  }
+  return copy as T;
 }

@@ -14,5 +14,5 @@ export { isOtherData, isStandIn, looksGenerated } from './literals.ts';
  */
 export function findCredentials(text: string, path: string, isExample: (value: string) => boolean): Span[] {
   const byContext = [...findNamed(text, path), ...findInPlaces(text)].filter((span) => !isExample(text.slice(...span)));
-  return [findTokens(text), findPrivateKeys(text), findInKubernetesSecrets(text), byContext].flat();
+  return byContext.concat(findTokens(text), findPrivateKeys(text), findInKubernetesSecrets(text));
 }

@@ -25,6 +25,8 @@ class Masker {
   private lastMasked = '';
   /** Provider keys and the values of withheld variables. */
   private readonly withheld = new Set<string>();
+  /** Those of them that are masked. Every text needs this list, so it is kept until a value is added. */
+  private distinctiveWithheld?: string[];
   /** Values that were found under a telling name, and are masked without it too, as when a failing test prints one. */
   private readonly recognised = new Set<string>();
   /** Plain words that test code and translations use as passwords. */
@@ -46,7 +48,9 @@ class Masker {
 
   /** Masks this value wherever it appears, unless it is too like ordinary text, such as the dummy key "ollama". */
   withhold(value: string | undefined): void {
+    const known = this.withheld.size;
     if (value) for (const line of value.split(/\r?\n/)) this.withheld.add(line.trim());
+    if (this.withheld.size > known) this.distinctiveWithheld = undefined;
   }
 
   /** `path` tells whether the text is a file of settings. */
@@ -80,12 +84,13 @@ class Masker {
     // Placeholders are blanked, or the rules would take them for credentials.
     const blanked = text.replace(PLACEHOLDER, (mark) => '*'.repeat(mark.length));
     const named = joined(this.rules.findCredentials(blanked, path, (value) => this.isExample(value, path)));
+    if (named.length === 0) return named;
     const values = this.distinctive(new Set(named.map((span) => text.slice(...span)))).slice(0, RECOGNISED_VALUES);
     return joined([...named, ...values.flatMap((value) => occurrences(text, value))]);
   }
 
-  withheldValues(): string[] {
-    return this.distinctive(this.withheld);
+  withheldValues(): readonly string[] {
+    return (this.distinctiveWithheld ??= this.distinctive(this.withheld));
   }
 
   /** The value behind a placeholder that was shown. A withheld value is never handed out. */

@@ -1,5 +1,5 @@
 import { isOtherData, isStandIn, looksChosen, looksGenerated } from './literals.ts';
-import type { Span } from './span.ts';
+import { matchesOf, type Span } from './span.ts';
 
 /** A password may hold an `@` of its own, so the last one before the host ends it. */
 const USER_AND_PASSWORD = /:\/\/(?<user>[^\s/:"'`<>]{0,256})(?::(?<password>[^\s/"'`]{1,512}))?@(?=[\w[${%-])/dg;
@@ -51,7 +51,7 @@ export function findInPlaces(text: string): Span[] {
 
 function findInUrls(text: string): Span[] {
   const found: Span[] = [];
-  for (const { groups: { user = '', password } = {}, indices } of text.matchAll(USER_AND_PASSWORD)) {
+  for (const { groups: { user = '', password } = {}, indices } of matchesOf(USER_AND_PASSWORD, text)) {
     const isToken =
       user.length >= 16 && looksGenerated(user) && !isStandIn(user) && (!password || /^(x|x-oauth-basic)$/.test(password));
     const isPassword = password && password !== user && !isStandIn(password);
@@ -62,7 +62,7 @@ function findInUrls(text: string): Span[] {
 }
 
 function secretsOf(pattern: RegExp, text: string, accepts: (value: string) => boolean): Span[] {
-  return [...text.matchAll(pattern)].flatMap(({ 0: match, indices }): Span[] => {
+  return matchesOf(pattern, text).flatMap(({ 0: match, indices }): Span[] => {
     const [start, end] = indices?.groups?.secret ?? [0, 0];
     // The brace that closes `${NAME:-default}` is not part of the default.
     const value = match.includes(':-') ? text.slice(start, end).replace(/\}.*/, '') : text.slice(start, end);

@@ -1,4 +1,4 @@
-import type { Span } from './span.ts';
+import { matchesOf, type Span } from './span.ts';
 
 const BOUNDARY = /-----(BEGIN|END) ?(?:[A-Z\d]{1,12} ){0,2}PRIVATE KEY(?: BLOCK)?-----/g;
 /** The `n` of an escaped line break is not part of the key. */
@@ -14,7 +14,7 @@ const MAX_KEY = 16_000;
  * Code that merely names the boundaries has no such lines beside them.
  */
 export function findPrivateKeys(text: string): Span[] {
-  const boundaries = [...text.matchAll(BOUNDARY)];
+  const boundaries = matchesOf(BOUNDARY, text);
   return boundaries.flatMap(({ 0: boundary, 1: kind, index }, order) => {
     const [before, after] = [boundaries[order - 1], boundaries[order + 1]];
     if (kind === 'BEGIN') {

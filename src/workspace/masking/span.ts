@@ -12,6 +12,11 @@ export function joined(spans: Span[]): Span[] {
   return result;
 }
 
+/** All matches of a global pattern. Most texts have none, and `search` tells that without copying the pattern as `matchAll` does. */
+export function matchesOf(pattern: RegExp, text: string): RegExpExecArray[] {
+  return text.search(pattern) === -1 ? [] : [...text.matchAll(pattern)];
+}
+
 export function occurrences(text: string, value: string): Span[] {
   const found: Span[] = [];
   for (let at = text.indexOf(value); at !== -1; at = text.indexOf(value, at + value.length)) found.push([at, at + value.length]);

@@ -1,5 +1,5 @@
 import { rules } from '@secretlint/secretlint-rule-preset-recommend';
-import type { Span } from './span.ts';
+import { matchesOf, type Span } from './span.ts';
 
 /**
  * `filter-comments` would let a comment in a file turn masking off. The others report whole URLs or files, and miss passwords
@@ -38,11 +38,11 @@ const scanners = rules
 
 /** Credentials that their own shape gives away, such as a GitHub token. */
 export function findTokens(text: string): Span[] {
-  const words = [...text.matchAll(LONG_WORD)];
+  const words = matchesOf(LONG_WORD, text);
   if (words.length === 0) return [];
   // In JSON and in string literals a token can follow a `\n`, whose `n` must not count as part of the token.
   const content = words.map(({ 0: word, index }) => (text[index - 1] === '\\' ? ` ${word.slice(1)}` : word)).join(' ');
-  const found = [...content.matchAll(OTHER_TOKENS)].map(({ 0: token, index }): Span => [index, index + token.length]);
+  const found = matchesOf(OTHER_TOKENS, content).map(({ 0: token, index }): Span => [index, index + token.length]);
   reported = found;
   for (const scanner of scanners) void scanner.file?.({ content, filePath: 'text', ext: '' } as Source);
 
