@@ -2,13 +2,13 @@ import type { Audit } from './storage/audit.ts';
 import type { Bus, Host } from './host.ts';
 import type { Scheduler } from './run/scheduler.ts';
 import type { Slots } from './run/slots.ts';
-import type { Store } from './storage/store.ts';
+import type { ChildStore } from './storage/childStore.ts';
 
 /** The parts that the operations work on. */
 export interface Core {
   readonly host: Host;
   readonly bus: Bus;
-  readonly store: Store;
+  readonly store: ChildStore;
   readonly scheduler: Scheduler;
   readonly slots: Slots;
   readonly audit: Audit;

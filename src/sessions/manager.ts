@@ -8,14 +8,14 @@ import type { Bus, Host } from './host.ts';
 import { finishDeletion } from './operations/lifecycle.ts';
 import { Scheduler } from './run/scheduler.ts';
 import { Slots } from './run/slots.ts';
-import { Store } from './storage/store.ts';
+import { ChildStore } from './storage/childStore.ts';
 import { wakeLeads } from './leads/waking.ts';
 import { masker } from '../workspace/masking/masker.ts';
 
 /** Builds the parts of the sessions layer, starts them and stops them. */
 export class Manager implements Core {
   readonly bus: Bus = new EventEmitter();
-  readonly store: Store;
+  readonly store: ChildStore;
   readonly scheduler: Scheduler;
   readonly slots: Slots;
   readonly audit: Audit;
@@ -27,7 +27,7 @@ export class Manager implements Core {
     masker.keepKeyIn(join(host.storeDir, 'placeholders.key'));
     this.bus.setMaxListeners(0);
     this.audit = new Audit(host.auditFile, this.bus);
-    this.store = new Store(host, this.bus, (...deletion) => finishDeletion(this, ...deletion));
+    this.store = new ChildStore(host, this.bus, (...deletion) => finishDeletion(this, ...deletion));
     this.slots = new Slots(() => host.settings().maxConcurrentRuns);
     this.scheduler = new Scheduler(host, this.store, async (...run) => (await import('./run/run.ts')).carryOut(this, ...run));
     this.eviction = new Eviction(host, this.bus, this.scheduler, this.audit);

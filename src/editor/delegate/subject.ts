@@ -4,7 +4,7 @@ import { fenced } from '../../base/markdown.ts';
 import { plural } from '../../base/plural.ts';
 import type { Attachment } from '../../protocol/schemas.ts';
 import { folderOf, pathIn, workingFolder } from '../host/folders.ts';
-import { clip, marks } from '../../workspace/masking/marks.ts';
+import { cutWithMark, marks } from '../../workspace/masking/marks.ts';
 import { masker } from '../../workspace/masking/masker.ts';
 
 const AROUND_LINES = 25;
@@ -96,7 +96,7 @@ function diagnosticsIn(uri: vscode.Uri, range: vscode.Range): string | false {
     .slice(0, DIAGNOSTICS)
     .map(
       ({ range: { start }, severity, message, source }) =>
-        `- line ${start.line + 1}, ${vscode.DiagnosticSeverity[severity].toLowerCase()}${source ? ` (${source})` : ''}: ${clip(masker.mask(message), 500)}`,
+        `- line ${start.line + 1}, ${vscode.DiagnosticSeverity[severity].toLowerCase()}${source ? ` (${source})` : ''}: ${cutWithMark(masker.mask(message), 500)}`,
     );
   return lines.length > 0 && `The editor reports:\n${lines.join('\n')}`;
 }

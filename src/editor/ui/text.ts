@@ -1,3 +1,5 @@
+import { clip } from '../../base/text.ts';
+
 /**
  * Untrusted text as one short line for a notification, picker or label. Those places turn `[a](command:b)` into a link and
  * `$(name)` into an icon, so a zero-width space breaks both forms.
@@ -7,5 +9,5 @@ export function plain(text: string, limit = 400): string {
     .slice(0, limit * 4)
     .replace(/\s+/g, ' ')
     .trim();
-  return (line.length > limit ? `${line.slice(0, limit - 1).toWellFormed()}…` : line).replace(/([\]$])\(/g, '$1\u200b(');
+  return clip(line, limit).replace(/([\]$])\(/g, '$1\u200b(');
 }

@@ -3,10 +3,10 @@ import type { ChildView } from '../../protocol/view.ts';
 import { spendOf } from '../policy/budget.ts';
 import { needsUser, statusOf } from '../status.ts';
 import type { Child } from '../storage/child.ts';
-import type { Store } from '../storage/store.ts';
+import type { ChildStore } from '../storage/childStore.ts';
 
 /** The child as readers see it. The parts of its state that later events change in place are copied. */
-export function viewOf(child: Child, store: Store): ChildView {
+export function viewOf(child: Child, store: ChildStore): ChildView {
   const { state, live } = child;
   const { runs, standing, spawned, reported, inherited, heirTo, ...shown } = state;
   const { phase, text } = statusOf(child);

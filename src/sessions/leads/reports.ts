@@ -3,14 +3,14 @@ import type { Child } from '../storage/child.ts';
 import type { LeadReport } from '../../protocol/events.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import type { ChildState } from '../../protocol/state.ts';
-import type { Store } from '../storage/store.ts';
+import type { ChildStore } from '../storage/childStore.ts';
 import { marks } from '../../workspace/masking/marks.ts';
 
 const TEXT_CHARS = 8_000;
 const FILES = 100;
 
 /** What a lead has not yet been told about its children. It is derived from the logs, so a reload neither loses nor repeats a report. */
-export function pendingReports(lead: Child, store: Store): LeadReport[] {
+export function pendingReports(lead: Child, store: ChildStore): LeadReport[] {
   return notYetReported(lead, [...lead.state.inherited, ...store.childrenOf(lead).flatMap(reportsOn)]);
 }
 

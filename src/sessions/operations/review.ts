@@ -4,7 +4,7 @@ import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
 import { logStanding } from '../storage/recovery.ts';
 import { Refusal } from '../../protocol/refusal.ts';
-import type { Store } from '../storage/store.ts';
+import type { ChildStore } from '../storage/childStore.ts';
 
 export async function applyChanges(core: Core, child: Child, files?: string[]): Promise<ApplyResult> {
   return review(core, child, async () => {
@@ -49,12 +49,12 @@ async function review<T>({ scheduler }: Core, child: Child, work: () => Promise<
   });
 }
 
-export function overlapsIn(store: Store): Overlaps {
+export function overlapsIn(store: ChildStore): Overlaps {
   return new Overlaps(store.all().map(({ state }) => state));
 }
 
 /** Other children that change the same or neighbouring lines, so that applying this child will make them conflict. */
-export async function clashesOf(child: Child, store: Store): Promise<{ key: string; label: string; path: string }[]> {
+export async function clashesOf(child: Child, store: ChildStore): Promise<{ key: string; label: string; path: string }[]> {
   const clashes = [];
   const overlaps = overlapsIn(store).of(child.state);
   for (const { other, paths } of overlaps.map((overlap) => ({ ...overlap, other: store.get(overlap.other.key) }))) {

@@ -6,7 +6,7 @@ import type { Core } from '../core.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Attachment, SpawnRequest } from '../../protocol/schemas.ts';
 import { nextRunId, runInFlight } from '../../protocol/state.ts';
-import { newId } from '../storage/store.ts';
+import { newId } from '../storage/childStore.ts';
 import { masker } from '../../workspace/masking/masker.ts';
 
 /** Starts a child, or finds the one that the same request has already started. Throws a `Refusal` otherwise. */

@@ -9,13 +9,13 @@ import type { Outcome } from '../../protocol/outcome.ts';
 import { REASONS } from '../../protocol/reasons.ts';
 import { masker } from '../../workspace/masking/masker.ts';
 import { statusOf } from '../status.ts';
-import type { Store } from '../storage/store.ts';
+import type { ChildStore } from '../storage/childStore.ts';
 import { overlapsIn } from './review.ts';
 
 const SHOWN_ERRORS = 10;
 
 /** A child's story in Markdown, made from its log alone. */
-export function summarize(child: Child, store: Store): string {
+export function summarize(child: Child, store: ChildStore): string {
   const { state } = child;
   const view = viewOf(child, store);
   const events = child.events();
@@ -65,7 +65,7 @@ export function summarize(child: Child, store: Store): string {
 }
 
 /** The summary, then everything that was said and done. It is masked again, because the log keeps approved commands exact. */
-export async function exportTranscript(child: Child, store: Store): Promise<string> {
+export async function exportTranscript(child: Child, store: ChildStore): Promise<string> {
   await masker.load();
   const sections = child
     .events()

@@ -10,7 +10,7 @@ import { type NamedAgent, readNamedAgents } from '../agents/namedAgents.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Attachment, SpawnRequest } from '../../protocol/schemas.ts';
 import type { Settings } from '../../protocol/settings.ts';
-import { newId } from '../storage/store.ts';
+import { newId } from '../storage/childStore.ts';
 import { permitted, PROFILES, toolsFor } from './toolPolicy.ts';
 import { CONTEXT_CHARS, masker } from '../../workspace/masking/masker.ts';
 

@@ -1,10 +1,10 @@
 import type { Child } from '../storage/child.ts';
 import type { Spend } from '../../protocol/events.ts';
 import { addSpend } from '../../protocol/state.ts';
-import type { Store } from '../storage/store.ts';
+import type { ChildStore } from '../storage/childStore.ts';
 
 /** A parent's spend includes its children's. */
-export function spendOf(child: Child, store: Store): Spend {
+export function spendOf(child: Child, store: ChildStore): Spend {
   return store.childrenOf(child).reduce((sum, { state }) => addSpend(sum, state.spend), child.state.spend);
 }
 
@@ -17,7 +17,7 @@ export interface Overrun {
 }
 
 /** Which budget forbids another request in the child's turn number `turn`, if any does. */
-export function overrun(child: Child, store: Store, turn = 0): Overrun | undefined {
+export function overrun(child: Child, store: ChildStore, turn = 0): Overrun | undefined {
   const { maxTurns } = child.state.budget;
   if (turn > maxTurns)
     return { owner: child, text: `The budget of ${maxTurns} ${maxTurns === 1 ? 'turn' : 'turns'} is used up.` };

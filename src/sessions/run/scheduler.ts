@@ -6,7 +6,7 @@ import type { Host } from '../host.ts';
 import { interruption, Stop } from './outcome.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import { nextRunId, openRuns, type RunState } from '../../protocol/state.ts';
-import type { Store } from '../storage/store.ts';
+import type { ChildStore } from '../storage/childStore.ts';
 
 export const QUEUE_LENGTH = 100;
 
@@ -29,7 +29,7 @@ export class Scheduler {
 
   constructor(
     private readonly host: Host,
-    private readonly store: Store,
+    private readonly store: ChildStore,
     private readonly carryOut: CarryOut,
   ) {}
 

@@ -1,4 +1,4 @@
-import { clip } from '../masking/marks.ts';
+import { cutWithMark } from '../masking/marks.ts';
 import { MAX_SHOWN_LINE } from '../limits.ts';
 
 /** Each line keeps its ending. */
@@ -14,5 +14,5 @@ export function splitLines(text: string): string[] {
 
 /** A line without its ending, cut to a length fit for display. */
 export function shown(line: string): string {
-  return clip(line.replace(/\r?\n$/, ''), MAX_SHOWN_LINE);
+  return cutWithMark(line.replace(/\r?\n$/, ''), MAX_SHOWN_LINE);
 }

@@ -46,7 +46,7 @@ export function hasMark(text: string): boolean {
 }
 
 /** The first `limit` characters, with a mark for the rest. A placeholder is kept whole. */
-export function clip(text: string, limit: number): string {
+export function cutWithMark(text: string, limit: number): string {
   if (text.length <= limit) return text;
   const length = secret('').length + ID_LENGTH;
   const from = Math.max(limit - length + 1, 0);

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { described } from '../../../base/validation.ts';
 import { defineTool } from './tool.ts';
-import { clip, marks } from '../../../workspace/masking/marks.ts';
+import { cutWithMark, marks } from '../../../workspace/masking/marks.ts';
 
 const READ_CHARS = 40_000;
 const LINE_CHARS = 2_000;
@@ -63,12 +63,12 @@ function excerpt(text: string, first: number, last = Infinity, skipped = 0): str
   if (first > total || last < first) return marks.noSuchLines(total);
   if (skipped > 0) {
     const line = lines[first - 1] ?? '';
-    return marks.earlierCharacters(Math.min(skipped, line.length)) + clip(line.slice(skipped), READ_CHARS).toWellFormed();
+    return marks.earlierCharacters(Math.min(skipped, line.length)) + cutWithMark(line.slice(skipped), READ_CHARS).toWellFormed();
   }
   const shown: string[] = [];
   let size = 0;
   for (const whole of lines.slice(first - 1, last)) {
-    const kept = text.length > READ_CHARS ? clip(whole, LINE_CHARS) : whole;
+    const kept = text.length > READ_CHARS ? cutWithMark(whole, LINE_CHARS) : whole;
     if ((size += kept.length + 1) > READ_CHARS + 1) break;
     shown.push(kept);
   }

@@ -16,7 +16,7 @@ export function newId(): string {
 }
 
 /** The children of all open folders. */
-export class Store {
+export class ChildStore {
   /** By directory. The store of a folder that was closed stays until its last run has ended. */
   private readonly stores = new Map<string, FolderStore>();
   /** The store directory of each path. It is looked up again when `glance` shows that another folder has taken the path. */
@@ -38,8 +38,7 @@ export class Store {
 
   /** Oldest first. */
   all(): Child[] {
-    const children = [...this.stores.values()].flatMap((store) => [...store.children.values()]);
-    return this.stores.size > 1 ? children.sort((a, b) => a.state.createdAt - b.state.createdAt) : children;
+    return this.matching(() => true);
   }
 
   find(key: string | undefined): Child | undefined {
@@ -55,7 +54,7 @@ export class Store {
   }
 
   childrenOf(parent: Child): Child[] {
-    return parent.state.role === 'child' ? [] : this.all().filter((child) => child.state.parentKey === parent.key);
+    return parent.state.role === 'child' ? [] : this.matching(({ state }) => state.parentKey === parent.key);
   }
 
   /** Where all that a folder owns is kept. */
@@ -117,6 +116,13 @@ export class Store {
     this.closed = true;
     await this.changes.onIdle();
     await Promise.all([...this.stores.values()].map((store) => store.close()));
+  }
+
+  /** Oldest first. The budget check of each step comes here, so it builds no list but its result. */
+  private matching(accepts: (child: Child) => boolean): Child[] {
+    const found: Child[] = [];
+    for (const { children } of this.stores.values()) for (const child of children.values()) if (accepts(child)) found.push(child);
+    return this.stores.size > 1 ? found.sort((a, b) => a.state.createdAt - b.state.createdAt) : found;
   }
 
   private storeOf(folder: string): FolderStore {
