@@ -1,17 +1,14 @@
 import { join, resolve } from 'node:path';
-import PQueue from 'p-queue';
 import { adoptSnapshots, tookSnapshots } from './snapshot/adopt.ts';
 import { collect } from './snapshot/collect.ts';
 import { Copy, type Shared } from './copy/copy.ts';
 import { directoryName } from './fs/disk.ts';
 import { Git } from './snapshot/git.ts';
+import { type FolderLock, FolderQueue } from './merge/folderQueue.ts';
 import { Matcher } from './editing/matcher.ts';
 import { SnapshotStore } from './snapshot/snapshotStore.ts';
 import type { PrivateCopy } from './types.ts';
 import type { Buffers } from './buffers.ts';
-
-/** Open folders may lie inside one another, so they take turns too. */
-const applies = new PQueue({ concurrency: 1 });
 
 /** One folder's snapshots and private copies, kept in a directory that several windows may share. */
 export class Workspace {
@@ -27,7 +24,12 @@ export class Workspace {
   constructor(storeDir: string, buffers: Buffers, gitPath: () => string = () => 'git') {
     this.storage = resolve(storeDir);
     this.git = new Git(gitPath);
-    this.shared = { buffers, matcher: new Matcher(), applies };
+    this.shared = { buffers, matcher: new Matcher(), userFiles: new FolderQueue() };
+  }
+
+  /** From now on, every change to the user's files is made under this lock, which other windows share. */
+  useLock(lock: FolderLock): void {
+    this.shared.userFiles.lock = lock;
   }
 
   /** A copy of what the user sees now. `selected` files are in it even if they are ignored, secret or untitled. */

@@ -14,6 +14,7 @@ import { Log } from '../storage/log.ts';
 import { needsRecovery } from '../storage/recovery.ts';
 import { checked } from '../storage/shape.ts';
 import { type ChildState, fold } from '../../protocol/state.ts';
+import { folderLock, USER_FILES } from './folderLock.ts';
 import { Locks, PRESENCE } from './locks.ts';
 import { StateIndex, type States } from './stateIndex.ts';
 
@@ -56,6 +57,7 @@ export class FolderStore {
     this.logs = join(directory, 'children');
     this.index = new StateIndex(directory);
     this.locks = new Locks(join(directory, 'locks'), (key) => this.syncSoon(key));
+    workspace.useLock(folderLock(this.locks));
   }
 
   /** Reads the children, and resolves to the keys of those with unfinished work. */
@@ -204,6 +206,7 @@ export class FolderStore {
   private async sync(key: string): Promise<void> {
     try {
       const elsewhere = await this.locks.heldElsewhere(key);
+      if (key === USER_FILES) return;
       if (key !== PRESENCE) await this.catchUp(key);
       else if (!elsewhere) this.sweep();
     } catch (error) {

@@ -19,7 +19,7 @@ export const BROUGHT = 'brought';
 /** Larger files are read one at a time, to bound memory. */
 const LARGE_FILE_BYTES = 1024 * 1024;
 
-/** Undefined while the file is so new that another write could still get the same times. */
+/** A value that changes whenever the file does. Undefined while the file is so new that another write could get the same times. */
 function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string | undefined {
   const grain = ctimeMs % 1000 === 0 ? 2000 : 50;
   return Date.now() - ctimeMs > grain ? [ino, size, mtimeMs, ctimeMs].join() : undefined;
@@ -194,7 +194,7 @@ export class Capture {
     return ignored.filter((path) => moved.has(path) || names.delete(basename(path)));
   }
 
-  /** The user's rules always hold. The child's own `.gitignore` files can only leave out more. */
+  /** The new files that are not ignored. The user's rules always hold. The child's own `.gitignore` files can only leave out more. */
   private async worthKeeping(created: string[], present: Set<string>, isOwn: (path: string) => boolean): Promise<string[]> {
     const { base, scratch, store } = this.record;
     const hidden = await store.rules.hidden(created, (path) => isSecret(path) && !isOwn(path));

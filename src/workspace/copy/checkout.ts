@@ -13,7 +13,7 @@ export const [CHECKOUT, TRIALS, TRASH] = ['w', 'b', 't'];
 /** The commands' temporary folder, in the copy's scratch directory. */
 export const TEMP = 'temp';
 
-/** The folder's path from its repository's name down, so that relative paths to what lies around it can be made to work. */
+/** Where the folder goes in the checkout, such as `repo/packages/app`. Keeping its depth lets paths such as `../..` work. */
 function placeOf(folder: string): string {
   let top = folder;
   while (!statOf(join(top, '.git')) && dirname(top) !== top) top = dirname(top);
@@ -24,7 +24,7 @@ function placeOf(folder: string): string {
 export async function removeCheckout(directory: string): Promise<void> {
   const [top, trash] = [join(directory, CHECKOUT), join(directory, TRASH)];
   await removeTree(trash);
-  // Renamed first: a checkout is then either whole or gone, and half a removal is never taken for the child's deletions.
+  // It is renamed first. Otherwise, after a crash midway, the files that were already gone would count as the child's deletions.
   if (statOf(top)) await rename(top, trash);
   for (const part of [trash, join(directory, 'scratch')]) await removeTree(part);
 }
@@ -93,7 +93,7 @@ export class Checkout {
       this.changes.recorded(stamps);
       return leftOut;
     } catch (error) {
-      // Half a capture is of no use, and may be what filled the disk.
+      // The files that the failed capture stored are of no use, and may be what filled the disk.
       await record.removeUnusedBlobs();
       throw error;
     }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { basename, dirname, join } from 'node:path';
-import type PQueue from 'p-queue';
+import type { FolderQueue } from '../merge/folderQueue.ts';
 import { apply, conflictAt, noticeSaves, resolveConflict, undoApply } from '../merge/apply.ts';
 import { discard, listChanges, touchedLines } from './changes.ts';
 import { TRIALS } from './checkout.ts';
@@ -25,8 +25,7 @@ import type { IgnoreRules } from '../snapshot/ignoreRules.ts';
 export interface Shared {
   buffers: Buffers;
   matcher: Matcher;
-  /** One apply at a time. */
-  applies: PQueue;
+  userFiles: FolderQueue;
 }
 
 /** A child's files. Each operation is a function of the copy's record, run through the copy's queue. */
@@ -43,7 +42,7 @@ export class Copy implements PrivateCopy {
   ) {
     this.folder = store.folder;
     this.scratch = join(directory, 'scratch');
-    this.queue = new CopyQueue(store, directory);
+    this.queue = new CopyQueue(store, directory, shared.userFiles);
   }
 
   begin(selected: string[]): void {
@@ -121,11 +120,11 @@ export class Copy implements PrivateCopy {
   }
 
   apply(paths?: string[]): Promise<ApplyResult> {
-    return this.queue.useAlone((record) => this.shared.applies.add(() => apply(record, paths)));
+    return this.queue.useAlone((record) => this.shared.userFiles.write(() => apply(record, paths)));
   }
 
   undoApply(): Promise<ApplyResult> {
-    return this.queue.useAlone((record) => this.shared.applies.add(() => undoApply(record)));
+    return this.queue.useAlone((record) => this.shared.userFiles.write(() => undoApply(record)));
   }
 
   discard(paths?: string[]): Promise<void> {

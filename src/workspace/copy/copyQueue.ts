@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import PQueue from 'p-queue';
 import { abortable } from '../../base/async.ts';
 import type { UnsavedBuffer } from '../buffers.ts';
+import type { FolderQueue } from '../merge/folderQueue.ts';
 import { removeTree } from '../fs/disk.ts';
 import type { SnapshotStore } from '../snapshot/snapshotStore.ts';
 import type { View } from '../snapshot/view.ts';
@@ -14,7 +15,7 @@ import { seenBase } from './refresh.ts';
 /** What the user saw at one moment. */
 interface UserSnapshot {
   unsaved: UnsavedBuffer[];
-  tree: Promise<string>;
+  tree: string;
 }
 
 type Operation<T> = (record: CopyRecord, checkout: Checkout) => T | Promise<T>;
@@ -24,17 +25,18 @@ export class CopyQueue {
   private readonly queue = new PQueue({ concurrency: 1 });
   private loaded?: { record: CopyRecord; checkout: Checkout };
   /** Set from creation until the first snapshot is stored. */
-  private fresh?: { selected: string[]; snapshot?: UserSnapshot };
+  private fresh?: { selected: string[]; snapshot?: Promise<UserSnapshot> };
   private storing: Promise<unknown> = Promise.resolve();
   private destroyed = false;
-  /** A program may be at work in the checkout, so its open journal is no sign of a crash. */
+  /** True while a program may be running in the checkout. The journal's open entry is then expected, and is not repaired. */
   checkoutInUse = false;
-  /** Ends the waits for a snapshot. */
+  /** When it aborts, operations stop waiting for a snapshot. */
   signal?: AbortSignal;
 
   constructor(
     private readonly store: SnapshotStore,
     private readonly directory: string,
+    private readonly userFiles: FolderQueue,
   ) {}
 
   /** Takes the base from what the user sees now. A failure is left for the first use, which tries again. */
@@ -43,7 +45,7 @@ export class CopyQueue {
     this.fresh = { selected, snapshot };
     const remember = async (): Promise<void> => (await CopyRecord.open(this.store, this.directory, this.blank())).save({});
     if (selected.length > 0) this.queue.add(remember).catch(() => undefined);
-    this.storing = snapshot.tree
+    this.storing = snapshot
       .then(() => this.use(() => undefined))
       .catch(() => {
         if (this.fresh?.snapshot === snapshot) this.fresh.snapshot = undefined;
@@ -62,7 +64,7 @@ export class CopyQueue {
   release(): Promise<void> {
     this.endCheckoutUse();
     return this.enqueue(async () => {
-      // What can be made again goes first, so that a full disk has room for the work that is still to be captured.
+      // Throwaway files are removed first, so that a full disk has room for work that is still to be captured.
       for (const part of [join(this.directory, 'scratch', TEMP), join(this.directory, TRIALS)]) await removeTree(part);
       const data = await readRecordData(this.directory);
       if (data?.journal) await this.repaired();
@@ -90,13 +92,21 @@ export class CopyQueue {
     await this.queue.onIdle();
   }
 
-  takeSnapshot(): UserSnapshot {
-    return { unsaved: this.store.buffers.unsaved(this.store.folder), tree: this.store.snapshot() };
+  takeSnapshot(): Promise<UserSnapshot> {
+    const { store } = this;
+    const snapshot = this.userFiles.read(async () => ({
+      unsaved: store.buffers.unsaved(store.folder),
+      tree: await store.snapshot(),
+    }));
+    // The caller may wait for it only later, and gets the failure then.
+    snapshot.catch(() => undefined);
+    return snapshot;
   }
 
   /** The files that the user sees, by default now. */
-  async seen(record: CopyRecord, { tree, unsaved }: UserSnapshot = this.takeSnapshot()): Promise<View> {
-    return abortable(seenBase(record, await abortable(tree, this.signal), unsaved), this.signal);
+  async seen(record: CopyRecord, snapshot = this.takeSnapshot()): Promise<View> {
+    const { tree, unsaved } = await abortable(snapshot, this.signal);
+    return abortable(seenBase(record, tree, unsaved), this.signal);
   }
 
   /** Like `use`, but without waiting for a first snapshot: a copy that has none yet has no changes either. */
@@ -132,14 +142,15 @@ export class CopyQueue {
     return this.use(operation);
   }
 
-  /** Leaves the journal alone: in a window that does not hold the child, it may describe work that is still going on. */
+  /** Like `use`, but repairs nothing, so any window may call it. An open journal may be another window's work in progress. */
   peek<T>(operation: Operation<T>): Promise<T> {
     return this.enqueue(() => this.load().then(({ record, checkout }) => operation(record, checkout)));
   }
 
   private async repaired(): Promise<{ record: CopyRecord; checkout: Checkout }> {
     const loaded = await this.load();
-    if (!this.checkoutInUse) await settleJournal(loaded.record, loaded.checkout);
+    const settle = (): Promise<void> => settleJournal(loaded.record, loaded.checkout);
+    if (!this.checkoutInUse) await (loaded.record.data.journal?.kind === 'folder' ? this.userFiles.write(settle) : settle());
     return loaded;
   }
 

@@ -67,7 +67,7 @@ export interface RecordData {
   journal?: Journal;
 }
 
-/** Unlike a damaged record, this one still needs its snapshot. */
+/** The record was written by a newer release. It is not damaged, so the snapshots that it uses must be kept. */
 export class NewerFormat extends WorkspaceError {}
 
 /**
@@ -155,7 +155,7 @@ export class CopyRecord {
     return entry;
   }
 
-  /** Makes an entry independent of the snapshot that it came from. */
+  /** Copies an entry's bytes into this copy's directory, so that they outlive the snapshot that they came from. */
   async own(entry: Entry | null): Promise<Entry | null> {
     return entry && !this.owned.has(idOf(entry)) ? this.keep(await this.content(entry)) : entry;
   }
@@ -200,7 +200,7 @@ export class CopyRecord {
     const named = new Set(entries.map((entry) => entry && idOf(entry)));
     const unused = [...this.owned].filter((id) => !named.has(id));
     for (const id of unused) this.owned.delete(id);
-    // One that stays is found again when the record is next opened.
+    // A file that cannot be removed now is tried again after the record is next opened.
     await overlapped(unused, (id) => rm(join(this.blobs, id), { force: true }).catch(() => undefined));
   }
 

@@ -4,7 +4,7 @@ import type { CopyRecord } from './copyRecord.ts';
 
 /**
  * The change of several files that is under way. It is saved in the copy's record before the first file changes, and the
- * one write that records the result also clears it. So a record without a journal always tells the truth about the disk,
+ * one write that records the result also clears it. So a record without a journal always matches the disk,
  * and a record with one says exactly what to repair.
  */
 export type Journal =

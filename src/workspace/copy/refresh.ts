@@ -11,6 +11,7 @@ import type { UnsavedBuffer } from '../buffers.ts';
 import { realPath, UserFiles } from '../merge/userFiles.ts';
 import { type Content, type Entry, entryOf, same } from '../snapshot/content.ts';
 import { appliedOf } from '../merge/apply.ts';
+import { restated } from '../merge/restate.ts';
 import { isSecret } from '../snapshot/secrets.ts';
 import type { View } from '../snapshot/view.ts';
 
@@ -70,7 +71,9 @@ export async function refresh(
 
   const child: Layer = [];
   const conflicts: RedoChange[] = [];
-  const absorbed: FileChange[] = [];
+  /** Changes that the user's files have in part. They get a base without that part. */
+  const shared: FileChange[] = [];
+  const unmoved = new Set<string>();
   const take = async (merged: FileChange<Content | undefined>): Promise<Entry | null> => {
     const after = await record.keep(merged.after);
     child.push(...sideOf({ ...merged, before: null, after }, 'after'));
@@ -80,7 +83,12 @@ export async function refresh(
   await paced(changes, async (change) => {
     const contents = await record.contents(change);
     const merged = await mergeChange(record, contents, look);
-    if (merged !== CONFLICT) return (await keepsChange(record, contents, merged)) ? take(merged) : absorbed.push(change);
+    if (merged !== CONFLICT) {
+      if (await keepsChange(record, contents, merged)) return take(merged);
+      const whole = await restated(record, change, seen);
+      if (whole.after === change.after) for (const path of pathsOf([change])) unmoved.add(path);
+      return shared.push(whole);
+    }
     if (onConflict === 'keep') return conflicts.push(change);
 
     // Only the lines that conflict become the user's. The child keeps the rest of its work, and is shown what it lost.
@@ -94,17 +102,16 @@ export async function refresh(
     return conflicts.push({ ...change, given: byLine ? await take(given) : undefined });
   });
 
-  for (const change of [...conflicts, ...absorbed]) await Promise.all([record.own(change.before), record.own(change.after)]);
-  const unmoved = new Set(pathsOf(absorbed));
+  for (const change of [...conflicts, ...shared]) await Promise.all([record.own(change.before), record.own(change.after)]);
   const moved = (await seen.differences(record.base)).filter((path) => !unmoved.has(path));
   const [kept, setAside] = onConflict === 'keep' ? [conflicts, undefined] : [[], conflicts];
-  await commitKeeping(record, seen, child, [...kept, ...absorbed], { moves: movesOf(changes), dropped: setAside });
+  await commitKeeping(record, seen, child, [...kept, ...shared], { moves: movesOf(changes), dropped: setAside });
   return { moved, conflicts: conflicts.map((change) => change.path), dropped };
 }
 
 /**
- * Whether all of a change is still a change once it is merged onto the user's files. It is not if those files happen to have
- * some of it, as a branch without a file has the child's deletion of it. That part would be missing back on the first branch.
+ * Whether a change is still whole after a merge onto the user's files. It shrinks if they already have part of it: on a branch
+ * without some file, the child's deletion of that file would vanish, and be missing once the user switched back.
  */
 async function keepsChange(
   record: CopyRecord,
@@ -132,7 +139,7 @@ export async function restoreDropped(record: CopyRecord): Promise<string[]> {
   return undone.map((change) => change.path);
 }
 
-/** Commits the child's files over `seen`, with the `kept` changes still on the base that they were made on. */
+/** Commits the child's files over `seen`, but for the files of the `kept` changes, whose base is their own `before`. */
 async function commitKeeping(
   record: CopyRecord,
   seen: View,

@@ -1,5 +1,6 @@
 import { overlapped, paced } from '../../base/async.ts';
-import { appliedOf, baseWithout } from '../merge/apply.ts';
+import { appliedOf } from '../merge/apply.ts';
+import { baseWithout } from '../merge/restate.ts';
 import { CONFLICT, mergeChange } from '../merge/merge.ts';
 import type { Entry } from '../snapshot/content.ts';
 import type { View } from '../snapshot/view.ts';

@@ -1,11 +1,11 @@
-import { overlapped, paced } from '../../base/async.ts';
-import { movesOf, pathsOf, pendingChanges, sideOf } from '../copy/changes.ts';
-import type { Layer, CopyRecord, FileChange, RecordData, UnsavedChange } from '../copy/copyRecord.ts';
+import { overlapped } from '../../base/async.ts';
+import { movesOf, pathsOf, pendingChanges, reversed, sideOf } from '../copy/changes.ts';
+import type { CopyRecord, FileChange, RecordData, UnsavedChange } from '../copy/copyRecord.ts';
 import { entryOf, idOf, LINK, PLAIN } from '../snapshot/content.ts';
-import type { View } from '../snapshot/view.ts';
 import type { ApplyResult, Conflict, Direction } from '../types.ts';
 import { deliver } from './deliver.ts';
 import { CONFLICT, conflictKey, merge } from './merge.ts';
+import { baseWithout, pendingAgain } from './restate.ts';
 import { UserFiles } from './userFiles.ts';
 
 export async function apply(record: CopyRecord, paths?: string[]): Promise<ApplyResult> {
@@ -41,7 +41,8 @@ export async function undoApply(record: CopyRecord): Promise<ApplyResult> {
   const conflicts = await deliver(record, undo.written.map(reversed), async ({ written }) => {
     const undone = new Set(undo.written.map(identity));
     files = pathsOf(written);
-    await record.commit(await baseWithout(record, record.base, undo.pending), record.files, {
+    const again = await pendingAgain(record, undo.pending);
+    await record.commit(again.base, again.files, {
       journal: undefined,
       resolved: undefined,
       undo: undefined,
@@ -119,19 +120,4 @@ export function appliedOf({ applied, undo }: RecordData): FileChange[][] {
 
 function identity({ path, before, after }: FileChange): string {
   return [path, before, after].join('\0');
-}
-
-function reversed({ path, from, before, after }: FileChange): FileChange {
-  return { path: from ?? path, from: from === undefined ? undefined : path, before: after, after: before };
-}
-
-/** The base without some applied changes. After a refresh the base also holds the user's later work, which stays in it. */
-export async function baseWithout(record: CopyRecord, base: View, changes: FileChange[]): Promise<View> {
-  const layer: Layer = [];
-  await paced(changes, async (change) => {
-    const { before, after } = await record.contents(change);
-    const merged = await merge(record, [after, await record.content(await base.get(change.path)), before]);
-    layer.push(...sideOf({ ...change, before: merged === CONFLICT ? change.before : await record.keep(merged) }, 'before'));
-  });
-  return base.with(layer);
 }

@@ -99,3 +99,23 @@ test('applied work is not news, and can still be undone after a refresh', async 
   await copy.apply();
   expect(disk('a.txt')).toBe('one\ntwo\nadded\nthree\nfour\ntyped\n');
 });
+
+test.for([
+  ['lacks the change', LINES],
+  ['has other lines there', LINES.replace('two', 'other')],
+  ['lacks the file', undefined],
+])('Undo makes a change pending again after a follow-up on a branch that %s', async ([, other]) => {
+  const { folder, spawn, disk } = setup(tempFolder({ 'a.txt': LINES }));
+  const copy = spawn();
+  await copy.edit('a.txt', swap('two', 'child'));
+  await copy.apply();
+  const applied = disk('a.txt');
+  if (other) writeFiles(folder, { 'a.txt': other });
+  else rmSync(join(folder, 'a.txt'));
+  await copy.refresh('keep');
+  writeFiles(folder, { 'a.txt': applied });
+  await copy.undoApply();
+  expect(disk('a.txt')).toBe(LINES);
+  await copy.apply();
+  expect(disk('a.txt')).toBe(applied);
+});
