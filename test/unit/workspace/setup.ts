@@ -23,10 +23,18 @@ export function setup(folder: string, gitPath?: () => string) {
 }
 
 /** Every regular file under a directory, with its bytes as Latin-1. */
-export function contentsOf(directory: string) {
+export function contentsOf(directory: string): Record<string, string> {
   const files = readdirSync(directory, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   const paths = files.map((entry) => join(entry.parentPath, entry.name));
-  return Object.fromEntries(paths.map((path) => [relative(directory, path).replaceAll('\\', '/'), readFileSync(path, 'latin1')]));
+  try {
+    return Object.fromEntries(
+      paths.map((path) => [relative(directory, path).replaceAll('\\', '/'), readFileSync(path, 'latin1')]),
+    );
+  } catch (error) {
+    // A window that has just opened may rename its index between the listing and the read.
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return contentsOf(directory);
+    throw error;
+  }
 }
 
 export function swap(oldText: string, newText: string) {

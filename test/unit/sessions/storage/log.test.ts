@@ -1,0 +1,69 @@
+import { appendFileSync, copyFileSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { DONE, jsonLines, key, setup } from '../../../support/manager.ts';
+
+/** The kinds of event that the source declares. */
+function declaredEvents() {
+  const sources = ['protocol/events.ts', 'runtimes/types.ts'].map((file) =>
+    readFileSync(join(import.meta.dirname, '../../../../src', file), 'utf8'),
+  );
+  return new Set(sources.join().match(/(?<=\btype: ')\w+/g));
+}
+
+// The fixture stands for what users have on disk. Once its format is released, it is never edited.
+test('a log of format 2, with every kind of event, opens whole', async () => {
+  const fixture = join(import.meta.dirname, '../format-2.jsonl');
+  expect(new Set(jsonLines(fixture).map(({ type }) => type))).toEqual(declaredEvents());
+  const w = await setup(() => DONE);
+  const stored = { childSessionKey: 'child-000000000001' };
+  copyFileSync(fixture, w.logFile(stored));
+  await w.restart();
+
+  const child = w.child(stored);
+  expect([w.problems, child.events(), w.status(stored).text]).toEqual([[], jsonLines(fixture), 'Cancelled, changes kept']);
+  expect(child.state).toMatchObject({
+    model: 'local/large',
+    turns: 2,
+    standing: [{ kind: 'network', subject: 'npm install', answer: 'child' }],
+    uses: { network: 1 },
+    approvals: [],
+    reviews: 1,
+    uncounted: false,
+    unsaved: [],
+    undoable: ['a.txt'],
+    heirTo: ['child-000000000002'],
+    spend: { tokens: 450, costUsd: 0.75 },
+  });
+  expect(child.history.instructions).toContain('Each masked-secret mark stands for a credential');
+  expect((await w.api.summary(stored)).markdown).toMatch(/Fix the total[^]*Fixed\.[^]*Overloaded/);
+});
+
+describe('reading a log again', () => {
+  test('parses only the events that are new, until the child is unloaded', async () => {
+    const w = await setup(() => DONE);
+    const receipt = await w.run('Task');
+    const child = w.child(receipt);
+    const [first] = child.events();
+    await w.outcome(await w.send(receipt, 'Café ☕'));
+    expect(child.events()).toEqual(jsonLines(w.logFile(receipt)));
+    expect(child.events()[0]).toBe(first);
+
+    await child.use(() => child.unload());
+    expect(child.events()[0]).not.toBe(first);
+  });
+
+  test('skips a torn last line, and finds the events that are written after it', async () => {
+    const w = await setup(() => DONE);
+    const receipt = key(await w.run('Task'));
+    await w.close();
+    const whole = jsonLines(w.logFile(receipt));
+    appendFileSync(w.logFile(receipt), '{"type":"noti');
+    await w.opened();
+    expect(w.child(receipt).events()).toEqual(whole);
+
+    await w.outcome(await w.send(receipt, 'More'));
+    const added = w.child(receipt).events().slice(whole.length);
+    expect(added.map(({ type }) => type)).toEqual(['queued', 'started', 'reply', 'ended']);
+  });
+});
