@@ -2,7 +2,7 @@ import { mkdir, mkdtemp, rm, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { readNamedAgents } from '../../../src/sessions/agents/namedAgents.ts';
+import { readNamedAgents } from '../../../../src/sessions/agents/namedAgents.ts';
 
 const CLAUDE = '.claude/agents/a.md';
 const COPILOT = '.github/agents/a.agent.md';

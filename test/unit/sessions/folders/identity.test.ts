@@ -3,9 +3,9 @@ import { execFileSync } from 'node:child_process';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { type FolderIdentity, identify, likeness } from '../../../src/sessions/folders/identity.ts';
-import { storeOf } from '../../../src/sessions/folders/storeOf.ts';
-import { commitAll, git, tempFolder, tempRepo, writeFiles } from '../../support/folders.ts';
+import { type FolderIdentity, identify, likeness } from '../../../../src/sessions/folders/identity.ts';
+import { storeOf } from '../../../../src/sessions/folders/storeOf.ts';
+import { commitAll, git, tempFolder, tempRepo, writeFiles } from '../../../support/folders.ts';
 
 const remove = (path: string) => rmSync(path, { recursive: true });
 /** As `cp -a` does, with every time that can be kept. */

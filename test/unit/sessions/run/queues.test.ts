@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { resume, tune } from '../../../src/sessions/operations/lifecycle.ts';
-import { QUEUE_LENGTH } from '../../../src/sessions/run/scheduler.ts';
-import { writeFiles } from '../../support/folders.ts';
+import { resume, tune } from '../../../../src/sessions/operations/lifecycle.ts';
+import { QUEUE_LENGTH } from '../../../../src/sessions/run/scheduler.ts';
+import { writeFiles } from '../../../support/folders.ts';
 import {
   BAD_KEY,
   byTask,
@@ -17,8 +17,8 @@ import {
   key,
   said,
   setup,
-} from '../../support/manager.ts';
-import type { ScriptedRequest } from '../../support/scriptedModel.ts';
+} from '../../../support/manager.ts';
+import type { ScriptedRequest } from '../../../support/scriptedModel.ts';
 
 const echo = (request: ScriptedRequest) => ({ text: `Re: ${said(request).at(-1)}` });
 const CANCELLED = { status: 'cancelled', reason: 'cancelled' };

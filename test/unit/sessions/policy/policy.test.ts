@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import type { AgentOperation } from '../../../src/protocol/door.ts';
-import { TOOL_GROUPS } from '../../../src/runtimes/toolGroups.ts';
-import { callAsAgent } from '../../../src/sessions/leads/agentCalls.ts';
-import { tune } from '../../../src/sessions/operations/lifecycle.ts';
-import { chatParent } from '../../../src/sessions/operations/spawn.ts';
-import { byTask, calls, DONE, edit, finish, HANG, inOrder, key, said, setup, type Window } from '../../support/manager.ts';
-import { delegate, LEAD } from './leading.ts';
+import type { AgentOperation } from '../../../../src/protocol/door.ts';
+import { TOOL_GROUPS } from '../../../../src/runtimes/toolGroups.ts';
+import { callAsAgent } from '../../../../src/sessions/leads/agentCalls.ts';
+import { tune } from '../../../../src/sessions/operations/lifecycle.ts';
+import { chatParent } from '../../../../src/sessions/operations/spawn.ts';
+import { byTask, calls, DONE, edit, finish, HANG, inOrder, key, said, setup, type Window } from '../../../support/manager.ts';
+import { delegate, LEAD } from '../leading.ts';
 
 const { 'group:read': READ, 'group:edit': EDIT, 'group:agents': AGENTS } = TOOL_GROUPS;
 const NOT_ALLOWED = { status: 'rejected', reason: 'not_allowed' };

@@ -1,12 +1,12 @@
 import { appendFileSync, existsSync, globSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
-import { callAsAgent } from '../../../src/sessions/leads/agentCalls.ts';
-import { answer } from '../../../src/sessions/operations/lifecycle.ts';
-import { chatParent } from '../../../src/sessions/operations/spawn.ts';
-import { needsUser } from '../../../src/sessions/status.ts';
-import { Log } from '../../../src/sessions/storage/log.ts';
-import { git, tempFolder, tempRepo, writeFiles } from '../../support/folders.ts';
+import { callAsAgent } from '../../../../src/sessions/leads/agentCalls.ts';
+import { answer } from '../../../../src/sessions/operations/lifecycle.ts';
+import { chatParent } from '../../../../src/sessions/operations/spawn.ts';
+import { needsUser } from '../../../../src/sessions/status.ts';
+import { Log } from '../../../../src/sessions/storage/log.ts';
+import { git, tempFolder, tempRepo, writeFiles } from '../../../support/folders.ts';
 import {
   byTask,
   call,
@@ -22,8 +22,8 @@ import {
   key,
   setup,
   Window,
-} from '../../support/manager.ts';
-import { delegate, LEAD, named } from '../sessions/leading.ts';
+} from '../../../support/manager.ts';
+import { delegate, LEAD, named } from '../leading.ts';
 
 const EDIT = calls(edit('one', 'two'), finish());
 const labels = async (w: Window) => (await w.api.list()).map(({ label }) => label);

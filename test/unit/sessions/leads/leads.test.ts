@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { spendOf } from '../../../src/sessions/policy/budget.ts';
-import { resume } from '../../../src/sessions/operations/lifecycle.ts';
+import { spendOf } from '../../../../src/sessions/policy/budget.ts';
+import { resume } from '../../../../src/sessions/operations/lifecycle.ts';
 import {
   BAD_KEY,
   byTask,
@@ -18,8 +18,8 @@ import {
   said,
   setup,
   SILENCE,
-} from '../../support/manager.ts';
-import { delegate, LEAD, leadRequests, named, receipts, timesTold, waitForAll } from './leading.ts';
+} from '../../../support/manager.ts';
+import { delegate, LEAD, leadRequests, named, receipts, timesTold, waitForAll } from '../leading.ts';
 
 const ANSWER = { text: "The child's answer." };
 

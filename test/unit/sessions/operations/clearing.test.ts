@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { isClearable } from '../../../src/sessions/operations/clearing.ts';
-import { markSeen } from '../../../src/sessions/operations/lifecycle.ts';
-import { BAD_KEY, byTask, calls, DONE, HANG, inOrder, setup, SILENCE, type Window } from '../../support/manager.ts';
-import { delegate, LEAD, named } from './leading.ts';
+import { isClearable } from '../../../../src/sessions/operations/clearing.ts';
+import { markSeen } from '../../../../src/sessions/operations/lifecycle.ts';
+import { BAD_KEY, byTask, calls, DONE, HANG, inOrder, setup, SILENCE, type Window } from '../../../support/manager.ts';
+import { delegate, LEAD, named } from '../leading.ts';
 
 function clearable({ manager: { store } }: Window) {
   return store.all().flatMap((child) => (isClearable(child, store) ? [child.state.label] : []));

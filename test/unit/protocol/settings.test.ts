@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { readSettings } from '../../../src/protocol/settings.ts';
-import type { Values } from './host.ts';
+import type { Values } from '../sessions/host.ts';
 
 const read = (user: Values, repository: Values = {}) =>
   readSettings((name) => ({ user: user[name], repository: repository[name] }));

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import type { Budget } from '../../../src/protocol/events.ts';
-import { budgetUse } from '../../../src/protocol/usage.ts';
-import { resume } from '../../../src/sessions/operations/lifecycle.ts';
+import type { Budget } from '../../../../src/protocol/events.ts';
+import { budgetUse } from '../../../../src/protocol/usage.ts';
+import { resume } from '../../../../src/sessions/operations/lifecycle.ts';
 import {
   type Accepted,
   BAD_KEY,
@@ -18,7 +18,7 @@ import {
   said,
   setup,
   type Window,
-} from '../../support/manager.ts';
+} from '../../../support/manager.ts';
 
 function extend(w: Window, child: Accepted, more: Partial<Budget>) {
   return w.api.tune({ ...key(child), budget: more });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { REASONS } from '../../../src/protocol/reasons.ts';
-import { type Ending, endings } from '../../support/endings.ts';
+import { REASONS } from '../../../../src/protocol/reasons.ts';
+import { type Ending, endings } from '../../../support/endings.ts';
 import {
   type Accepted,
   BAD_KEY,
@@ -14,8 +14,8 @@ import {
   setup,
   SILENCE,
   type Window,
-} from '../../support/manager.ts';
-import { RETRIES } from './host.ts';
+} from '../../../support/manager.ts';
+import { RETRIES } from '../host.ts';
 
 async function expectEveryReaderToAgree(w: Window, rows: { ending: Ending; child: Accepted }[]) {
   const [listed, audit] = [await w.api.list(), w.audit()];

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { scriptedAgent } from '../../support/acpAgent.ts';
-import { answering, calls, eventually, inOrder, key, setup, SILENCE } from '../../support/manager.ts';
-import { delegate, LEAD } from './leading.ts';
+import { scriptedAgent } from '../../../support/acpAgent.ts';
+import { answering, calls, eventually, inOrder, key, setup, SILENCE } from '../../../support/manager.ts';
+import { delegate, LEAD } from '../leading.ts';
 
 const settings = { acpAgents: { scripted: scriptedAgent() }, allowedModels: ['acp/scripted'] };
 const ACP = { runtime: 'acp' };

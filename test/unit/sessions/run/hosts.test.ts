@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { readSettings } from '../../../src/protocol/settings.ts';
-import { answer } from '../../../src/sessions/operations/lifecycle.ts';
+import { readSettings } from '../../../../src/protocol/settings.ts';
+import { answer } from '../../../../src/sessions/operations/lifecycle.ts';
 import {
   answering,
   byTask,
@@ -16,8 +16,8 @@ import {
   said,
   setup,
   type Window,
-} from '../../support/manager.ts';
-import { windows } from '../execution/harness.ts';
+} from '../../../support/manager.ts';
+import { windows } from '../../execution/harness.ts';
 
 async function serve() {
   const server = createServer((_, response) => response.end('reached')).listen(0, '127.0.0.1');

@@ -1,8 +1,8 @@
 // A window in a process of its own, which a test drives by messages and can kill or put on a small disk.
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { callerOf } from '../../../src/protocol/client.ts';
-import { openManager, type Place } from './host.ts';
+import { callerOf } from '../../../../src/protocol/client.ts';
+import { openManager, type Place } from '../host.ts';
 
 const place = JSON.parse(process.argv[2]!) as Place;
 const manager = openManager(place, { unsaved: () => [], replace: () => Promise.resolve(true) });

@@ -2,8 +2,8 @@ import { execSync } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { resume } from '../../../src/sessions/operations/lifecycle.ts';
-import { tempFolder } from '../../support/folders.ts';
+import { resume } from '../../../../src/sessions/operations/lifecycle.ts';
+import { tempFolder } from '../../../support/folders.ts';
 import {
   answering,
   BAD_KEY,
@@ -18,8 +18,8 @@ import {
   key,
   said,
   setup,
-} from '../../support/manager.ts';
-import { delegate, LEAD, named, waitForAll } from './leading.ts';
+} from '../../../support/manager.ts';
+import { delegate, LEAD, named, waitForAll } from '../leading.ts';
 
 const files = {
   'hang.js': 'require("fs").writeFileSync("b.txt", ""); console.log("begun"); setInterval(() => {}, 1e6);',

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { tempFolder } from '../../support/folders.ts';
-import { call, calls, DONE, edit, finish, inOrder, key, said, setup, write } from '../../support/manager.ts';
+import { tempFolder } from '../../../support/folders.ts';
+import { call, calls, DONE, edit, finish, inOrder, key, said, setup, write } from '../../../support/manager.ts';
 
 const OVERFLOW = { status: 400, body: { error: { code: 'context_length_exceeded', message: 'Too big.' } } };
 const read = (path: string, range = {}) => call('read_file', { path, ...range });

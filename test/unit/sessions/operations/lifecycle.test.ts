@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { TASK_CHARS } from '../../../src/protocol/schemas.ts';
-import { exportTranscript } from '../../../src/sessions/operations/summary.ts';
+import { TASK_CHARS } from '../../../../src/protocol/schemas.ts';
+import { exportTranscript } from '../../../../src/sessions/operations/summary.ts';
 import {
   BAD_KEY,
   call,
@@ -18,8 +18,8 @@ import {
   said,
   setup,
   write,
-} from '../../support/manager.ts';
-import { KEY } from './host.ts';
+} from '../../../support/manager.ts';
+import { KEY } from '../host.ts';
 
 test.for([
   [{ task: ' \n' }, 'task: it is empty'],

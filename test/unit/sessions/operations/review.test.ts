@@ -2,10 +2,10 @@ import { execSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { markedChanges } from '../../../src/protocol/overlaps.ts';
-import { resume } from '../../../src/sessions/operations/lifecycle.ts';
-import { applyChanges, overlapsIn, discardChanges, undoApply } from '../../../src/sessions/operations/review.ts';
-import { tempFolder, writeFiles } from '../../support/folders.ts';
+import { markedChanges } from '../../../../src/protocol/overlaps.ts';
+import { resume } from '../../../../src/sessions/operations/lifecycle.ts';
+import { applyChanges, overlapsIn, discardChanges, undoApply } from '../../../../src/sessions/operations/review.ts';
+import { tempFolder, writeFiles } from '../../../support/folders.ts';
 import {
   accepted,
   BAD_KEY,
@@ -22,8 +22,8 @@ import {
   said,
   setup,
   write,
-} from '../../support/manager.ts';
-import { prependPath, windows, writeScript } from '../execution/harness.ts';
+} from '../../../support/manager.ts';
+import { prependPath, windows, writeScript } from '../../execution/harness.ts';
 
 const files = { 'a.txt': 'one\n\n\n\nfive\n', 'a.test.js': 'old\n' };
 const read = calls(call('read_file', { path: 'a.txt' }));

@@ -1,14 +1,14 @@
 import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { FolderConsent } from '../../../src/sessions/folders/consent.ts';
-import { answer } from '../../../src/sessions/operations/lifecycle.ts';
-import type { Answer } from '../../../src/protocol/consent.ts';
-import type { Child } from '../../../src/sessions/storage/child.ts';
-import { needsUser } from '../../../src/sessions/status.ts';
-import { writeFiles } from '../../support/folders.ts';
-import type { ScriptedRequest } from '../../support/scriptedModel.ts';
-import { linux, refuseOption, stubEnv, windows } from '../execution/harness.ts';
+import { FolderConsent } from '../../../../src/sessions/folders/consent.ts';
+import { answer } from '../../../../src/sessions/operations/lifecycle.ts';
+import type { Answer } from '../../../../src/protocol/consent.ts';
+import type { Child } from '../../../../src/sessions/storage/child.ts';
+import { needsUser } from '../../../../src/sessions/status.ts';
+import { writeFiles } from '../../../support/folders.ts';
+import type { ScriptedRequest } from '../../../support/scriptedModel.ts';
+import { linux, refuseOption, stubEnv, windows } from '../../execution/harness.ts';
 import {
   answering,
   byTask,
@@ -22,7 +22,7 @@ import {
   said,
   setup,
   type Window,
-} from '../../support/manager.ts';
+} from '../../../support/manager.ts';
 
 const run = (command: string, access?: string) => call('run_command', { command, access });
 const unsandboxed = (command: string) => run(command, 'unsandboxed');

@@ -5,8 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { resume } from '../../../src/sessions/operations/lifecycle.ts';
-import { tempFolder } from '../../support/folders.ts';
+import { resume } from '../../../../src/sessions/operations/lifecycle.ts';
+import { tempFolder } from '../../../support/folders.ts';
 import {
   type Accepted,
   byTask,
@@ -21,8 +21,8 @@ import {
   key,
   said,
   setup,
-} from '../../support/manager.ts';
-import type { Place } from './host.ts';
+} from '../../../support/manager.ts';
+import type { Place } from '../host.ts';
 
 let bundle: string;
 beforeAll(async () => {

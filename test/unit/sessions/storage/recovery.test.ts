@@ -1,10 +1,10 @@
 import { appendFileSync, copyFileSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
-import type { ChildEvent } from '../../../src/protocol/events.ts';
-import { resume } from '../../../src/sessions/operations/lifecycle.ts';
-import { Log } from '../../../src/sessions/storage/log.ts';
-import { exportTranscript } from '../../../src/sessions/operations/summary.ts';
+import type { ChildEvent } from '../../../../src/protocol/events.ts';
+import { resume } from '../../../../src/sessions/operations/lifecycle.ts';
+import { Log } from '../../../../src/sessions/storage/log.ts';
+import { exportTranscript } from '../../../../src/sessions/operations/summary.ts';
 import {
   BAD_KEY,
   byTask,
@@ -20,7 +20,7 @@ import {
   key,
   said,
   setup,
-} from '../../support/manager.ts';
+} from '../../../support/manager.ts';
 
 describe('a restart', () => {
   test('interrupts the run in flight, keeps what was queued, and starts nothing by itself', async () => {
@@ -135,7 +135,7 @@ describe('damage', () => {
 
 // The fixture stands for what users have on disk. It is never edited: a new format gets a new file.
 test('a log of format 1, with every kind of event, opens whole', async () => {
-  const fixture = join(import.meta.dirname, 'format-1.jsonl');
+  const fixture = join(import.meta.dirname, '../format-1.jsonl');
   const types: ChildEvent['type'][] = [
     'answered',
     'asked',
