@@ -63,9 +63,12 @@ export function registerSidebar(app: App): vscode.Disposable[] {
     else statusBar.hide();
   }
 
+  // The first drawing waits for the start. Drawing all rows again would swallow a click made just then.
+  let started = false;
+  void ready.then(() => (started = true));
   app.onUpdate(({ views, removed, happened }) => {
     for (const child of views) dirty.add(child.key).add(parentRow(child, children) ?? child.key);
-    everything ||= removed.length > 0 || happened.some(affectsOtherRows);
+    everything ||= started && (removed.length > 0 || happened.some(affectsOtherRows));
     refresh();
   });
   const folders = vscode.workspace.onDidChangeWorkspaceFolders(() => {
