@@ -15,7 +15,7 @@ async function main([part, ...names]: string[]): Promise<void> {
   const llamacpp = await startLlama(installed);
   if (part !== 'tasks') {
     const servers = { llamacpp, litellm: await startLiteLlm(installed, llamacpp) };
-    if (part === 'record') return recordReplies(servers);
+    if (part === 'record') return recordReplies(servers, names);
     if (!(await runProbes(servers))) throw new Error('A probe failed.');
   }
   if (part !== 'probes' && !(await runTasks(llamacpp, names)))

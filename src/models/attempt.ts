@@ -1,19 +1,19 @@
 import { setLongTimeout } from '../base/async.ts';
-import { costOf, type Facts } from './providers/catalog.ts';
-import { ReplyBuffer } from './wire/replyBuffer.ts';
-import { Failure, faultText } from './errors.ts';
+import { costOf, type Facts } from './providers/facts.ts';
+import { charsPerToken, ReplyBuffer } from './wire/replyBuffer.ts';
+import { CutOff, Failure, faultText } from './errors.ts';
 import type { Attempt } from './retry.ts';
 import type { CallContext, ModelRequest, Usage } from './types.ts';
-
-const charsPerToken = 4;
 
 /** How to call one model: over HTTP, or through the editor. */
 export interface Route {
   /** Fills `buffer`. It resolves if the reply ended normally, throws a `Failure` if not, and returns promptly once aborted. */
-  stream(buffer: ReplyBuffer, controller: AbortController): Promise<void>;
+  stream(buffer: ReplyBuffer, signal: AbortSignal): Promise<void>;
   /** Whether this API can tell a finished reply from one that was cut short. */
   proven: boolean;
   price?: Facts['price'];
+  /** The user set this price, so it outranks a cost that the reply reports. */
+  ownPrice?: boolean;
   redact(text: string): string;
 }
 
@@ -26,14 +26,14 @@ export function estimateInput({ system, tools, messages }: ModelRequest): number
   return Math.ceil(chars / charsPerToken);
 }
 
-function usageOf(buffer: ReplyBuffer, request: ModelRequest, { price }: Route): Usage {
+function usageOf(buffer: ReplyBuffer, request: ModelRequest, { price, ownPrice }: Route): Usage {
   const usage = buffer.usage ?? {
     input: estimateInput(request),
     cached: 0,
-    output: Math.ceil(buffer.size / charsPerToken),
+    output: buffer.estimatedOutput,
     estimated: true,
   };
-  return price ? { ...usage, costUsd: costOf(usage, price) } : usage;
+  return price && (ownPrice || usage.costUsd === undefined) ? { ...usage, costUsd: costOf(usage, price) } : usage;
 }
 
 /** Calls the model once, and gives up if it sends nothing for `stallSeconds`. It rejects only with the signal's reason. */
@@ -49,7 +49,11 @@ export async function attempt(route: Route, request: ModelRequest, context: Call
   });
   signal.addEventListener('abort', abort);
   try {
-    await route.stream(buffer, controller);
+    await route.stream(buffer, controller.signal).catch((error: unknown) => {
+      const last = buffer.calls.at(-1);
+      if (!(error instanceof CutOff) || !last) throw error;
+      last.cut = true;
+    });
     signal.throwIfAborted();
     const { text, answer = text, reasoning, calls, replay } = buffer;
     for (const call of calls) call.name ||= 'unnamed';

@@ -15,6 +15,13 @@ export class Failure extends Error {
   }
 }
 
+/** The model reached its output limit. If it was making a tool call, the rest of its reply is still good. */
+export class CutOff extends Failure {
+  constructor(text: string) {
+    super('length', text);
+  }
+}
+
 const maxFaultChars = 2000;
 
 export function faultText(text: string): string {
@@ -32,7 +39,8 @@ const byCode: [FaultReason, RegExp][] = [
   ['quota', /^(1113|1304|1308|1310|1313)$/],
   ['unknown_model', /^(model_not_found|deploymentnotfound|1211)$/],
   ['context_overflow', /^(context_length_exceeded|exceed_context_size_error|request_too_large|1261)$/],
-  ['refusal', /^(content_filter|content_policy_violation|invalid_prompt|1301)$/],
+  ['refusal', /^(content_filter|\w+_policy(_violation)?|invalid_prompt|1301)$/],
+  ['bad_request', /^(data_residency_mismatch|invalid_(base64_)?image\w*|image_\w+)$/],
 ];
 
 const byWords: [FaultReason, RegExp][] = [
@@ -41,6 +49,7 @@ const byWords: [FaultReason, RegExp][] = [
     'not_entitled',
     /not (included|available) (in|on|with) your .{0,30}plan|plan does not .{0,20}include|not allowed to access model/i,
   ],
+  ['not_entitled', /only available (on|to|for|with|in) .{0,40}\b(plan|tier|subscri)|requires? an? .{0,30}\b(plan|subscription)\b/i],
   ['quota', /budget has been exceeded|exceeded.?budget|insufficient (balance|credits)|credit balance is too low|spend limit/i],
   ['quota', /api usage limits|insufficient_quota|check your plan and billing/i],
   ['no_tool_support', /(not|n't) support (tool|function)|support tool use|requires --(jinja|enable-auto-tool-choice)/i],
@@ -55,7 +64,11 @@ const byWords: [FaultReason, RegExp][] = [
     /maximum (context|prompt) length|context.?(window|length).?exceeded|prompt (is )?too long|exceeds token limit/i,
   ],
   ['context_overflow', /(exceeds?|greater than|longer than) .{0,30}context (window|size|length)|context size has been exceeded/i],
-  ['context_overflow', /input token count.{0,40}exceeds/i],
+  ['context_overflow', /input token count.{0,40}exceeds|token.{0,40}exceeds the limit of \d|exceeded model token limit/i],
+  ['context_overflow', /input is too long|context length of only|reduce the length of the messages|prompt exceeds max length/i],
+  ['context_overflow', /maximum allowed input length|context window exceeds limit|range of input length|exceed context limit/i],
+  // A chat template raises this, and llama.cpp reports it as an error of its own.
+  ['bad_request', /roles must alternate/i],
   // A request with more tokens than the per-minute limit is reported as a rate limit, but waiting does not help.
   ['context_overflow', /request too large/i],
 ];
@@ -83,12 +96,26 @@ const match = (rules: [FaultReason, RegExp][], texts: string[]): FaultReason | u
 
 export const reasonInWords = (text: string): FaultReason | undefined => match(byWords, [text]);
 
+const unitMs: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000 };
+const span = String.raw`(\d{1,9}(?:\.\d{1,12})?) ?(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hours?)(?![a-z])`;
+const waitPhrase = new RegExp(String.raw`(?:try again|retry) (?:in|after) ((?:${span} ?){1,3})`, 'i');
+
+/** A wait such as "try again in 1m30.5s". Inside a stream there is no header to give it. */
+export function waitInWords(text: string): number | undefined {
+  const parts = waitPhrase.exec(text)?.[1]?.toLowerCase().matchAll(new RegExp(span, 'g'));
+  return parts?.reduce((sum, [, amount, unit = '']) => {
+    const ms = unit === 'ms' || unit.startsWith('milli') ? 1 : unitMs[unit.charAt(0)];
+    return sum + Number(amount) * (ms ?? 0);
+  }, 0);
+}
+
 function retryAfter(headers: IncomingHttpHeaders, details: string): number | undefined {
   const header = headers['retry-after'] ?? '';
   const waits = [
     parseFloat(String(headers['retry-after-ms'])),
     /^[\d.]+$/.test(header) ? Number(header) * 1000 : Math.max(0, Date.parse(header) - Date.now()),
     Number(/"retryDelay":"([\d.]+)s"/.exec(details)?.[1]) * 1000,
+    waitInWords(details) ?? NaN,
   ];
   return waits.find((wait) => wait >= 0);
 }
@@ -102,7 +129,8 @@ function unwrap(body: unknown): Record<string, unknown> {
 
 function wordsOf(error: Record<string, unknown>): string {
   const upstream = isRecord(error.metadata) ? error.metadata.raw : undefined;
-  return [error.message ?? error.error ?? error.detail ?? error.code ?? error, upstream]
+  const explanation = isRecord(error.misalignment) ? error.misalignment.detailed_explanation : undefined;
+  return [error.message ?? error.error ?? error.detail ?? error.code ?? error, upstream, explanation]
     .filter(Boolean)
     .map((part) => (typeof part === 'string' ? part : JSON.stringify(part)).trim())
     .filter((part) => part && part !== '{}')

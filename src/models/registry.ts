@@ -1,19 +1,23 @@
 import { attempt, estimateInput, type Route } from './attempt.ts';
-import { factsOf, type Facts } from './providers/catalog.ts';
-import type { ReplyBuffer } from './wire/replyBuffer.ts';
+import { Directory } from './providers/directory.ts';
+import { effortFor, type Facts, profileOf } from './providers/facts.ts';
 import type { ModelInfo } from './providers/listing.ts';
-import { problemOf, resolveBare, unknownProvider, type Listing, type Unresolved } from './providers/names.ts';
-import { presets } from './providers/presets.ts';
-import { missingKey, redact, splitModel, type Provider } from './providers/provider.ts';
-import { defaultRetryDelaysMs, Retrier } from './retry.ts';
+import { resolveBare, unknownProvider, type Listing, type Unresolved } from './providers/names.ts';
+import { isOllama, isOpenRouter, presets } from './providers/presets.ts';
+import { missingKey, providerOf, redact, splitModel, type Provider } from './providers/provider.ts';
 import { editorProvider, type ProviderSettings } from './providers/settings.ts';
-import type { CallContext, Fault, ModelRequest, Models, Reply, Resolved } from './types.ts';
+import { type Attempt, defaultOutageMs, defaultRetryDelaysMs, Retrier } from './retry.ts';
+import type { CallContext, Fault, ModelRequest, Models, Profile, Reply, Resolved } from './types.ts';
+import type { ReplyBuffer } from './wire/replyBuffer.ts';
 import type { Adjustment } from './wire/wire.ts';
 import { masker } from '../workspace/masking/masker.ts';
 
 /** The editor's own models, named `vscode/<id>`. */
 export interface EditorModels {
+  /** A model's `contextWindow` is the most input that it takes. */
   list(): Promise<ModelInfo[]>;
+  /** A request's input tokens, by the model's own tokenizer. */
+  count?(request: ModelRequest): Promise<number>;
   /** Fills `buffer`. It throws a `Failure` if the editor reports one, and returns promptly once `signal` aborts. */
   stream(request: ModelRequest, buffer: ReplyBuffer, signal: AbortSignal): Promise<void>;
 }
@@ -24,29 +28,40 @@ export interface RegistryOptions {
   /** A stored key, which comes before the provider's `apiKeyEnv`. */
   key(provider: string): Promise<string | undefined>;
   stallSeconds(): number;
+  /** For a model that takes an effort, where the request has none. Anything but a level leaves it to the model. */
+  effort?(): string;
   editor?: EditorModels;
   /** The pause before each retry. Its length is the most retries that a call gets. */
   retryDelaysMs?: readonly number[];
+  /** How long a call waits for a provider that has answered before and cannot be reached. */
+  outageMs?: number;
 }
 
-const listingLifeMs = 60_000;
+/** The least that Ollama advises for an agent is twice this. */
+const smallWindow = 32_000;
 
 export class ModelRegistry implements Models {
   private readonly options: RegistryOptions;
   private readonly retrier: Retrier;
   private readonly adjustments = new Map<string, Set<Adjustment>>();
-  private readonly listings = new Map<string, { setup: string; at: number; listing: Promise<Listing> }>();
+  private readonly directory = new Directory();
+  /** The base URLs from which a reply has come, and the editor if one has come from there. */
+  private readonly answered = new Set<string>();
+  /** The `provider/model`s whose replies have said what they cost. */
+  private readonly costed = new Set<string>();
   private readonly warned = new Set<string>();
   private transport?: Promise<typeof import('./wire/stream.ts')>;
 
   constructor(options: RegistryOptions) {
     this.options = options;
-    this.retrier = new Retrier(options.retryDelaysMs ?? defaultRetryDelaysMs);
+    this.retrier = new Retrier(options.retryDelaysMs ?? defaultRetryDelaysMs, options.outageMs ?? defaultOutageMs);
   }
 
   /** Loads the streaming and masking code ahead of the first call. */
   async warm(): Promise<void> {
-    await Promise.all([this.load(), masker.load()]);
+    const { wireOf } = await this.load();
+    const wires = this.providerNames().flatMap((name) => this.settingsOf(name) ?? []).map(({ api }) => wireOf(api));
+    await Promise.all([...wires, masker.load()]);
   }
 
   keyVariables(): string[] {
@@ -80,7 +95,7 @@ export class ModelRegistry implements Models {
    * What one provider serves, as fetched no earlier than `since` (on the clock of `performance.now()`).
    * It never rejects: if the request fails, the result has the last known list and the problem.
    */
-  async list(name: string, since = performance.now() - listingLifeMs): Promise<Listing> {
+  async list(name: string, since?: number): Promise<Listing> {
     if (name === editorProvider && this.options.editor) {
       return this.options.editor.list().then(
         (models) => ({ provider: name, models }),
@@ -89,62 +104,96 @@ export class ModelRegistry implements Models {
     }
     const provider = await this.usable(name);
     if ('reason' in provider) return { provider: name, models: [], problem: { reason: provider.reason, text: provider.message } };
-    const setup = JSON.stringify(provider);
-    const cached = this.listings.get(name);
-    const earlier = cached?.setup === setup ? cached : undefined;
-    if (earlier && earlier.at >= since) return earlier.listing;
-    const listing = import('./providers/listing.ts')
-      .then(async ({ fetchModels }): Promise<Listing> => ({ provider: name, models: await fetchModels(provider) }))
-      .catch(async (error: unknown) => ({
-        provider: name,
-        models: (await earlier?.listing)?.models ?? [],
-        problem: problemOf(provider, error),
-      }));
-    this.listings.set(name, { setup, at: performance.now(), listing });
-    return listing;
+    return this.directory.list(provider, since);
   }
 
-  /** What the price table and the settings say about `provider/model`, with no request. */
-  facts(model: string): Facts {
+  /** What the catalogue, the settings and any earlier listing say about `provider/model`. */
+  async facts(model: string): Promise<Facts> {
     const { provider: name = '', id } = splitModel(model);
-    const settings = this.settingsOf(name);
-    return settings ? factsOf({ ...settings, name }, id) : {};
+    const provider = await this.withKey(name);
+    return provider ? this.directory.facts(provider, id) : {};
+  }
+
+  async profile(model: string): Promise<Profile> {
+    const { provider: name = '', id } = splitModel(model);
+    if (name === editorProvider) {
+      const listed = (await this.list(name)).models.find((info) => info.model === model);
+      return { inputWindow: listed?.contextWindow, unpriced: true };
+    }
+    const provider = await this.usable(name);
+    if ('reason' in provider) return { unpriced: false };
+    const reportsCost = isOpenRouter(provider) || this.costed.has(model);
+    return profileOf(await this.directory.factsWithWindow(provider, id), provider, reportsCost);
+  }
+
+  async countTokens(request: ModelRequest): Promise<number> {
+    const editor = splitModel(request.model).provider === editorProvider ? this.options.editor : undefined;
+    return (await editor?.count?.(request).catch(() => undefined)) ?? estimateInput(request);
   }
 
   async call(request: ModelRequest, context: CallContext): Promise<Reply | Fault> {
     const { provider = '' } = splitModel(request.model);
-    const result = await this.retrier.run(provider, context, async () => {
-      const route = await this.route(provider, request);
-      context.signal.throwIfAborted();
-      if ('stream' in route) return attempt(route, request, context, this.options.stallSeconds());
-      return {
-        kind: 'fault',
-        reason: route.reason === 'missing_key' ? 'auth' : 'unknown_model',
-        text: route.message,
-        partial: '',
-      };
-    });
-    if (result.kind === 'reply') this.warnOfDroppedHistory(request, result, context);
+    const result = await this.retrier.run(
+      {
+        provider,
+        attempt: () => this.attempt(provider, request, context),
+        isAway: () => this.isAway(provider, context.signal),
+        blind: provider === editorProvider,
+      },
+      context,
+    );
+    if (result.kind === 'reply') await this.warnOfLostHistory(request, result, context);
     return result;
+  }
+
+  private async attempt(name: string, request: ModelRequest, context: CallContext): Promise<Attempt> {
+    const address = this.addressOf(name);
+    const route = await this.route(name, request);
+    context.signal.throwIfAborted();
+    if ('reason' in route) {
+      return { kind: 'fault', reason: route.reason === 'missing_key' ? 'auth' : 'unknown_model', text: route.message, partial: '' };
+    }
+    const result = await attempt(route, request, context, this.options.stallSeconds());
+    if (result.usage) this.answered.add(address);
+    if (result.usage?.costUsd && !route.price) this.costed.add(request.model);
+    return result;
+  }
+
+  private addressOf(name: string): string {
+    return this.settingsOf(name)?.baseUrl ?? name;
+  }
+
+  private async isAway(name: string, signal: AbortSignal): Promise<boolean> {
+    if (!this.answered.has(this.addressOf(name))) return false;
+    const provider = await this.withKey(name);
+    const away = !provider || !(await (await this.load()).isReachable(provider, signal));
+    signal.throwIfAborted();
+    return away;
   }
 
   private load(): Promise<typeof import('./wire/stream.ts')> {
     return (this.transport ??= import('./wire/stream.ts'));
   }
 
-  private settingsOf(name: string): ProviderSettings | undefined {
+  private settingsOf(name: string): Provider | undefined {
     const providers = this.options.providers();
-    return Object.hasOwn(providers, name) ? providers[name] : undefined;
+    const settings = Object.hasOwn(providers, name) ? providers[name] : undefined;
+    return settings && providerOf(name, settings);
   }
 
-  private async usable(name: string): Promise<Provider | Unresolved> {
+  private async withKey(name: string): Promise<Provider | undefined> {
     const settings = this.settingsOf(name);
-    if (!settings) return unknownProvider(name, this.providerNames());
+    if (!settings) return undefined;
     // A locked keychain must not stop a provider that has its key in a variable, or needs none.
     const stored = await this.options.key(name).catch(() => undefined);
     const key = stored?.trim() || (settings.apiKeyEnv && process.env[settings.apiKeyEnv]?.trim()) || undefined;
     masker.withhold(key);
-    const provider = { ...settings, name, key };
+    return { ...settings, key };
+  }
+
+  private async usable(name: string): Promise<Provider | Unresolved> {
+    const provider = await this.withKey(name);
+    if (!provider) return unknownProvider(name, this.providerNames());
     const message = missingKey(provider);
     return message ? { reason: 'missing_key', message } : provider;
   }
@@ -152,34 +201,49 @@ export class ModelRegistry implements Models {
   private async route(name: string, request: ModelRequest): Promise<Route | Unresolved> {
     const { editor } = this.options;
     if (editor && name === editorProvider) {
-      return { stream: (buffer, { signal }) => editor.stream(request, buffer, signal), proven: false, redact: (text) => text };
+      return { stream: (buffer, signal) => editor.stream(request, buffer, signal), proven: false, redact: (text) => text };
     }
     const provider = await this.usable(name);
     if ('reason' in provider) return provider;
-    const { streamReply } = await this.load();
+    const { id } = splitModel(request.model);
+    const { streamReply, wireOf } = await this.load();
+    const [wire, facts] = await Promise.all([wireOf(provider.api), this.directory.facts(provider, id)]);
+    const call = { request, provider, id, facts, effort: effortFor(facts, request.effort, this.options.effort?.()) };
     const where = `${provider.baseUrl} ${request.model}`;
     const adjusted = this.adjustments.get(where) ?? new Set();
     this.adjustments.set(where, adjusted);
     return {
-      stream: (buffer, controller) => streamReply(provider, request, adjusted, buffer, controller),
+      stream: (buffer, signal) => streamReply(wire, call, adjusted, buffer, signal),
       proven: true,
-      price: factsOf(provider, splitModel(request.model).id).price,
+      price: facts.price,
+      ownPrice: Object.hasOwn(provider.prices ?? {}, id),
       redact: (text) => redact(provider, text),
     };
   }
 
-  /**
-   * Warns if the server counted far fewer input tokens than were sent: Ollama silently drops old messages that do not fit. A
-   * count under 256 is taken for a placeholder.
-   */
-  private warnOfDroppedHistory(request: ModelRequest, { usage }: Reply, context: CallContext): void {
-    if (usage.estimated || usage.input < 256 || this.warned.has(request.cacheKey)) return;
-    const sent = estimateInput(request);
-    if (sent < 2048 || usage.input > sent / 2) return;
+  /** Warns each child once of a server that silently drops the old messages that do not fit, as Ollama does. */
+  private async warnOfLostHistory(request: ModelRequest, reply: Reply, context: CallContext): Promise<void> {
+    if (this.warned.has(request.cacheKey)) return;
+    const sign = (await this.smallOllamaWindow(request.model)) ?? shortCount(request, reply);
+    if (!sign) return;
     this.warned.add(request.cacheKey);
-    context.onWarning(
-      `The server read ${usage.input} tokens of about ${sent}, so it may be dropping the start of the conversation. ` +
-        'Raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH).',
-    );
+    context.onWarning(`${sign} Raise its context length (for Ollama, set OLLAMA_CONTEXT_LENGTH to 64000 and restart it).`);
   }
+
+  private async smallOllamaWindow(model: string): Promise<string | undefined> {
+    const { provider: name = '', id } = splitModel(model);
+    const provider = this.settingsOf(name);
+    if (!provider || !isOllama(provider)) return undefined;
+    const { contextWindow = Infinity } = await this.directory.factsWithWindow((await this.withKey(name)) ?? provider, id);
+    if (contextWindow >= smallWindow) return undefined;
+    return `Ollama gives this model only ${contextWindow.toLocaleString('en')} tokens, which one file can fill.`;
+  }
+}
+
+/** Says so if the server counted far fewer input tokens than were sent. A count under 256 is taken for a placeholder. */
+function shortCount(request: ModelRequest, { usage }: Reply): string | undefined {
+  if (usage.estimated || usage.input < 256) return undefined;
+  const sent = estimateInput(request);
+  if (sent < 2048 || usage.input > sent / 2) return undefined;
+  return `The server read ${usage.input} tokens of about ${sent}, so it may be dropping the start of the conversation.`;
 }

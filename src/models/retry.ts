@@ -11,6 +11,9 @@ const maxInvitedRetries = 20;
 /** The longest that one call's rate limit holds back other calls. They may use another key or model by then. */
 const maxHoldMs = 60_000;
 
+export const defaultOutageMs = 30 * 60_000;
+const longestProbePauseMs = 5000;
+
 /** The faults that can be temporary, with the most retries for each. */
 const retries: Partial<Record<FaultReason, number>> = {
   rate_limited: Infinity,
@@ -22,6 +25,16 @@ const retries: Partial<Record<FaultReason, number>> = {
 
 export type Attempt = Reply | (Fault & { retryAfterMs?: number });
 
+/** One call's way to its provider. */
+export interface Target {
+  provider: string;
+  attempt(): Promise<Attempt>;
+  /** Whether the provider has answered at its present address before, and cannot be reached there now. */
+  isAway(): Promise<boolean>;
+  /** Only another attempt can show that it is back, so `isAway` says only whether it has answered before. */
+  blind?: boolean;
+}
+
 async function sleepUntil(at: number, signal: AbortSignal): Promise<void> {
   while (Date.now() < at) await sleep(at - Date.now(), undefined, { signal }).catch(() => signal.throwIfAborted());
 }
@@ -31,16 +44,23 @@ const outOfTime = (fault: Fault, waitMs: number): Fault => ({
   text: `${fault.text}\nThe next try would be in ${Math.ceil(waitMs / 1000)} s, past the time limit.`,
 });
 
-/** Retries attempts that fail with a temporary fault, and holds back all calls to a provider that is rate limited. */
+/**
+ * Retries attempts that fail with a temporary fault, holds back all calls to a provider that is rate limited, and waits for one
+ * that is away.
+ */
 export class Retrier {
   private readonly holds = new Map<string, { until: number; text: string }>();
   private readonly delays: readonly number[];
+  private readonly outageMs: number;
 
-  constructor(delaysMs: readonly number[]) {
+  constructor(delaysMs: readonly number[], outageMs: number) {
     this.delays = delaysMs;
+    this.outageMs = outageMs;
   }
 
-  async run(provider: string, context: CallContext, attempt: () => Promise<Attempt>): Promise<Reply | Fault> {
+  async run(target: Target, context: CallContext): Promise<Reply | Fault> {
+    const { provider } = target;
+    let giveUpAt: number | undefined;
     const faults: { reason: FaultReason; invited: boolean; at: number }[] = [];
     for (;;) {
       for (let hold = this.holds.get(provider); hold && hold.until > Date.now(); hold = this.holds.get(provider)) {
@@ -52,10 +72,19 @@ export class Retrier {
       }
       context.signal.throwIfAborted();
       context.beforeAttempt();
-      const result = await attempt();
+      const result = await target.attempt();
       if (result.kind === 'reply') return result;
 
       const { retryAfterMs, ...fault } = result;
+      if (fault.reason === 'unreachable' && context.onOutage && (await target.isAway())) {
+        const minutes = Math.ceil(this.outageMs / 60_000);
+        if (giveUpAt === undefined) context.onWarning(`The connection to "${provider}" is lost. Waiting for up to ${minutes} minutes.`);
+        giveUpAt ??= performance.now() + this.outageMs;
+        await context.onOutage(provider, this.outlast(target, giveUpAt, context.signal));
+        if (performance.now() >= giveUpAt) return { ...fault, text: `${fault.text}\nIt was still away after ${minutes} minutes.` };
+        faults.length = 0;
+        continue;
+      }
       const limit = retries[fault.reason];
       if (!limit) return fault;
       const now = Date.now();
@@ -74,6 +103,14 @@ export class Retrier {
       context.onRetry(fault, now + wait);
       await sleepUntil(now + wait, context.signal);
     }
+  }
+
+  private async outlast(target: Target, giveUpAt: number, signal: AbortSignal): Promise<void> {
+    let pauseMs = Math.min(this.delays.at(target.blind ? -1 : 0) ?? Infinity, longestProbePauseMs);
+    do {
+      await sleepUntil(Date.now() + pauseMs, signal);
+      pauseMs = Math.min(2 * pauseMs + 1, longestProbePauseMs);
+    } while (!target.blind && performance.now() < giveUpAt && (await target.isAway()));
   }
 
   private hold(provider: string, until: number, text: string): void {

@@ -3,6 +3,8 @@ export interface ToolCall {
   name: string;
   /** JSON text exactly as the model sent it, valid or not. */
   arguments: string;
+  /** The reply reached its output limit in this call, so it must not be run. */
+  cut?: true;
 }
 
 /** Provider data (reasoning, signatures, phases) that goes back unchanged, and only to the model that sent it. */
@@ -26,6 +28,7 @@ export interface ToolSpec {
 export interface ModelRequest {
   /** `provider/model`. */
   model: string;
+  /** Without it, a model that takes an effort gets that of the settings. */
   effort?: string;
   system: string;
   messages: readonly Message[];
@@ -35,9 +38,12 @@ export interface ModelRequest {
 }
 
 export interface Usage {
-  /** Includes `cached`. */
+  /** Includes `cached` and `cacheWritten`. */
   input: number;
+  /** Read from the prompt cache. */
   cached: number;
+  /** Written to the prompt cache, which some vendors charge more for. */
+  cacheWritten?: number;
   output: number;
   /** The provider reported none. */
   estimated?: true;
@@ -104,6 +110,11 @@ export interface CallContext {
   onRetry(fault: Fault, at: number): void;
   /** Another call hit this provider's rate limit, so this one waits until `at`. */
   onHold(at: number): void;
+  /**
+   * A provider that has answered before cannot be reached, and `over` settles when the wait for it is. It must settle as `over`
+   * does. Without it, the call does not wait.
+   */
+  onOutage?(provider: string, over: Promise<void>): Promise<void>;
   /** The call was aborted after the reply had begun, so it still cost this much. */
   onAbandoned?(usage: Usage): void;
   /** A warning for the user that does not fail the call, such as a server dropping history. */
@@ -112,11 +123,30 @@ export interface CallContext {
 
 export type Resolved = { model: string } | { reason: 'unknown_model' | 'ambiguous_model' | 'missing_key'; message: string };
 
+/** What a run must know of its model to keep within a window and a budget. Anything absent is unknown. */
+export interface Profile {
+  /** The most input tokens that a request may have. The room for the reply is already taken off. */
+  inputWindow?: number;
+  /** A request with more input tokens than this is charged at a higher rate. */
+  longContextAbove?: number;
+  /** It probably costs money, but its usage will come without `costUsd`. */
+  unpriced: boolean;
+  /** Whether it reads images. */
+  images?: boolean;
+}
+
 export interface Models {
   /** Turns a name into `provider/model`, checking that the provider is set up. A full name costs no request. */
   resolve(name: string): Promise<Resolved>;
   /** One step, with its retries. It rejects only with the signal's reason or what `beforeAttempt` throws. */
   call(request: ModelRequest, context: CallContext): Promise<Reply | Fault>;
+  /**
+   * It never rejects, and is cheap enough for every step. The first time, it may ask the server for its models, for up to five
+   * seconds. Ollama's window is known only after the first reply.
+   */
+  profile(model: string): Promise<Profile>;
+  /** A request's input tokens before it is sent: counted for the editor's models, and estimated for others. It never rejects. */
+  countTokens(request: ModelRequest): Promise<number>;
   /** Names of the environment variables that hold provider keys. */
   keyVariables(): string[];
 }

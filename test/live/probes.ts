@@ -58,7 +58,7 @@ function successAndOverflow(route: string, provider: ProviderSettings, model: st
 }
 
 function localProbes(servers: Servers): Probe[] {
-  return (['chat', 'responses'] as const).flatMap((api): Probe[] => [
+  return (['chat', 'responses', 'messages'] as const).flatMap((api): Probe[] => [
     {
       name: `litellm-${api}-429`,
       provider: { ...servers.litellm, api },

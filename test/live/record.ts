@@ -1,8 +1,10 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { root } from '../../scripts/lib/project.ts';
+import { endpoints } from '../../src/models/providers/provider.ts';
 import { chat } from '../../src/models/openai/chat.ts';
 import { responses } from '../../src/models/openai/responses.ts';
+import { messages } from '../../src/models/anthropic/messages.ts';
 import type { ToolSpec } from '../../src/models/types.ts';
 import { BUSY_ID, CONTEXT_TOKENS, MODEL_ID, type Servers } from './servers.ts';
 
@@ -22,14 +24,16 @@ const CASES: Record<string, { text: string; tools?: ToolSpec[]; id?: string; max
 };
 
 /** Sends the extension's own requests, and saves each raw reply for test/unit/models/replay.test.ts. */
-export async function recordReplies(servers: Servers): Promise<void> {
+export async function recordReplies(servers: Servers, onlyApis: string[]): Promise<void> {
   const folder = path.join(root, 'test/unit/models/replay');
   await mkdir(folder, { recursive: true });
   for (const [server, { baseUrl, headers: sent }] of Object.entries(servers)) {
     for (const [api, wire] of [
       ['chat', chat],
       ['responses', responses],
+      ['messages', messages],
     ] as const) {
+      if (onlyApis.length > 0 && !onlyApis.includes(api)) continue;
       const replies: Record<string, object> = {};
       for (const [name, { text, tools = [], id = MODEL_ID, maxOutputTokens = 60, only = server }] of Object.entries(CASES)) {
         if (only !== server) continue;
@@ -40,8 +44,8 @@ export async function recordReplies(servers: Servers): Promise<void> {
           tools,
           cacheKey: 'child',
         };
-        const body = JSON.stringify(wire.body(request, id, { name: server, baseUrl, api, maxOutputTokens }, new Set()));
-        const response = await fetch(baseUrl + wire.path, {
+        const body = JSON.stringify(wire.body({ request, id, provider: { name: server, baseUrl, api, maxOutputTokens }, facts: {} }, new Set()));
+        const response = await fetch(baseUrl + endpoints[api], {
           method: 'POST',
           headers: { ...sent, 'content-type': 'application/json' },
           body,

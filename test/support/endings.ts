@@ -1,5 +1,6 @@
 // The ways in which a model call ends, as scripted replies. Vendor names say whose reported format a row imitates.
 import type { FaultReason } from '../../src/models/types.ts';
+import { block, stopped } from './scriptedMessages.ts';
 import type { Api, Frame, ScriptedReply } from './scriptedModel.ts';
 
 export interface Ending {
@@ -31,7 +32,8 @@ export const completed = (...output: object[]): Frame => ({
   response: { status: 'completed', output },
 });
 
-const both: Api[] = ['responses', 'chat'];
+const all: Api[] = ['responses', 'chat', 'messages'];
+const messages: Api[] = ['messages'];
 const chat: Api[] = ['chat'];
 const responses: Api[] = ['responses'];
 const passing: Ending['expected'][] = ['rate_limited', 'provider_error', 'stream_cut', 'stalled'];
@@ -49,7 +51,7 @@ const row = (name: string, apis: Api[], reply: ScriptedReply, expected: Ending['
 
 /** An HTTP error whose message is the phrase to be found. */
 const http = (name: string, status: number, expected: FaultReason, words: string, fields: object = {}, headers = {}): Ending =>
-  row(name, both, { status, headers, body: { error: { message: words, ...fields } } }, expected, words);
+  row(name, all, { status, headers, body: { error: { message: words, ...fields } } }, expected, words);
 
 const gemini = (name: string, code: number, status: string, expected: FaultReason, words: string, quotaId?: string): Ending => {
   const details = quotaId && [{ violations: [{ quotaId }] }];
@@ -80,18 +82,32 @@ const terminal = (name: string, type: string, response: object, expected: FaultR
 const incomplete = (reason: string, expected: FaultReason): Ending =>
   terminal(`incomplete: ${reason}`, 'incomplete', { incomplete_details: { reason } }, expected, reason);
 
+const said = block(0, { type: 'text', text: '' }, { type: 'text_delta', text: early });
+
+const stop = (reason: string, expected: Ending['expected'], phrase = reason, rest: object = {}): Ending =>
+  row(`stop reason ${reason}`, messages, { frames: [...said, ...stopped(reason, rest)] }, expected, phrase);
+
+const errorEvent = (type: string, expected: FaultReason, words: string): Ending =>
+  row(`Anthropic: ${type} in the stream`, messages, { frames: [...said, { type: 'error', error: { type, message: words } }] }, expected, words);
+
+const policy = (code: string): Ending =>
+  terminal(`failed: ${code}`, 'failed', { error: { code, message: 'The request was stopped.' } }, 'refusal', 'was stopped');
+
 const good: Ending[] = [
-  row('a plain answer', both, { text: 'The answer is 42.' }, 'answered', 'The answer is 42.'),
+  stop('stop_sequence', 'answered', early),
+  row('pings, and events of a kind to come', messages, { frames: [{ type: 'ping' }, ...said, { type: 'news' }, ...stopped('end_turn')] }, 'answered', early),
+  row('a stream left open after message_stop', messages, { frames: [...said, ...stopped('end_turn')], hold: true }, 'answered', early),
+  row('a plain answer', all, { text: 'The answer is 42.' }, 'answered', 'The answer is 42.'),
   row(
     'an answer after reasoning, without usage',
-    both,
+    all,
     { reasoning: 'Hm.', text: 'Forty-two.', usage: null, chunkSize: 3 },
     'answered',
     'Forty-two.',
   ),
   row(
     'an answer that talks about errors',
-    both,
+    all,
     { text: '429: context_length_exceeded is an error.' },
     'answered',
     'is an error',
@@ -119,9 +135,9 @@ const good: Ending[] = [
     'Ready.',
   ),
   rewritten('OpenRouter: stop, originally end_turn', { native_finish_reason: 'end_turn' }, 'answered', early),
-  row('nothing at all', both, {}, 'empty', ''),
-  row('only white space', both, { text: ' \n' }, 'empty', ''),
-  row('only reasoning', both, { reasoning: 'The work is done.' }, 'empty', ''),
+  row('nothing at all', all, {}, 'empty', ''),
+  row('only white space', all, { text: ' \n' }, 'empty', ''),
+  row('only reasoning', all, { reasoning: 'The work is done.' }, 'empty', ''),
   row('only commentary', responses, { frames: [completed(message('Looking now.', { phase: 'commentary' }))] }, 'empty', ''),
 ];
 
@@ -143,6 +159,24 @@ const permanent: Ending[] = [
   http('Codex: outside the plan, as 429', 429, 'not_entitled', 'Upgrade to use this model', { type: 'usage_not_included' }),
   http('Codex: usage limit, as 429', 429, 'quota', 'The usage limit has been reached', { type: 'usage_limit_reached' }),
   http('outside the plan, in words alone', 429, 'not_entitled', 'model not included in your plan'),
+  http('only on another plan, as 429', 429, 'not_entitled', 'This model is only available on the Pro plan'),
+  {
+    ...http('OpenAI: a misalignment stop', 403, 'refusal', 'Stopped', {
+      code: 'misalignment_policy_violation',
+      misalignment: { detailed_explanation: 'It tried to leave its sandbox' },
+    }),
+    phrase: 'leave its sandbox',
+  },
+  http('a day-long wait, in words alone', 429, 'quota', 'Please try again in 7h12m3.5s'),
+  http('Copilot: context overflow', 400, 'context_overflow', 'prompt token count of 140000 exceeds the limit of 128000'),
+  http('Kimi: context overflow', 400, 'context_overflow', 'Your request exceeded model token limit: 262144'),
+  http('Bedrock: context overflow', 400, 'context_overflow', 'Input is too long for requested model.'),
+  http('Groq: context overflow', 400, 'context_overflow', 'Please reduce the length of the messages or completion.'),
+  http('LM Studio: context overflow', 400, 'context_overflow', 'The model is loaded with context length of only 4096 tokens'),
+  http('a limit that is not the window', 400, 'bad_request', 'The number of tools exceeds the limit of 128'),
+  http('Anthropic: wrong key', 401, 'auth', 'invalid x-api-key', { type: 'authentication_error' }),
+  http('Anthropic: no credit, as 400', 400, 'quota', 'Your credit balance is too low', { type: 'invalid_request_error' }),
+  http('Anthropic: context overflow', 400, 'context_overflow', 'prompt is too long: 210000 tokens > 200000 maximum'),
   http('Z.AI: wrong key', 401, 'auth', 'Token expired', { code: '1003' }),
   http('Z.AI: outside the plan', 429, 'not_entitled', 'No access to GLM-5', { code: '1311' }),
   http('Z.AI: no balance, with a numeric code', 429, 'quota', 'Please recharge', { code: 1113 }),
@@ -201,38 +235,38 @@ const permanent: Ending[] = [
   http('Ollama: no tools', 400, 'no_tool_support', 'gemma:2b does not support tools'),
   row(
     'vLLM: a flat error',
-    both,
+    all,
     { status: 400, body: { object: 'error', message: 'maximum context length is 4096' } },
     'context_overflow',
     '4096',
   ),
   row(
     'LM Studio: a string error',
-    both,
+    all,
     { status: 400, body: { error: 'The prompt is greater than the context length' } },
     'context_overflow',
     'greater',
   ),
-  row('an empty 403', both, { status: 403 }, 'not_entitled', 'Forbidden'),
-  row('a wrong base path', both, { status: 404, body: '404 page not found' }, 'not_a_stream', 'base URL'),
-  row('a redirect', both, { status: 307, headers: { location: '/v2/other' } }, 'bad_request', '/v2/other'),
+  row('an empty 403', all, { status: 403 }, 'not_entitled', 'Forbidden'),
+  row('a wrong base path', all, { status: 404, body: '404 page not found' }, 'not_a_stream', 'base URL'),
+  row('a redirect', all, { status: 307, headers: { location: '/v2/other' } }, 'bad_request', '/v2/other'),
   row(
     'LM Studio: 200 with JSON',
-    both,
+    all,
     { body: { error: 'Unexpected endpoint or method.' } },
     'not_a_stream',
     'Unexpected endpoint',
   ),
   row(
     '200 with a web page',
-    both,
+    all,
     { headers: { 'content-type': 'text/html' }, body: '<title>Sign in</title>' },
     'not_a_stream',
     'Sign in',
   ),
   row(
     '200 with a plan error',
-    both,
+    all,
     { body: { error: { code: '1311', message: 'Not in this plan' } } },
     'not_entitled',
     'Not in this plan',
@@ -259,15 +293,15 @@ const transient: Ending[] = [
   http('llama.cpp: loading', 503, 'provider_error', 'Loading model', { code: 503, type: 'unavailable_error' }),
   row(
     "a proxy's error page",
-    both,
+    all,
     { status: 502, body: '<html><title>502 Bad Gateway</title></html>' },
     'provider_error',
     'Bad Gateway',
   ),
-  row('a clean close with no ending', both, { text: early, cut: 'close' }, 'stream_cut', 'before the reply was complete'),
-  row('a destroyed socket', both, { text: early, cut: 'destroy' }, 'stream_cut', 'before the reply was complete'),
-  row('an empty stream', both, { frames: [] }, 'stream_cut', 'before the reply was complete'),
-  row('a stream cut inside an event', both, { frames: ['data: {"choi'] }, 'stream_cut', 'not JSON'),
+  row('a clean close with no ending', all, { text: early, cut: 'close' }, 'stream_cut', 'before the reply was complete'),
+  row('a destroyed socket', all, { text: early, cut: 'destroy' }, 'stream_cut', 'before the reply was complete'),
+  row('an empty stream', all, { frames: [] }, 'stream_cut', 'before the reply was complete'),
+  row('a stream cut inside an event', all, { frames: ['data: {"choi'] }, 'stream_cut', 'not JSON'),
   row(
     '[DONE] with no finish reason',
     chat,
@@ -275,7 +309,7 @@ const transient: Ending[] = [
     'stream_cut',
     'before the reply was complete',
   ),
-  { ...row('silence after some text', both, { text: early, hold: true }, 'stalled', 'sent nothing'), stalls: true },
+  { ...row('silence after some text', all, { text: early, hold: true }, 'stalled', 'sent nothing'), stalls: true },
 ];
 
 const overflow = { code: 'context_length_exceeded', message: 'Your input is too big' };
@@ -284,7 +318,7 @@ const refused = { content: [{ type: 'refusal', refusal: 'I cannot help with that
 const inStream: Ending[] = [
   row(
     'an error key in the stream',
-    both,
+    all,
     { frames: [{ error: { type: 'server_error', message: 'The engine crashed' } }] },
     'provider_error',
     'crashed',
@@ -299,7 +333,7 @@ const inStream: Ending[] = [
   ),
   row(
     'an error with no event line',
-    both,
+    all,
     { frames: [`data: ${JSON.stringify({ type: 'error', ...overflow })}\n\n`] },
     'context_overflow',
     'too big',
@@ -354,6 +388,22 @@ const inStream: Ending[] = [
     'length',
     'incomplete',
   ),
+  row('an answer cut at the output limit', all, { text: early, atLimit: true }, 'length', 'cut off'),
+  stop('refusal', 'refusal', 'Not for malware', { stop_details: { type: 'refusal', explanation: 'Not for malware' } }),
+  stop('model_context_window_exceeded', 'context_overflow'),
+  stop('schema_enforcement_failed', 'provider_error'),
+  stop('pause_turn', 'unknown_finish'),
+  stop('something_new', 'unknown_finish'),
+  stop('tool_use', 'stream_cut', 'no call arrived'),
+  row('message_stop with no stop reason', messages, { frames: [...said, ...stopped(null)] }, 'stream_cut', 'before the reply was complete'),
+  errorEvent('overloaded_error', 'provider_error', 'Overloaded'),
+  errorEvent('api_error', 'provider_error', 'Internal server error'),
+  errorEvent('rate_limit_error', 'rate_limited', 'Too many tokens a minute'),
+  errorEvent('invalid_request_error', 'bad_request', 'The request is malformed'),
+  policy('bio_policy'),
+  policy('cyber_policy'),
+  policy('misalignment_policy_violation'),
+  terminal('failed on residency', 'failed', { error: { code: 'data_residency_mismatch', message: 'Wrong region' } }, 'bad_request', 'region'),
   finish('length', 'length'),
   finish('repetition', 'length'),
   finish('content_filter', 'refusal'),

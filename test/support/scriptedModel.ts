@@ -1,10 +1,11 @@
-// A scripted model on loopback. It imports only from Node and uses erasable types, so Node 22 runs it as it is.
+// A scripted model on loopback. It needs no package and uses erasable types, so Node 22 runs it as it is.
 import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { type MessagesBody, messagesError, messagesStream, readTurns } from './scriptedMessages.ts';
 
-export type Api = 'responses' | 'chat';
+export type Api = 'responses' | 'chat' | 'messages';
 
 export interface ScriptedMessage {
   role: 'system' | 'user' | 'assistant' | 'tool';
@@ -17,7 +18,7 @@ export interface ScriptedRequest {
   api: Api;
   model: string;
   tools: string[];
-  /** The same on both APIs: the system prompt first, and one assistant message for each earlier reply. */
+  /** The same on all APIs: the system prompt first, and one assistant message for each earlier reply. */
   messages: ScriptedMessage[];
   body: Record<string, unknown>;
   raw: string;
@@ -41,7 +42,9 @@ export interface ScriptedReply {
   /** A string in `args` is sent as it is, so it may be malformed. */
   calls?: { name: string; args: unknown; namespace?: string }[];
   /** 100 in and 10 out unless given; `null` reports none. */
-  usage?: { input: number; output: number; cached?: number } | null;
+  usage?: { input: number; output: number; cached?: number; cacheWritten?: number } | null;
+  /** Ends at the output limit. */
+  atLimit?: true;
   /** Characters in each delta. */
   chunkSize?: number;
   /** The pause before each frame. */
@@ -63,6 +66,8 @@ export type Script = (request: ScriptedRequest) => ScriptedReply | Promise<Scrip
 export interface ScriptedOptions {
   /** What GET /models lists, as ids or whole entries; or a function that gives a plain reply. By default, `scripted`. */
   models?: (string | Record<string, unknown>)[] | ((headers: IncomingHttpHeaders) => ScriptedReply | Promise<ScriptedReply>);
+  /** Plain replies to other GET requests, by path. */
+  get?: Record<string, (headers: IncomingHttpHeaders) => ScriptedReply>;
   port?: number;
   /** False leaves `requests` empty, for long runs. */
   record?: boolean;
@@ -142,7 +147,7 @@ function pieces(text = '', size = Infinity): string[] {
 }
 
 function responsesStream(
-  { text, reasoning, calls = [], usage = { input: 100, output: 10 }, chunkSize }: ScriptedReply,
+  { text, reasoning, calls = [], usage = { input: 100, output: 10 }, chunkSize, atLimit }: ScriptedReply,
   model: string,
 ): Stream {
   const response = { id: nextId('resp'), object: 'response', created_at: 0, model, status: 'in_progress', output: [] };
@@ -188,18 +193,16 @@ function responsesStream(
   }
   const counts = usage && {
     input_tokens: usage.input,
-    input_tokens_details: { cached_tokens: usage.cached ?? 0 },
+    input_tokens_details: { cached_tokens: usage.cached ?? 0, cache_write_tokens: usage.cacheWritten },
     output_tokens: usage.output,
     total_tokens: usage.input + usage.output,
   };
-  return {
-    head,
-    tail: [...frames, { type: 'response.completed', response: { ...response, status: 'completed', output, usage: counts } }],
-  };
+  const ending = atLimit ? { status: 'incomplete', incomplete_details: { reason: 'max_output_tokens' } } : { status: 'completed' };
+  return { head, tail: [...frames, { type: `response.${ending.status}`, response: { ...response, ...ending, output, usage: counts } }] };
 }
 
 function chatStream(
-  { text, reasoning, calls = [], usage = { input: 100, output: 10 }, chunkSize }: ScriptedReply,
+  { text, reasoning, calls = [], usage = { input: 100, output: 10 }, chunkSize, atLimit }: ScriptedReply,
   model: string,
 ): Stream {
   const base = { id: nextId('chatcmpl'), object: 'chat.completion.chunk', created: 0, model };
@@ -216,13 +219,24 @@ function chatStream(
     chunk({ tool_calls: [{ index, id: nextId('call'), type: 'function', function: { name, arguments: '' } }] }),
     ...pieces(json(args), chunkSize).map((part) => chunk({ tool_calls: [{ index, function: { arguments: part } }] })),
   ]);
-  tail.push(chunk({}, calls.length > 0 ? 'tool_calls' : 'stop'));
+  tail.push(chunk({}, atLimit ? 'length' : calls.length > 0 ? 'tool_calls' : 'stop'));
   if (usage) {
     const counts = { prompt_tokens: usage.input, completion_tokens: usage.output, total_tokens: usage.input + usage.output };
-    tail.push({ ...base, choices: [], usage: { ...counts, prompt_tokens_details: { cached_tokens: usage.cached ?? 0 } } });
+    tail.push({ ...base, choices: [], usage: { ...counts, prompt_tokens_details: { cached_tokens: usage.cached ?? 0, cache_write_tokens: usage.cacheWritten } } });
   }
   return { head, tail: [...tail, 'data: [DONE]\n\n'] };
 }
+
+const streams: Record<Api, (reply: ScriptedReply, model: string) => Stream> = {
+  responses: responsesStream,
+  chat: chatStream,
+  messages: (reply, model) => messagesStream(reply, model, { pieces: (text) => pieces(text, reply.chunkSize), nextId }),
+};
+const routes: Record<string, Api> = {
+  'POST /v1/responses': 'responses',
+  'POST /v1/chat/completions': 'chat',
+  'POST /v1/messages': 'messages',
+};
 
 function encode(frame: Frame): string {
   if (typeof frame === 'string') return frame;
@@ -236,7 +250,7 @@ function sendPlain(res: ServerResponse, { status = 200, headers, body = '' }: Sc
 async function send(res: ServerResponse, reply: ScriptedReply, { api, model }: ScriptedRequest): Promise<void> {
   const { frames, hold, cut, delayMs, status = 200 } = reply;
   if (!frames && (reply.body !== undefined || status !== 200)) return sendPlain(res, reply);
-  const { head, tail } = frames ? { head: frames, tail: [] } : (api === 'chat' ? chatStream : responsesStream)(reply, model);
+  const { head, tail } = frames ? { head: frames, tail: [] } : streams[api](reply, model);
   res.writeHead(status, { 'content-type': 'text/event-stream', ...reply.headers });
   if (Array.isArray(head) && !hold && !cut && !delayMs) return void res.end([...head, ...tail].map(encode).join(''));
 
@@ -256,7 +270,7 @@ async function send(res: ServerResponse, reply: ScriptedReply, { api, model }: S
   else res.end();
 }
 
-/** Serves streamed Responses and Chat Completions, and GET /models, under `baseUrl`. `script` decides each reply. */
+/** Serves streamed Responses, Chat Completions and Messages, and GET /models, under `baseUrl`. `script` decides each reply. */
 export async function startScriptedModel(script: Script, options: ScriptedOptions = {}): Promise<ScriptedModel> {
   const { models = ['scripted'], port = 0, record = true } = options;
   const requests: ScriptedRequest[] = [];
@@ -271,7 +285,9 @@ export async function startScriptedModel(script: Script, options: ScriptedOption
         body: { object: 'list', data: models.map((id) => (typeof id === 'string' ? { id, object: 'model' } : id)) },
       });
     }
-    const api = route === 'POST /v1/responses' ? 'responses' : route === 'POST /v1/chat/completions' ? 'chat' : undefined;
+    const other = options.get?.[route.replace('GET ', '')];
+    if (other) return sendPlain(res, other(headers));
+    const api = routes[route];
     if (!api) return sendPlain(res, refusal(404, `Invalid URL (${route})`));
 
     const closed = new Promise<void>((resolve) => res.once('close', resolve));
@@ -284,11 +300,12 @@ export async function startScriptedModel(script: Script, options: ScriptedOption
     const raw = bytes.toString();
     const body = JSON.parse(raw) as WireBody;
     const tools = (body.tools ?? []).map((tool) => tool.name ?? tool.function?.name ?? '');
-    const messages = readMessages(body);
+    const messages = api === 'messages' ? readTurns(body as MessagesBody) : readMessages(body);
     const wire = { body, raw, url, headers, bytes: bytes.length, at, port: req.socket.remotePort ?? 0, closed };
     const request: ScriptedRequest = { api, model: body.model, tools, messages, ...wire };
     if (record) requests.push(request);
-    const invalid = historyError(messages);
+    // A request with no history only tries the key, which is the script's to judge.
+    const invalid = historyError(messages) ?? (api === 'messages' && messages.length > 0 && messagesError(body as MessagesBody));
     await send(res, invalid ? refusal(400, invalid) : await script(request), request);
   }
 

@@ -17,6 +17,7 @@ import { filePath } from '../../src/workspace/fs/paths.ts';
 import { WorkspaceError } from '../../src/workspace/types.ts';
 import { chunk, done, message } from '../support/endings.ts';
 import { tempFolder } from '../support/folders.ts';
+import { block, stopped } from '../support/scriptedMessages.ts';
 import type { ScriptedReply } from '../support/scriptedModel.ts';
 import { apis, call as ask, registry, serve, setUp } from './models/harness.ts';
 import { setup } from './workspace/setup.ts';
@@ -58,6 +59,13 @@ function unlessRefused<T>(kind: new (...args: never[]) => Error, work: () => T) 
 
 const call = { type: 'function_call', id: 'fc', call_id: 'c', name: 'read', arguments: '{}' };
 const STREAMS = {
+  messages: [
+    { type: 'message_start', message: { usage: { input_tokens: 9, cache_read_input_tokens: 1 } } },
+    ...block(0, { type: 'thinking', thinking: 'Hm' }, { type: 'signature_delta', signature: 's' }).slice(0, 2),
+    ...block(1, { type: 'text', text: '' }, { type: 'text_delta', text: 'Hi' }).slice(0, 2),
+    ...block(2, { type: 'tool_use', id: 'c', name: 'read' }, { type: 'input_json_delta', partial_json: '{}' }).slice(0, 2),
+    ...stopped('end_turn', {}, { output_tokens: 1 }),
+  ],
   chat: [
     chunk({ content: 'Hi', reasoning_content: 'Hm', reasoning_details: [{ type: 'reasoning.text', text: 'Hm', index: 0 }] }),
     chunk({ tool_calls: [{ index: 0, id: 'c', function: { name: 'read', arguments: '{}' } }] }),
@@ -86,7 +94,7 @@ test.each(apis)(
         const result = await call();
         if (result.kind === 'fault')
           return void expect([result.reason in REASONS, result.text]).toEqual([true, expect.stringMatching(/\w/)]);
-        expect(frames.join()).toMatch(/"finish_reason":"stop"|"type":"response.completed"/);
+        expect(frames.join()).toMatch(/"finish_reason":"stop"|"type":"response.completed"|"stop_reason":"end_turn"/);
         const { text, answer, calls, usage } = result;
         for (const part of [text, answer, ...calls.flatMap(({ id, name, arguments: json }) => [id, name, json])])
           expect(part).toBeTypeOf('string');

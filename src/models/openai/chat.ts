@@ -1,10 +1,11 @@
 import type { ChatCompletionChunk } from 'openai/resources/chat/completions';
-import type { ReplyBuffer } from '../wire/replyBuffer.ts';
-import { Failure, providerFailure } from '../errors.ts';
+import { open } from './client.ts';
+import { count, type ReplyBuffer } from '../wire/replyBuffer.ts';
+import { CutOff, Failure, providerFailure } from '../errors.ts';
 import { parseJson } from '../../base/json.ts';
-import { vendorAt } from '../providers/presets.ts';
+import { isOpenRouter, vendorAt } from '../providers/presets.ts';
 import type { FaultReason, Message, ToolCall } from '../types.ts';
-import { replayFor, sendableArguments, type Adjustment, type Reader, type Wire } from '../wire/wire.ts';
+import { asksForReasoning, missingCall, replayFor, sendableArguments, type Adjustment, type Call, type Reader, type Wire } from '../wire/wire.ts';
 
 type ReasoningDetail = { type?: string; index?: number; text?: string; summary?: string; signature?: string };
 type CallDelta = Partial<ChatCompletionChunk.Choice.Delta.ToolCall> & { extra_content?: unknown };
@@ -26,8 +27,16 @@ interface Chunk {
     provider_specific_fields?: { native_finish_reason?: string };
     error?: unknown;
   }[];
-  usage?: ChatCompletionChunk['usage'] & { prompt_cache_hit_tokens?: number; cost?: number };
+  usage?: ChatUsage | null;
 }
+
+type ChatUsage = NonNullable<ChatCompletionChunk['usage']> & {
+  prompt_cache_hit_tokens?: number;
+  cache_creation_input_tokens?: number;
+  cost?: number;
+  is_byok?: boolean;
+  cost_details?: { upstream_inference_cost?: number | null };
+};
 
 interface ChatReplay {
   /** The reasoning, which is sent back on the assistant message in the field that it arrived in. */
@@ -40,8 +49,8 @@ const goodEndings = ['stop', 'tool_calls', 'function_call'];
 /** The finish reasons with which vendors behind a gateway report a normal ending. */
 const goodOriginals =
   /^(stop|stop_sequence|end_turn|end|eos|eos_token|completed?|normal|finished|tool_calls?|tool_use|function_call)$/i;
+const outputLimit = /^(length|max_tokens|max_output_tokens)$/i;
 const badEndings: [RegExp, FaultReason, string][] = [
-  [/^(length|max_tokens|max_output_tokens)$/i, 'length', 'The reply was cut off at the output limit'],
   [/^repetition$/i, 'length', 'The server stopped a reply that kept repeating itself'],
   [
     /^(content_filter|sensitive|safety|refusal|recitation|prohibited_content|blocklist|spii)$/i,
@@ -73,6 +82,29 @@ function encode(message: Message, model: string, adjusted: ReadonlySet<Adjustmen
   const blank = adjusted.has('blankReasoning') ? { reasoning_content: '' } : {};
   const reasoning = adjusted.has('noReasoning') ? {} : { ...blank, ...replay?.fields };
   return [{ role: 'assistant', content: message.text || null, ...reasoning, tool_calls: calls.length > 0 ? calls : undefined }];
+}
+
+/** Mistral's models take a user message only after one of their own, so a short one goes between where there is none. */
+function alternating(messages: readonly Message[]): Message[] {
+  return messages.flatMap((message, index): Message | Message[] =>
+    message.role === 'user' && index > 0 && messages[index - 1]?.role !== 'assistant'
+      ? [{ role: 'assistant', text: 'OK.', calls: [] }, message]
+      : message,
+  );
+}
+
+function readUsage(usage: ChatUsage, buffer: ReplyBuffer): void {
+  const details = usage.prompt_tokens_details;
+  const [charged, upstream] = [count(usage.cost), count(usage.cost_details?.upstream_inference_cost)];
+  buffer.report({
+    input: usage.prompt_tokens,
+    cached: details?.cached_tokens ?? usage.prompt_cache_hit_tokens,
+    cacheWritten: details?.cache_write_tokens ?? usage.cache_creation_input_tokens,
+    // Gemini counts thinking tokens in `total_tokens` but not in `completion_tokens`.
+    output: Math.max(count(usage.completion_tokens), count(usage.total_tokens) - count(usage.prompt_tokens)),
+    // With the user's own upstream key, OpenRouter charges only its fee, and the vendor bills the rest.
+    costUsd: usage.is_byok ? charged + upstream : Math.max(charged, upstream),
+  });
 }
 
 /** OpenRouter streams each block of reasoning in pieces, and wants it back whole. */
@@ -115,6 +147,8 @@ function reader(buffer: ReplyBuffer): Reader {
     const known = badEndings.find(([pattern]) => pattern.test(given) || pattern.test(native));
     const label = `finish reason "${given}"${native !== given ? `, originally "${native}"` : ''}`;
     if (known) failure ??= new Failure(known[1], `${known[2]} (${label}).`);
+    else if (outputLimit.test(given) || outputLimit.test(native))
+ failure ??= new CutOff(`The reply was cut off at the output limit (${label}).`);
     else if (!goodEndings.includes(given) || !goodOriginals.test(native))
       failure ??= new Failure('unknown_finish', `Unknown ${label}.`);
     finished = true;
@@ -123,12 +157,7 @@ function reader(buffer: ReplyBuffer): Reader {
 
   return {
     read({ choices, usage }: Chunk): boolean {
-      if (usage) {
-        const cached = usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens;
-        // Gemini counts thinking tokens in `total_tokens` but not in `completion_tokens`.
-        const output = Math.max(usage.completion_tokens || 0, usage.total_tokens - usage.prompt_tokens || 0);
-        buffer.report(usage.prompt_tokens, cached, output, usage.cost);
-      }
+      if (usage) readUsage(usage, buffer);
       const choice = choices?.[0];
       if (!choice) return false;
       const delta = choice.delta ?? {};
@@ -152,30 +181,36 @@ function reader(buffer: ReplyBuffer): Reader {
 
     end(): boolean {
       if (refusal) throw new Failure('refusal', refusal);
-      if (failure) throw failure;
-      if (announcedCalls && buffer.calls.length === 0)
-        throw new Failure('stream_cut', 'The reply ended in a tool call, but no call arrived.');
       if (signature && buffer.calls[0]) extras[buffer.calls[0].id] ??= signature;
       const fields =
         details.length > 0 ? { reasoning_details: details } : reasoningField && { [reasoningField]: buffer.reasoning };
       if (fields || Object.keys(extras).length > 0) buffer.replay = { fields: fields ?? {}, extras } satisfies ChatReplay;
+      if (failure) throw failure;
+      if (announcedCalls && buffer.calls.length === 0) throw missingCall();
       return finished;
     },
   };
 }
 
-export const chat: Wire = {
-  path: '/chat/completions',
-  reader,
-  body: ({ model, effort, system, messages, tools, cacheKey }, id, { baseUrl, maxOutputTokens }, adjusted) => ({
+function body(call: Call, adjusted: ReadonlySet<Adjustment>): object {
+  const { id, provider, request } = call;
+  const { model, system, tools, cacheKey } = request;
+  const vendor = vendorAt(provider.baseUrl)?.name;
+  // Claude caches only when it is asked to, and OpenRouter takes that as one field.
+  const cachesOnRequest = isOpenRouter(provider) && /^~?anthropic\//.test(id) && !adjusted.has('noCacheControl');
+  const messages = adjusted.has('alternateRoles') ? alternating(request.messages) : request.messages;
+  return {
     model: id,
     stream: true,
     stream_options: adjusted.has('noStreamOptions') ? undefined : { include_usage: true },
-    prompt_cache_key: vendorAt(baseUrl)?.name === 'openai' && !adjusted.has('noCacheKey') ? cacheKey : undefined,
-    reasoning_effort: effort,
+    prompt_cache_key: vendor === 'openai' && !adjusted.has('noCacheKey') ? cacheKey : undefined,
+    cache_control: cachesOnRequest ? { type: 'ephemeral' } : undefined,
+    reasoning_effort: asksForReasoning(call, adjusted) ? call.effort : undefined,
     // `max_tokens` is tried first: a server that needs the newer name returns an error, but one that lacks it ignores it.
-    [adjusted.has('maxCompletionTokens') ? 'max_completion_tokens' : 'max_tokens']: maxOutputTokens,
+    [adjusted.has('maxCompletionTokens') ? 'max_completion_tokens' : 'max_tokens']: provider.maxOutputTokens,
     tools: tools.length > 0 ? tools.map((tool) => ({ type: 'function', function: tool })) : undefined,
     messages: [{ role: 'system', content: system }, ...messages.flatMap((message) => encode(message, model, adjusted))],
-  }),
-};
+  };
+}
+
+export const chat: Wire = { body, open, reader };

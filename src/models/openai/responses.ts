@@ -8,10 +8,11 @@ import type {
   ResponseStreamEvent,
   ResponseUsage,
 } from 'openai/resources/responses/responses';
+import { open } from './client.ts';
 import type { ReplyBuffer } from '../wire/replyBuffer.ts';
-import { Failure, providerFailure } from '../errors.ts';
+import { CutOff, Failure, providerFailure } from '../errors.ts';
 import type { Message, ToolCall } from '../types.ts';
-import { replayFor, sendableArguments, type Adjustment, type Reader, type Wire } from '../wire/wire.ts';
+import { asksForReasoning, replayFor, sendableArguments, type Adjustment, type Call, type Reader, type Wire } from '../wire/wire.ts';
 
 /** A reply's items in their order. A call's name and arguments stay in the message, so that they are stored once. */
 type ReplayItem = ResponseReasoningItem | ResponseOutputMessage | Pick<ResponseFunctionToolCall, 'type' | 'id' | 'call_id'>;
@@ -69,7 +70,7 @@ function checkEnding(type: string, { status: given, error, incomplete_details }:
   const reason = incomplete_details?.reason;
   if (reason === 'content_filter') throw new Failure('refusal', `The provider withheld the reply (${reason}).`);
   if (/^max_|deadline/.test(reason ?? ''))
-    throw new Failure('length', `The reply was cut off at the provider's limit (${reason}).`);
+    throw new CutOff(`The reply was cut off at the provider's limit (${reason}).`);
   throw new Failure('unknown_finish', `The reply is incomplete (${reason ?? 'no reason given'}).`);
 }
 
@@ -89,7 +90,7 @@ function reader(buffer: ReplyBuffer): Reader {
     refusal ||= messages.flatMap(({ content }) => content.map((part) => (part.type === 'refusal' ? part.refusal : ''))).join('');
     if (refusal) throw new Failure('refusal', refusal);
     if (items.some((item) => 'status' in item && item.status === 'incomplete'))
-      throw new Failure('length', 'A part of the reply is incomplete.');
+      throw new CutOff('A part of the reply is incomplete.');
     if (messages.length > 0) {
       if (buffer.text) buffer.text = textOf(messages) || buffer.text;
       else buffer.add('text', textOf(messages));
@@ -128,7 +129,7 @@ function reader(buffer: ReplyBuffer): Reader {
             streaming.set(event.output_index, call);
             buffer.addToCall(call, event.item.name, '');
           } else if (event.item.type === 'message' && buffer.text) buffer.add('text', '\n\n');
-          else if (event.item.type === 'reasoning') buffer.touch();
+          else if (event.item.type === 'reasoning') buffer.startThinking();
           break;
         case 'response.function_call_arguments.delta': {
           const call = streaming.get(event.output_index);
@@ -142,7 +143,8 @@ function reader(buffer: ReplyBuffer): Reader {
         case 'response.incomplete':
         case 'response.failed': {
           const { usage, output }: Ending = event.response;
-          buffer.report(usage?.input_tokens, usage?.input_tokens_details?.cached_tokens, usage?.output_tokens);
+          const details = usage?.input_tokens_details;
+          buffer.report({ input: usage?.input_tokens, cached: details?.cached_tokens, cacheWritten: details?.cache_write_tokens, output: usage?.output_tokens });
           checkEnding(event.type, event.response);
           settle(Array.isArray(output) ? output : []);
           finished = true;
@@ -156,20 +158,23 @@ function reader(buffer: ReplyBuffer): Reader {
   };
 }
 
-export const responses: Wire = {
-  path: '/responses',
-  reader,
-  body: ({ model, effort, system, messages, tools, cacheKey }, id, { maxOutputTokens }, adjusted) => ({
+function body(call: Call, adjusted: ReadonlySet<Adjustment>): object {
+  const { id, provider, effort } = call;
+  const { model, system, messages, tools, cacheKey } = call.request;
+  const summary = effort === 'none' || adjusted.has('noSummary') ? undefined : 'auto';
+  return {
     model: id,
     stream: true,
     store: false,
     include: adjusted.has('noEncryptedReasoning') ? undefined : ['reasoning.encrypted_content'],
     prompt_cache_key: adjusted.has('noCacheKey') ? undefined : cacheKey,
-    reasoning: effort ? { effort, summary: effort === 'none' || adjusted.has('noSummary') ? undefined : 'auto' } : undefined,
-    max_output_tokens: maxOutputTokens,
+    reasoning: asksForReasoning(call, adjusted) ? { effort, summary } : undefined,
+    max_output_tokens: provider.maxOutputTokens,
     // This API makes schemas strict by default, which turns optional arguments into required ones.
     tools: tools.length > 0 ? tools.map((tool) => ({ type: 'function', ...tool, strict: false })) : undefined,
     instructions: system,
     input: messages.flatMap((message) => encode(message, model, adjusted)),
-  }),
-};
+  };
+}
+
+export const responses: Wire = { body, open, reader };

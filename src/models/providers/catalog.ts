@@ -1,64 +1,93 @@
-import { vendorAt } from './presets.ts';
+import type { Api, Model, ModelCostRates } from '@earendil-works/pi-ai';
+import { commonEfforts, effortLevels, type Facts } from './facts.ts';
+import { isAzure, vendorAt } from './presets.ts';
 import type { Provider } from './provider.ts';
 import type { Price } from './settings.ts';
-import type { Usage } from '../types.ts';
 
-/** What is known about a model. Anything absent is unknown. */
-export interface Facts {
-  contextWindow?: number;
-  /** `long` takes over for a request with more than `long.above` input tokens. */
-  price?: Price & { long?: Price & { above: number } };
-  efforts?: readonly string[];
-}
+type Entry = Model<Api>;
+type Entries = Record<string, Entry>;
 
-const gptEfforts = ['none', 'low', 'medium', 'high', 'xhigh'];
-export const commonEfforts = ['low', 'medium', 'high'];
-/** Models with these names accept `commonEfforts`, even if they are not in the table below. */
-const reasoningFamilies = /^(openai|azure)\/(gpt-[5-9]|o[34])(?!.*(chat|pro|search|research))/;
-const rate = (input: number, cached: number, output: number): Price => ({ input, cached, output });
-
-/** List prices from models.dev, as of 1 July 2026. */
-const table: Record<string, Facts> = {
-  'openai/gpt-5.5': {
-    contextWindow: 1_050_000,
-    efforts: gptEfforts,
-    price: { ...rate(5, 0.5, 30), long: { above: 272_000, ...rate(10, 1, 45) } },
-  },
-  'openai/gpt-5.4': {
-    contextWindow: 1_050_000,
-    efforts: gptEfforts,
-    price: { ...rate(2.5, 0.25, 15), long: { above: 272_000, ...rate(5, 0.5, 22.5) } },
-  },
-  'openai/gpt-5.4-mini': { contextWindow: 400_000, efforts: gptEfforts, price: rate(0.75, 0.075, 4.5) },
-  'openai/gpt-5.4-nano': { contextWindow: 400_000, efforts: gptEfforts, price: rate(0.2, 0.02, 1.25) },
-  'anthropic/claude-opus-4-8': { contextWindow: 1_000_000, price: rate(5, 0.5, 25) },
-  'anthropic/claude-sonnet-4-6': { contextWindow: 1_000_000, price: rate(3, 0.3, 15) },
-  'anthropic/claude-haiku-4-5': { contextWindow: 200_000, price: rate(1, 0.1, 5) },
-  'gemini/gemini-3.5-flash': {
-    contextWindow: 1_048_576,
-    efforts: ['minimal', 'low', 'medium', 'high'],
-    price: rate(1.5, 0.15, 9),
-  },
-  'gemini/gemini-3.1-pro-preview': {
-    contextWindow: 1_048_576,
-    efforts: ['low', 'medium', 'high'],
-    price: { ...rate(2, 0.2, 12), long: { above: 200_000, ...rate(4, 0.4, 18) } },
-  },
-  'zai/glm-5.2': { contextWindow: 1_000_000, efforts: ['high', 'max'], price: rate(1.4, 0.26, 4.4) },
-  'zai/glm-5': { contextWindow: 204_800, price: rate(1, 0.2, 3.2) },
+/** Only these data files of pi-ai are bundled, so nothing is ever fetched. Each is read when its vendor is first used. */
+const vendors: Record<string, () => Promise<Entries>> = {
+  anthropic: async () => (await import('@earendil-works/pi-ai/providers/anthropic.models')).ANTHROPIC_MODELS,
+  azure: async () => (await import('@earendil-works/pi-ai/providers/azure.models')).AZURE_MODELS,
+  deepseek: async () => (await import('@earendil-works/pi-ai/providers/deepseek.models')).DEEPSEEK_MODELS,
+  gemini: async () => (await import('@earendil-works/pi-ai/providers/google.models')).GOOGLE_MODELS,
+  groq: async () => (await import('@earendil-works/pi-ai/providers/groq.models')).GROQ_MODELS,
+  mistral: async () => (await import('@earendil-works/pi-ai/providers/mistral.models')).MISTRAL_MODELS,
+  openai: async () => (await import('@earendil-works/pi-ai/providers/openai.models')).OPENAI_MODELS,
+  openrouter: async () => (await import('@earendil-works/pi-ai/providers/openrouter.models')).OPENROUTER_MODELS,
+  xai: async () => (await import('@earendil-works/pi-ai/providers/xai.models')).XAI_MODELS,
+  zai: async () => (await import('@earendil-works/pi-ai/providers/zai.models')).ZAI_MODELS,
 };
+const loaded = new Map<string, Promise<Entries>>();
 
-/**
- * Looks a model up by the vendor at the provider's address, else by the provider's name. The user's own price outranks the
- * table's.
- */
-export function factsOf({ name, baseUrl, prices = {} }: Provider, id: string): Facts {
-  const model = `${vendorAt(baseUrl)?.name ?? name}/${id}`;
-  const known = table[model] ?? (reasoningFamilies.test(model) ? { efforts: commonEfforts } : {});
-  return Object.hasOwn(prices, id) ? { ...known, price: prices[id] } : known;
+/** The vendors in the catalogue that have no preset, by host. */
+const hosts: Record<string, string> = { 'api.groq.com': 'groq', 'api.mistral.ai': 'mistral', 'api.x.ai': 'xai' };
+
+/** Models that only their maker sells. Behind any gateway, the maker's facts are the best that is known. */
+const makers: [string, RegExp][] = [
+  ['anthropic', /^claude-/],
+  ['openai', /^gpt-\d/],
+  ['gemini', /^gemini-/],
+];
+
+const dateSuffix = /[-@](\d{8}|\d{4}-\d\d-\d\d)$/;
+
+async function find(vendor: string | undefined, id: string): Promise<Entry | undefined> {
+  const load = vendor && Object.hasOwn(vendors, vendor) && vendors[vendor];
+  if (!load) return undefined;
+  if (!loaded.has(vendor)) loaded.set(vendor, load());
+  const entries = (await loaded.get(vendor)) ?? {};
+  const key = [id, id.replace(dateSuffix, '')].find((each) => Object.hasOwn(entries, each));
+  return key ? entries[key] : undefined;
 }
 
-export function costOf({ input, cached, output }: Usage, price: NonNullable<Facts['price']>): number {
-  const tier = price.long && input > price.long.above ? price.long : price;
-  return ((input - cached) * tier.input + cached * (tier.cached ?? tier.input) + output * tier.output) / 1e6;
+/** The catalogue has a zero where a vendor has no rate of its own for the cache. */
+function ratesOf({ input, cacheRead, cacheWrite, output }: ModelCostRates): Price {
+  return { input, cached: cacheRead || input, cacheWrite: cacheWrite || input, output };
+}
+
+/** The catalogue also has zeros for a price that it does not know. */
+function priceOf({ cost }: Entry): Facts['price'] {
+  if (cost.input + cost.output <= 0) return undefined;
+  return { ...ratesOf(cost), tiers: cost.tiers?.map((tier) => ({ ...ratesOf(tier), above: tier.inputTokensAbove })) };
+}
+
+/** The catalogue names a model's unusual levels, and has null for a common one that it lacks. */
+function effortsOf({ reasoning, thinkingLevelMap: levels = {}, compat = {}, provider }: Entry): Facts['efforts'] {
+  if (!reasoning || ('supportsReasoningEffort' in compat && compat.supportsReasoningEffort === false)) return undefined;
+  const efforts = effortLevels.filter((level) => {
+    const named = levels[level === 'none' ? 'off' : level];
+    const usual = commonEfforts.includes(level) || (level === 'none' && provider === 'anthropic');
+    return named === undefined ? usual : named !== null;
+  });
+  return efforts.length > 0 ? efforts : undefined;
+}
+
+function factsOf(entry: Entry): Facts {
+  const { contextWindow, maxTokens, input, provider, compat = {} } = entry;
+  return {
+    contextWindow,
+    maxOutputTokens: maxTokens,
+    price: priceOf(entry),
+    efforts: effortsOf(entry),
+    thinksByBudget: provider === 'anthropic' && !('forceAdaptiveThinking' in compat),
+    images: input.includes('image'),
+  };
+}
+
+/** What the catalogue says of a model. The vendor is the one at the provider's address, else the one of the provider's name. */
+export async function lookUp(provider: Provider, id: string): Promise<Facts> {
+  const { name, baseUrl } = provider;
+  const vendor = isAzure(provider) ? 'azure' : (vendorAt(baseUrl)?.name ?? hosts[new URL(baseUrl).hostname] ?? name);
+  // A plan has the vendor's models without their prices.
+  const isPlan = vendor === 'zai-coding';
+  const bare = id.slice(id.lastIndexOf('/') + 1);
+  const maker = makers.find(([, pattern]) => pattern.test(bare))?.[0];
+  const entry = (await find(isPlan ? 'zai' : vendor, id)) ?? (await find(maker, bare));
+  if (entry) return { ...factsOf(entry), ...(isPlan && { price: undefined }) };
+  // A model of these families that is newer than the catalogue reasons too.
+  const reasons = /^(gpt-[5-9]|o[34]\b|claude-[a-z]+-[5-9])(?!.*(chat|pro|search|research))/.test(bare);
+  return reasons ? { efforts: commonEfforts } : {};
 }

@@ -27,7 +27,7 @@ export const presets: readonly Preset[] = [
     },
     askUrl: 'The address of your resource. Models go by the names of your deployments',
   },
-  { name: 'anthropic', label: 'Anthropic', settings: hosted('https://api.anthropic.com/v1', 'ANTHROPIC_API_KEY') },
+  { name: 'anthropic', label: 'Anthropic', settings: { ...hosted('https://api.anthropic.com/v1', 'ANTHROPIC_API_KEY'), api: 'messages' } },
   {
     name: 'gemini',
     label: 'Gemini',
@@ -42,6 +42,15 @@ export const presets: readonly Preset[] = [
   { name: 'lmstudio', label: 'LM Studio', ...local(1234) },
   { name: 'llamacpp', label: 'llama.cpp', ...local(8080) },
 ];
+
+type Address = { name: string; baseUrl: string };
+
+export const isAzure = ({ name, baseUrl }: Address): boolean =>
+  name === 'azure' || /^https:\/\/[^/]+\.azure\.(com|us|cn)\/openai\b/.test(baseUrl);
+
+export const isOllama = ({ name, baseUrl }: Address): boolean => name === 'ollama' || /:11434(\/|$)/.test(baseUrl);
+
+export const isOpenRouter = ({ name, baseUrl }: Address): boolean => (vendorAt(baseUrl)?.name ?? name) === 'openrouter';
 
 /** The hosted vendor whose own address this is. */
 export function vendorAt(baseUrl: string): Preset | undefined {

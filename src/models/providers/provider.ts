@@ -7,6 +7,14 @@ export interface Provider extends ProviderSettings {
   key?: string;
 }
 
+/** Anthropic's Chat endpoint has no prompt caching, so a provider that names it gets the Messages API at the same address. */
+export function providerOf(name: string, settings: ProviderSettings, key?: string): Provider {
+  const isAnthropic = settings.api === 'chat' && vendorAt(settings.baseUrl)?.name === 'anthropic';
+  return { ...settings, ...(isAnthropic && { api: 'messages' }), name, key };
+}
+
+export const endpoints = { responses: '/responses', chat: '/chat/completions', messages: '/messages' } as const;
+
 /** Splits `provider/model` at the first slash. A bare name has no provider. */
 export function splitModel(model: string): { provider?: string; id: string } {
   const slash = model.indexOf('/');
@@ -24,12 +32,20 @@ export function missingKey({ name, key, apiKeyEnv, baseUrl, headers = {} }: Prov
 /** The URL of an endpoint. The base URL keeps its query, and may end in a slash or in an endpoint's path. */
 export function urlOf({ baseUrl }: Provider, path: string): URL {
   const url = new URL(baseUrl);
-  url.pathname = url.pathname.replace(/(\/chat\/completions|\/responses)?\/*$/, path);
+  url.pathname = url.pathname.replace(/(\/chat\/completions|\/responses|\/messages)?\/*$/, path);
   return url;
 }
 
-export function headersOf({ key, headers = {} }: Provider): Record<string, string> {
-  return { 'user-agent': 'subagents-vscode', ...(key && { authorization: `Bearer ${key}` }), ...headers };
+/** Gateways that speak Messages differ in which header they read the key from, so they get it in both. */
+export function headersOf({ key, api, baseUrl, headers = {} }: Provider): Record<string, string> {
+  const isMessages = api === 'messages';
+  const takesBearer = !isMessages || vendorAt(baseUrl)?.name !== 'anthropic';
+  return {
+    'user-agent': 'subagents-vscode',
+    ...(key && takesBearer && { authorization: `Bearer ${key}` }),
+    ...(isMessages && { 'anthropic-version': '2023-06-01', ...(key && { 'x-api-key': key }) }),
+    ...headers,
+  };
 }
 
 /** Hides the provider's key and header values in `text`. Very short values stay, since they may be ordinary words. */

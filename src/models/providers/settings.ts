@@ -12,11 +12,11 @@ export function baseUrlProblem(text: string): string | undefined {
 }
 
 const dollars = z.number().check(z.nonnegative());
-const priceSchema = z.strictObject({ input: dollars, cached: z.optional(dollars), output: dollars });
+const priceSchema = z.strictObject({ input: dollars, cached: z.optional(dollars), cacheWrite: z.optional(dollars), output: dollars });
 
 export const providerSchema = z.strictObject({
   baseUrl: z.string().check(z.refine((text) => !baseUrlProblem(text), { error: (issue) => baseUrlProblem(String(issue.input)) })),
-  api: z.enum(['responses', 'chat']),
+  api: z.enum(['responses', 'chat', 'messages']),
   apiKeyEnv: z.optional(
     z.string().check(z.regex(/^[A-Za-z_]\w*$/, 'must be the name of an environment variable, not the key itself')),
   ),
@@ -27,6 +27,8 @@ export const providerSchema = z.strictObject({
   models: z.optional(z.array(z.string().check(z.minLength(1)))),
   /** By model id. */
   prices: z.optional(z.record(z.string(), priceSchema)),
+  /** The window of each of its models, in place of what the server or the catalogue says. */
+  contextWindow: z.optional(z.int().check(z.positive())),
   maxOutputTokens: z.optional(z.int().check(z.positive())),
 });
 

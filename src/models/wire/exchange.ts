@@ -24,6 +24,8 @@ const errorField = /(?:^|[\r\n])error: ?([^\r\n]+)/;
  */
 export class Exchange {
   response?: IncomingMessage;
+  /** Why the last `fetch` failed. An SDK wraps this in an error of its own, or loses it. */
+  failure?: unknown;
   private chunks?: AsyncIterator<Buffer>;
   private readonly decoder = new StringDecoder();
   private streamBytes = 0;
@@ -42,6 +44,7 @@ export class Exchange {
     private readonly provider: Provider,
     private readonly path: string,
     private readonly signal: AbortSignal,
+    readonly onKeepAlive: () => void,
   ) {}
 
   /**
@@ -49,7 +52,10 @@ export class Exchange {
    * from the provider's settings alone, since an SDK adds whatever it finds in environment variables.
    */
   async fetch(body: string): Promise<Response> {
-    this.response = await send(this.provider, this.path, this.signal, body);
+    this.response = await send(this.provider, this.path, this.signal, body).catch((error: unknown) => {
+      this.failure = error;
+      throw error;
+    });
     this.chunks = this.response.iterator({ destroyOnReturn: false }) as AsyncIterator<Buffer>;
     return new Response(new ReadableStream<Uint8Array>({ pull: (stream) => this.pull(stream) }, { highWaterMark: 0 }));
   }
@@ -125,6 +131,7 @@ export class Exchange {
     this.errorLine ??= errorField.exec(block)?.[1];
     if (hasData.test(block) && !namedPing.test(block)) return block;
     if (namedError.test(block)) return `${block.trimEnd()}\ndata:`;
+    this.onKeepAlive();
     if (this.batch.length === 0) this.preamble += `${block}\n\n`;
     return undefined;
   }

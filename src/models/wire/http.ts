@@ -5,7 +5,9 @@ import { parseJson } from '../../base/json.ts';
 import { headersOf, urlOf, type Provider } from '../providers/provider.ts';
 
 const connectMs = 10_000;
+const getMs = 5000;
 const maxErrorBytes = 64 * 1024;
+const maxGetBytes = 16 * 1024 * 1024;
 
 const keepAlive = { keepAlive: true, timeout: 60_000 };
 const transports = {
@@ -17,7 +19,7 @@ const transports = {
 export const addressOf = (url: URL): string => url.origin + url.pathname;
 
 /** Reads a body, up to about `limit` bytes. */
-export async function readBody(response: IncomingMessage, limit: number): Promise<string> {
+async function readBody(response: IncomingMessage, limit: number): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of response as AsyncIterable<Buffer>) {
@@ -87,4 +89,17 @@ export async function send(provider: Provider, path: string, signal: AbortSignal
   if (response === 'stale') return send(provider, path, signal, body);
   if ((response.statusCode ?? 0) >= 300) throw await httpFailure(response, url);
   return response;
+}
+
+/** The body of a short GET. It throws a `Failure`. */
+export async function get(provider: Provider, path: string): Promise<string> {
+  return readBody(await send(provider, path, AbortSignal.timeout(getMs)), maxGetBytes);
+}
+
+/** Whether the provider's server answers at all. An error is an answer too. */
+export function isReachable(provider: Provider, signal: AbortSignal): Promise<boolean> {
+  return send(provider, '/models', AbortSignal.any([signal, AbortSignal.timeout(connectMs)])).then(
+    (response) => Boolean(response.destroy()),
+    (error: unknown) => !(error instanceof Failure) || error.reason !== 'unreachable',
+  );
 }

@@ -5,10 +5,12 @@ import type { CallContext, ToolCall, Usage } from '../types.ts';
 /** Stops a server that streams without end. It is about four times the longest reply that a model can write. */
 const maxReplyChars = 2_000_000;
 const maxCalls = 1000;
+export const charsPerToken = 4;
 
 export const tooLong = (limit: string): Failure => new Failure('length', `The reply was stopped at the limit of ${limit}.`);
 
-const count = (value: unknown): number => (typeof value === 'number' && value > 0 && value < Infinity ? value : 0);
+/** A number of tokens or dollars as a server sent it, or 0 for anything else. */
+export const count = (value: unknown): number => (typeof value === 'number' && value > 0 && value < Infinity ? value : 0);
 
 /** Collects the reply of one attempt as it streams in, and throws once that is past the size limits. */
 export class ReplyBuffer {
@@ -24,10 +26,16 @@ export class ReplyBuffer {
   unproven?: true;
   /** Characters received. */
   size = 0;
+  /** Whether the model is reasoning, or is taken to be, since it was asked to and has sent nothing else yet. */
+  thinking = false;
   private readonly onDelta: CallContext['onDelta'];
 
   constructor(onDelta: CallContext['onDelta']) {
     this.onDelta = onDelta;
+  }
+
+  get estimatedOutput(): number {
+    return Math.ceil(this.size / charsPerToken);
   }
 
   /** Counts `chars` against the limit. */
@@ -41,10 +49,22 @@ export class ReplyBuffer {
     this.onDelta('reasoning', '');
   }
 
+  /** The model has begun to reason, which it may do in silence. */
+  startThinking(): void {
+    this.thinking = true;
+    this.touch();
+  }
+
+  /** A keep-alive shows only that the connection is up. That is all there is to see of a model that reasons in silence. */
+  keepAlive(): void {
+    if (this.thinking) this.touch();
+  }
+
   add(channel: 'text' | 'reasoning', delta: unknown): void {
     if (typeof delta !== 'string' || !delta) return;
     this.reserve(delta.length);
     this[channel] += delta;
+    this.thinking = channel === 'reasoning';
     this.onDelta(channel, delta);
   }
 
@@ -55,6 +75,7 @@ export class ReplyBuffer {
     const call = { id: usable ? id : `call_${randomUUID().slice(-12)}`, name: '', arguments: '' };
     this.reserve(call.id.length);
     this.calls.push(call);
+    this.thinking = false;
     return call;
   }
 
@@ -69,9 +90,11 @@ export class ReplyBuffer {
   }
 
   /** Records the token usage. Servers that do not count send zeros, which are ignored. */
-  report(input: unknown, cached: unknown, output: unknown, cost?: unknown): void {
-    if (count(input) + count(output) === 0) return;
-    this.usage = { input: count(input), cached: Math.min(count(cached), count(input)), output: count(output) };
-    if (count(cost) > 0) this.usage.costUsd = count(cost);
+  report(counts: Partial<Record<Exclude<keyof Usage, 'estimated'>, unknown>>): void {
+    const [input, output, costUsd] = [count(counts.input), count(counts.output), count(counts.costUsd)];
+    if (input + output === 0) return;
+    const cached = Math.min(count(counts.cached), input);
+    const cacheWritten = Math.min(count(counts.cacheWritten), input - cached);
+    this.usage = { input, cached, output, ...(cacheWritten && { cacheWritten }), ...(costUsd && { costUsd }) };
   }
 }

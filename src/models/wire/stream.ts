@@ -1,13 +1,21 @@
-import { Failure, providerFailure } from '../errors.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
-import { openStream } from '../openai/client.ts';
-import { type Provider, splitModel } from '../providers/provider.ts';
-import type { ModelRequest } from '../types.ts';
-import { chat } from '../openai/chat.ts';
-import { type ReplyBuffer, tooLong } from './replyBuffer.ts';
+import { CutOff, Failure, providerFailure } from '../errors.ts';
+import { endpoints, type Provider } from '../providers/provider.ts';
 import { Exchange } from './exchange.ts';
-import { responses } from '../openai/responses.ts';
-import { type Adjustment, adjustments, type Reader } from './wire.ts';
+import type { ReplyBuffer } from './replyBuffer.ts';
+import { type Adjustment, adjustments, type Call, passingAdjustments, type Reader, type Wire } from './wire.ts';
+
+export { isReachable } from './http.ts';
+
+const loaders: Record<Provider['api'], () => Promise<Wire>> = {
+  responses: async () => (await import('../openai/responses.ts')).responses,
+  chat: async () => (await import('../openai/chat.ts')).chat,
+  messages: async () => (await import('../anthropic/messages.ts')).messages,
+};
+const wires: Partial<Record<Provider['api'], Promise<Wire>>> = {};
+
+/** Loads an API's code, with its vendor's SDK, at first use. */
+export const wireOf = (api: Provider['api']): Promise<Wire> => (wires[api] ??= loaders[api]());
 
 const isErrorEvent = (event: unknown): boolean =>
   isRecord(event) && Boolean(event.error || event.type === 'error' || event.object === 'error');
@@ -20,6 +28,7 @@ async function readEvents(events: AsyncIterable<unknown>, exchange: Exchange, re
     for (let next = await iterator.next(); !next.done; next = await iterator.next()) {
       const event = next.value;
       if (!isRecord(event) || isErrorEvent(event)) throw new Error('The event is no part of a reply.');
+      if (event.type === 'keepalive' || event.type === 'ping') exchange.onKeepAlive();
       const finished = reader.read(event);
       exchange.countEvent();
       if (finished) break;
@@ -38,19 +47,16 @@ async function readEvents(events: AsyncIterable<unknown>, exchange: Exchange, re
 }
 
 /** Sends the request. If the server refuses a parameter, it sends it again with an adjustment, and adds that to `adjusted`. */
-async function open(
-  exchange: Exchange,
-  path: string,
-  bodyWith: (adjusted: ReadonlySet<Adjustment>) => object,
-  adjusted: Set<Adjustment>,
-): Promise<AsyncIterable<unknown>> {
+async function open(exchange: Exchange, wire: Wire, call: Call, adjusted: Set<Adjustment>): Promise<AsyncIterable<unknown>> {
+  const bodyWith = (set: ReadonlySet<Adjustment>): object => wire.body(call, set);
   const trying = new Set(adjusted);
   for (;;) {
     try {
-      const events = await openStream(exchange, path, bodyWith(trying));
-      for (const name of trying) adjusted.add(name);
+      const events = await wire.open(exchange, bodyWith(trying));
+      for (const name of trying) if (!passingAdjustments.includes(name)) adjusted.add(name);
       return events;
-    } catch (error) {
+    } catch (wrapped) {
+      const error = exchange.failure ?? wrapped;
       if (!(error instanceof Failure) || error.reason !== 'bad_request') throw error;
       const refused = JSON.stringify(bodyWith(trying));
       const changesBody = (name: Adjustment): boolean => JSON.stringify(bodyWith(new Set([...trying, name]))) !== refused;
@@ -71,24 +77,18 @@ function doubtLlamaCpp({ api, maxOutputTokens = Infinity }: Provider, { response
   const headers = response?.headers ?? {};
   // LiteLLM passes the `server` header on as `llm_provider-server`.
   if (api !== 'responses' || ![headers.server, headers['llm_provider-server']].includes('llama.cpp')) return;
-  if ((buffer.usage?.output ?? 0) >= maxOutputTokens) throw tooLong(`${maxOutputTokens} output tokens`);
+  if ((buffer.usage?.output ?? 0) >= maxOutputTokens) throw new CutOff(`The reply was cut off at the limit of ${maxOutputTokens} output tokens.`);
   buffer.unproven = true;
 }
 
 /** One attempt over HTTP. It fills `buffer`, and resolves only if the reply ended normally. */
-export async function streamReply(
-  provider: Provider,
-  request: ModelRequest,
-  adjusted: Set<Adjustment>,
-  buffer: ReplyBuffer,
-  controller: AbortController,
-): Promise<void> {
-  const wire = provider.api === 'chat' ? chat : responses;
-  const exchange = new Exchange(provider, wire.path, controller.signal);
-  const { id } = splitModel(request.model);
-  const events = await open(exchange, wire.path, (set) => wire.body(request, id, provider, set), adjusted);
+export async function streamReply(wire: Wire, call: Call, adjusted: Set<Adjustment>, buffer: ReplyBuffer, signal: AbortSignal): Promise<void> {
+  const { provider, effort } = call;
+  const exchange = new Exchange(provider, endpoints[provider.api], signal, () => buffer.keepAlive());
+  buffer.thinking = effort !== undefined && effort !== 'none';
+  const events = await open(exchange, wire, call, adjusted);
   try {
-    await readEvents(events, exchange, wire.reader(buffer));
+    await readEvents(events, exchange, wire.reader(buffer, call));
     doubtLlamaCpp(provider, exchange, buffer);
     await exchange.release();
   } catch (error) {

@@ -1,8 +1,9 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { chunk, completed, endings, message } from '../../support/endings.ts';
+import { block, stopped } from '../../support/scriptedMessages.ts';
 import type { ScriptedReply } from '../../support/scriptedModel.ts';
-import { apis, replied, setUp } from './harness.ts';
+import { after, apis, replied, setUp, task } from './harness.ts';
 
 describe.each(apis)('%s', (api) => {
   test.each(endings.filter((ending) => ending.apis.includes(api)))(
@@ -16,6 +17,18 @@ describe.each(apis)('%s', (api) => {
       expect(attempts > 1).toBe(retried);
     },
   );
+
+  test('a reply that reaches its limit in a call keeps its other calls, and marks that one', async () => {
+    const calls = [
+      { name: 'read', args: { path: 'a' } },
+      { name: 'write', args: '{"content":"half' },
+    ];
+    const { call, requests } = await setUp(api, () => ({ reasoning: 'Hm.', calls, atLimit: true }));
+    const reply = replied(await call());
+    expect(reply.calls.map(({ name, cut }) => [name, cut])).toEqual([['read', undefined], ['write', true]]);
+    replied(await call({ messages: [task, ...after(reply)] }));
+    expect(requests).toHaveLength(2);
+  });
 
   test('any text survives any split into deltas', async () => {
     let reply: ScriptedReply;
@@ -31,7 +44,8 @@ describe.each(apis)('%s', (api) => {
   });
 
   test('a stream cut anywhere before its ending is never a reply', async () => {
-    const events = api === 'chat' ? [chunk({ content: 'Done.' }), chunk({}, 'stop')] : [completed(message('Done.'))];
+    const events = {
+ chat: [chunk({ content: 'Done.' }), chunk({}, 'stop')], responses: [completed(message('Done.'))], messages: [...block(0, { type: 'text', text: 'Done.' }), stopped('end_turn')[0]] }[api];
     const whole = events.map((event) => `data: ${JSON.stringify(event)}`).join('\n\n');
     let length = 0;
     const { call } = await setUp(api, () => ({ frames: [whole.slice(0, length)] }), { retryDelaysMs: [] });
@@ -72,7 +86,7 @@ describe.each(apis)('%s', (api) => {
   });
 
   const text = (content: string) =>
-    api === 'chat' ? chunk({ content }) : { type: 'response.output_text.delta', delta: content };
+({ chat: chunk({ content }), responses: { type: 'response.output_text.delta', delta: content }, messages: { type: 'content_block_delta', delta: { type: 'text_delta', text: content } } })[api];
   test.each([
     ['text', text('x'.repeat(50_000)), '2,000,000 characters'],
     ['one line', 'x'.repeat(500_000), '8 MB'],

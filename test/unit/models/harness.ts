@@ -10,7 +10,7 @@ import {
   type ScriptedReply,
 } from '../../support/scriptedModel.ts';
 
-export const apis: Api[] = ['responses', 'chat'];
+export const apis: Api[] = ['responses', 'chat', 'messages'];
 export const task: Message = { role: 'user', text: 'Fix it.' };
 
 export async function serve(script: Script = () => ({ text: 'Hi.' }), options?: ScriptedOptions) {

@@ -163,15 +163,15 @@ describe('listing', () => {
       { id: 'routed', context_length: 1000, pricing, supported_parameters: ['tools', 'reasoning'] },
       { id: 'auto', max_model_len: 4096, pricing: { prompt: '-1', completion: '-1' } },
       { id: 'toolless', supported_parameters: [] },
-      'gpt-6-sol',
+      'gpt-9-sol',
       'text-embedding-3-small',
       { name: 'no id' },
     ]);
     expect((await registry({ openai }).list('openai')).models).toMatchObject([
-      { model: 'openai/gpt-5.4', contextWindow: 1_050_000, price: { input: 2.5 }, shutdownDate: '2030-01-01' },
+      { model: 'openai/gpt-5.4', contextWindow: 272_000, price: { input: 2.5 }, shutdownDate: '2030-01-01' },
       { model: 'openai/routed', contextWindow: 1000, price: { input: 1.1, output: 4 }, efforts: ['low', 'medium', 'high'] },
       { model: 'openai/auto', contextWindow: 4096, price: undefined, efforts: undefined },
-      { model: 'openai/gpt-6-sol', price: undefined, efforts: ['low', 'medium', 'high'] },
+      { model: 'openai/gpt-9-sol', price: undefined, efforts: ['low', 'medium', 'high'] },
     ]);
   });
 

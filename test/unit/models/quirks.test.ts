@@ -73,7 +73,8 @@ describe.each(apis)('%s', (api) => {
     expect(requests[1]!.messages[2]!.calls).toMatchObject([{ arguments: '{}' }]);
   });
 
-  test('each request begins with the bytes of the one before', async () => {
+  // On Messages the cache marks move, and caching.test.ts judges the result.
+  test.skipIf(api === 'messages')('each request begins with the bytes of the one before', async () => {
     const { call, requests } = await setUp(api, () => ({
       reasoning: 'Hm.',
       text: 'Reading.',
@@ -204,6 +205,8 @@ test.each([
   ['chat', /"max_tokens"/, refuse("'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.")],
   ['chat', /^(?!.*reasoning_content)/, refuse('The reasoning_content in the thinking mode must be passed back to the API.')],
   ['chat', /^(?!.*thought_signature)/, refuse('Function call is missing a thought_signature in functionCall parts.')],
+  ['messages', /cache_control/, refuse('system.0.cache_control: Extra inputs are not permitted')],
+  ['messages', /eager_input/, refuse('tools.0.custom.eager_input_streaming: Extra inputs are not permitted')],
   ['responses', /prompt_cache_key/, refuse('Unknown name "prompt_cache_key"')],
   ['responses', /encrypted_content/, refuse('Encrypted content is not supported with this model.')],
   ['responses', /summary/, refuse('Your organization must be verified to generate reasoning summaries.')],
@@ -217,6 +220,15 @@ test.each([
   for (let step = 0; step < 2; step++) replied(await call({ effort: 'low', messages: foreign }));
   expect(requests).toHaveLength(3);
   expect(requests[2]!.raw).toContain('tokens":99');
+});
+
+test.each([
+  ['Mistral', refuse("Unexpected role 'user' after role 'tool'")],
+  ["Mistral's template on llama.cpp", refuse('Conversation roles must alternate user/assistant/user/assistant/...', 500)],
+])('%s, which refuses a user message straight after a result, gets a reply between them', async (_, refusal) => {
+  const { call, requests } = await setUp('chat', ({ messages }) => (messages.at(-2)!.role === 'tool' ? refusal : { text: 'Hi.' }));
+  for (let step = 0; step < 2; step++) replied(await call({ messages: [...foreign, task] }));
+  expect(requests).toHaveLength(3);
 });
 
 test('a server that refuses its own reasoning gets none back', async () => {

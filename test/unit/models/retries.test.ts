@@ -34,6 +34,8 @@ test.each([
   ['milliseconds, which come first', limited({ 'retry-after-ms': '600000', 'retry-after': '1' })],
   ['a date', limited({ 'retry-after': new Date(Date.now() + 600_000).toUTCString() })],
   ["Gemini's details", { status: 429, body: [{ error: { message: 'Wait', details: [{ retryDelay: '600s' }] } }] }],
+  ['words', { status: 429, body: { error: { message: 'Please try again in 9m59.5s.' } } }],
+  ['words in a stream', { frames: [{ error: { code: 'rate_limit_exceeded', message: 'Please try again in 600000ms.' } }] }],
 ])('a long Retry-After is honoured, given as %s', async (_, reply) => {
   expect(Math.round((await plannedWait('chat', () => reply)) / 200_000)).toBe(3);
 });
@@ -126,6 +128,41 @@ describe.each(apis)('%s', (api) => {
     }
     const { call } = await setUp(api, () => ({ frames: frames(), delayMs: 2 }), { stallSeconds: () => 0.1 });
     expect(await call()).toMatchObject({ reason: 'stalled' });
+  });
+
+  const reasoning = {
+    responses: { type: 'response.output_item.added', item: { type: 'reasoning' } },
+    chat: chunk({ reasoning_content: 'Hm.' }),
+    messages: { type: 'content_block_start', index: 0, content_block: { type: 'thinking' } },
+  }[api];
+
+  test.each([
+    ['has begun to reason', [reasoning], undefined],
+    ['was asked to reason', [], 'high'],
+  ])('keep-alives are life while a model that %s is silent', async (_, start, effort) => {
+    for (const ping of [': still here\n\n', { type: 'keepalive' }, { type: 'ping' }]) {
+      function* frames() {
+        for (yield* start; ; ) yield ping;
+      }
+      const { call } = await setUp(api, () => ({ frames: frames(), delayMs: 1 }), { stallSeconds: () => 2, retryDelaysMs: [] });
+      const controller = new AbortController();
+      let signs = 0;
+      const onDelta = () => ++signs > 5 && controller.abort(new Error('alive'));
+      await expect(call({ effort }, { signal: controller.signal, onDelta })).rejects.toThrow('alive');
+    }
+  });
+
+  test('keep-alives after the answer has begun are not', async () => {
+    const begun = {
+      responses: { type: 'response.output_text.delta', delta: 'So' },
+      chat: chunk({ content: 'So' }),
+      messages: { type: 'content_block_start', index: 1, content_block: { type: 'text', text: 'So' } },
+    }[api];
+    function* frames() {
+      for (yield* [reasoning, begun]; ; ) yield ': still here\n\n';
+    }
+    const { call } = await setUp(api, () => ({ frames: frames(), delayMs: 2 }), { stallSeconds: () => 0.1, retryDelaysMs: [] });
+    expect(await call({ effort: 'high' })).toMatchObject({ reason: 'stalled' });
   });
 
   test('a slow stream outlives the stall limit', async () => {
