@@ -49,7 +49,10 @@ const byWords: [FaultReason, RegExp][] = [
     'not_entitled',
     /not (included|available) (in|on|with) your .{0,30}plan|plan does not .{0,20}include|not allowed to access model/i,
   ],
-  ['not_entitled', /only available (on|to|for|with|in) .{0,40}\b(plan|tier|subscri)|requires? an? .{0,30}\b(plan|subscription)\b/i],
+  [
+    'not_entitled',
+    /only available (on|to|for|with|in) .{0,40}\b(plan|tier|subscri)|requires? an? .{0,30}\b(plan|subscription)\b/i,
+  ],
   ['quota', /budget has been exceeded|exceeded.?budget|insufficient (balance|credits)|credit balance is too low|spend limit/i],
   ['quota', /api usage limits|insufficient_quota|check your plan and billing/i],
   ['no_tool_support', /(not|n't) support (tool|function)|support tool use|requires --(jinja|enable-auto-tool-choice)/i],

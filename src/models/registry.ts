@@ -60,7 +60,9 @@ export class ModelRegistry implements Models {
   /** Loads the streaming and masking code ahead of the first call. */
   async warm(): Promise<void> {
     const { wireOf } = await this.load();
-    const wires = this.providerNames().flatMap((name) => this.settingsOf(name) ?? []).map(({ api }) => wireOf(api));
+    const wires = this.providerNames()
+      .flatMap((name) => this.settingsOf(name) ?? [])
+      .map(({ api }) => wireOf(api));
     await Promise.all([...wires, masker.load()]);
   }
 
@@ -151,7 +153,12 @@ export class ModelRegistry implements Models {
     const route = await this.route(name, request);
     context.signal.throwIfAborted();
     if ('reason' in route) {
-      return { kind: 'fault', reason: route.reason === 'missing_key' ? 'auth' : 'unknown_model', text: route.message, partial: '' };
+      return {
+        kind: 'fault',
+        reason: route.reason === 'missing_key' ? 'auth' : 'unknown_model',
+        text: route.message,
+        partial: '',
+      };
     }
     const result = await attempt(route, request, context, this.options.stallSeconds());
     if (result.usage) this.answered.add(address);

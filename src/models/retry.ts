@@ -78,10 +78,12 @@ export class Retrier {
       const { retryAfterMs, ...fault } = result;
       if (fault.reason === 'unreachable' && context.onOutage && (await target.isAway())) {
         const minutes = Math.ceil(this.outageMs / 60_000);
-        if (giveUpAt === undefined) context.onWarning(`The connection to "${provider}" is lost. Waiting for up to ${minutes} minutes.`);
+        if (giveUpAt === undefined)
+          context.onWarning(`The connection to "${provider}" is lost. Waiting for up to ${minutes} minutes.`);
         giveUpAt ??= performance.now() + this.outageMs;
         await context.onOutage(provider, this.outlast(target, giveUpAt, context.signal));
-        if (performance.now() >= giveUpAt) return { ...fault, text: `${fault.text}\nIt was still away after ${minutes} minutes.` };
+        if (performance.now() >= giveUpAt)
+          return { ...fault, text: `${fault.text}\nIt was still away after ${minutes} minutes.` };
         faults.length = 0;
         continue;
       }

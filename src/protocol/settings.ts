@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { defaultProviders, providerSchema, type ProviderSettings } from '../models/providers/settings.ts';
+import { defaultProviders, effortLevels, providerSchema, type ProviderSettings } from '../models/providers/settings.ts';
 import { acpAgentSchema } from '../runtimes/acp/settings.ts';
 import { explain } from '../base/validation.ts';
 import { parseHost } from '../execution/network/hosts.ts';
@@ -69,6 +69,7 @@ export function readSettings(source: SettingsSource) {
   const settings = {
     enabled: setting<boolean>('enabled', one(z.boolean()), true, (user, repository) => user && repository),
     providers: setting<Record<string, ProviderSettings>>('providers', map(providerSchema), defaultProviders),
+    effort: setting('effort', one(z.enum(['default', ...effortLevels])), 'medium'),
     acpAgents: setting('acpAgents', map(acpAgentSchema), {}),
     defaultModel: setting('defaultModel', one(name), 'openai/gpt-5.4', (user, repository) => {
       if (repository === user || allowedModels.includes(repository)) return repository;

@@ -44,7 +44,9 @@ export async function recordReplies(servers: Servers, onlyApis: string[]): Promi
           tools,
           cacheKey: 'child',
         };
-        const body = JSON.stringify(wire.body({ request, id, provider: { name: server, baseUrl, api, maxOutputTokens }, facts: {} }, new Set()));
+        const body = JSON.stringify(
+          wire.body({ request, id, provider: { name: server, baseUrl, api, maxOutputTokens }, facts: {} }, new Set()),
+        );
         const response = await fetch(baseUrl + endpoints[api], {
           method: 'POST',
           headers: { ...sent, 'content-type': 'application/json' },

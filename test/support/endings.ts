@@ -88,15 +88,33 @@ const stop = (reason: string, expected: Ending['expected'], phrase = reason, res
   row(`stop reason ${reason}`, messages, { frames: [...said, ...stopped(reason, rest)] }, expected, phrase);
 
 const errorEvent = (type: string, expected: FaultReason, words: string): Ending =>
-  row(`Anthropic: ${type} in the stream`, messages, { frames: [...said, { type: 'error', error: { type, message: words } }] }, expected, words);
+  row(
+    `Anthropic: ${type} in the stream`,
+    messages,
+    { frames: [...said, { type: 'error', error: { type, message: words } }] },
+    expected,
+    words,
+  );
 
 const policy = (code: string): Ending =>
   terminal(`failed: ${code}`, 'failed', { error: { code, message: 'The request was stopped.' } }, 'refusal', 'was stopped');
 
 const good: Ending[] = [
   stop('stop_sequence', 'answered', early),
-  row('pings, and events of a kind to come', messages, { frames: [{ type: 'ping' }, ...said, { type: 'news' }, ...stopped('end_turn')] }, 'answered', early),
-  row('a stream left open after message_stop', messages, { frames: [...said, ...stopped('end_turn')], hold: true }, 'answered', early),
+  row(
+    'pings, and events of a kind to come',
+    messages,
+    { frames: [{ type: 'ping' }, ...said, { type: 'news' }, ...stopped('end_turn')] },
+    'answered',
+    early,
+  ),
+  row(
+    'a stream left open after message_stop',
+    messages,
+    { frames: [...said, ...stopped('end_turn')], hold: true },
+    'answered',
+    early,
+  ),
   row('a plain answer', all, { text: 'The answer is 42.' }, 'answered', 'The answer is 42.'),
   row(
     'an answer after reasoning, without usage',
@@ -105,13 +123,7 @@ const good: Ending[] = [
     'answered',
     'Forty-two.',
   ),
-  row(
-    'an answer that talks about errors',
-    all,
-    { text: '429: context_length_exceeded is an error.' },
-    'answered',
-    'is an error',
-  ),
+  row('an answer that talks about errors', all, { text: '429: context_length_exceeded is an error.' }, 'answered', 'is an error'),
   row(
     'Azure: opens with no choices',
     chat,
@@ -395,7 +407,13 @@ const inStream: Ending[] = [
   stop('pause_turn', 'unknown_finish'),
   stop('something_new', 'unknown_finish'),
   stop('tool_use', 'stream_cut', 'no call arrived'),
-  row('message_stop with no stop reason', messages, { frames: [...said, ...stopped(null)] }, 'stream_cut', 'before the reply was complete'),
+  row(
+    'message_stop with no stop reason',
+    messages,
+    { frames: [...said, ...stopped(null)] },
+    'stream_cut',
+    'before the reply was complete',
+  ),
   errorEvent('overloaded_error', 'provider_error', 'Overloaded'),
   errorEvent('api_error', 'provider_error', 'Internal server error'),
   errorEvent('rate_limit_error', 'rate_limited', 'Too many tokens a minute'),
@@ -403,7 +421,13 @@ const inStream: Ending[] = [
   policy('bio_policy'),
   policy('cyber_policy'),
   policy('misalignment_policy_violation'),
-  terminal('failed on residency', 'failed', { error: { code: 'data_residency_mismatch', message: 'Wrong region' } }, 'bad_request', 'region'),
+  terminal(
+    'failed on residency',
+    'failed',
+    { error: { code: 'data_residency_mismatch', message: 'Wrong region' } },
+    'bad_request',
+    'region',
+  ),
   finish('length', 'length'),
   finish('repetition', 'length'),
   finish('content_filter', 'refusal'),

@@ -87,7 +87,9 @@ export function messagesStream(
     frames.push(...block(index++, start, ...deltas, { type: 'signature_delta', signature: 'scripted' }));
   }
   if (text !== undefined)
-    frames.push(...block(index++, { type: 'text', text: '' }, ...pieces(text).map((part) => ({ type: 'text_delta', text: part }))));
+    frames.push(
+      ...block(index++, { type: 'text', text: '' }, ...pieces(text).map((part) => ({ type: 'text_delta', text: part }))),
+    );
   const tail = calls.flatMap(({ name, args }) => {
     const json = typeof args === 'string' ? args : JSON.stringify(args);
     const deltas = pieces(json).map((partial_json) => ({ type: 'input_json_delta', partial_json }));

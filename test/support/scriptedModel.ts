@@ -197,8 +197,13 @@ function responsesStream(
     output_tokens: usage.output,
     total_tokens: usage.input + usage.output,
   };
-  const ending = atLimit ? { status: 'incomplete', incomplete_details: { reason: 'max_output_tokens' } } : { status: 'completed' };
-  return { head, tail: [...frames, { type: `response.${ending.status}`, response: { ...response, ...ending, output, usage: counts } }] };
+  const ending = atLimit
+    ? { status: 'incomplete', incomplete_details: { reason: 'max_output_tokens' } }
+    : { status: 'completed' };
+  return {
+    head,
+    tail: [...frames, { type: `response.${ending.status}`, response: { ...response, ...ending, output, usage: counts } }],
+  };
 }
 
 function chatStream(
@@ -222,7 +227,11 @@ function chatStream(
   tail.push(chunk({}, atLimit ? 'length' : calls.length > 0 ? 'tool_calls' : 'stop'));
   if (usage) {
     const counts = { prompt_tokens: usage.input, completion_tokens: usage.output, total_tokens: usage.input + usage.output };
-    tail.push({ ...base, choices: [], usage: { ...counts, prompt_tokens_details: { cached_tokens: usage.cached ?? 0, cache_write_tokens: usage.cacheWritten } } });
+    tail.push({
+      ...base,
+      choices: [],
+      usage: { ...counts, prompt_tokens_details: { cached_tokens: usage.cached ?? 0, cache_write_tokens: usage.cacheWritten } },
+    });
   }
   return { head, tail: [...tail, 'data: [DONE]\n\n'] };
 }

@@ -12,7 +12,7 @@ const custom: Preset = {
   name: '',
   label: 'Any base URL…',
   settings: { baseUrl: '', api: 'chat' },
-  askUrl: 'The base URL of an OpenAI-compatible server, which often ends in /v1',
+  askUrl: 'The base URL of the server, which often ends in /v1',
 };
 
 async function askAddress({ askUrl = custom.askUrl }: Preset, value: string): Promise<string | undefined> {
@@ -35,6 +35,7 @@ async function askApi(): Promise<ProviderSettings['api'] | undefined> {
   const items = [
     { label: 'Chat Completions', description: 'what nearly every server speaks', api: 'chat' as const },
     { label: 'Responses', description: "OpenAI's newer API", api: 'responses' as const },
+    { label: 'Messages', description: "Anthropic's API, with prompt caching for Claude", api: 'messages' as const },
   ];
   return (await vscode.window.showQuickPick(items, { title: `${title}: API`, ignoreFocusOut: true }))?.api;
 }
@@ -54,15 +55,14 @@ async function askName(baseUrl: string, taken: (name: string) => boolean): Promi
   return name?.trim();
 }
 
-/** Asks the server for its models, which tries the address and the key at no cost. */
 async function check(provider: Provider): Promise<Problem | undefined> {
-  const { fetchModels } = await import('../../models/providers/listing.ts');
+  const { checkProvider } = await import('../../models/providers/listing.ts');
   const progress = {
     location: vscode.ProgressLocation.Notification,
     title: plain(`Connecting to ${new URL(provider.baseUrl).host}…`),
   };
   return vscode.window.withProgress(progress, () =>
-    fetchModels(provider).then(
+    checkProvider(provider).then(
       () => undefined,
       (error: unknown) => problemOf(provider, error),
     ),
@@ -79,7 +79,12 @@ async function askRepair({ reason, text }: Problem): Promise<'address' | 'key' |
     { label: '$(refresh) Try again', step: 'retry' as const },
     { label: '$(check) Save anyway', description: 'for a server that is off, or that lists no models', step: 'save' as const },
   ];
-  return (await vscode.window.showQuickPick(items, { title: `${title}: Could Not List Its Models`, ignoreFocusOut: true }))?.step;
+  return (
+    await vscode.window.showQuickPick(items, {
+      title: `${title}: ${likely === key ? 'The Key Was Refused' : 'Could Not List Its Models'}`,
+      ignoreFocusOut: true,
+    })
+  )?.step;
 }
 
 /** Sets up a provider and resolves to its name. Nothing is saved before the last step. */

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import type { Facts } from '../../models/providers/facts.ts';
 import type { ModelInfo } from '../../models/providers/listing.ts';
 import type { Listing } from '../../models/providers/names.ts';
 import { splitModel } from '../../models/providers/provider.ts';
@@ -45,10 +46,11 @@ function show(
   const { title, current, many = false, only } = options;
   const providers = only ? [only] : models.providerNames();
   const listings = new Map<string, Listing>();
+  const facts = new Map<string, Facts>();
   const known = (model: string): ModelInfo =>
     listings.get(splitModel(model).provider ?? '')?.models.find((info) => info.model === model) ?? {
       model,
-      ...models.facts(model),
+      ...facts.get(model),
     };
   const first = new Set([...(resume?.ticked ?? []), ...(current ? [current] : []), ...recent]);
   const { promise, resolve } = Promise.withResolvers<ModelInfo[] | Detour | undefined>();
@@ -74,6 +76,10 @@ function show(
     if (focus.length > 0) picker.activeItems = focus;
   }
 
+  async function learn(model: string): Promise<void> {
+    facts.set(model, await models.facts(model));
+  }
+
   async function load(provider: string, since?: number): Promise<void> {
     listings.set(provider, await models.list(provider, since));
     render();
@@ -83,6 +89,7 @@ function show(
     const typed = picker.value.trim();
     picker.busy = true;
     const resolved = await models.resolve(only && !typed.startsWith(`${only}/`) ? `${only}/${typed}` : typed);
+    if ('model' in resolved) await learn(resolved.model);
     if (!open || picker.value.trim() !== typed) return;
     if ('reason' in resolved) {
       problem = resolved.message;
@@ -127,6 +134,7 @@ function show(
   picker.onDidHide(() => resolve(undefined));
   render(resume?.ticked);
   picker.show();
+  for (const model of first) void learn(model).then(() => render());
   for (const provider of providers) void load(provider);
   return promise.finally(() => {
     open = false;
@@ -147,7 +155,7 @@ export async function chooseModels(
     const added = await (action.type === 'add'
       ? vscode.commands.executeCommand<string | undefined>('subagents.addProvider')
       : vscode.commands.executeCommand('subagents.setApiKey', action.provider).then(() => undefined));
-    if (added && !options.many) return [{ model: added, ...models.facts(added) }];
+    if (added && !options.many) return [{ model: added, ...(await models.facts(added)) }];
     result = await show(models, options, recent(), added ? { ...result, typed: '', ticked: [...result.ticked, added] } : result);
   }
   if (result)

@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import * as vscode from 'vscode';
 import type { ReplyBuffer } from '../../models/wire/replyBuffer.ts';
-import { Failure, reasonInWords } from '../../models/errors.ts';
+import { Failure, reasonInWords, waitInWords } from '../../models/errors.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
 import type { EditorModels } from '../../models/registry.ts';
 import { editorProvider } from '../../models/providers/settings.ts';
-import type { FaultReason, ModelRequest } from '../../models/types.ts';
+import type { FaultReason, Message, ModelRequest } from '../../models/types.ts';
 import { sendableArguments } from '../../models/wire/wire.ts';
 
 /** By `LanguageModelError.code`, or by the name that Copilot gives an error. */
@@ -13,9 +13,18 @@ const reasons = new Map<unknown, FaultReason>([
   ['ChatQuotaExceeded', 'quota'],
   ['ChatRateLimited', 'rate_limited'],
   ['NoPermissions', 'auth'],
-  ['Blocked', 'quota'],
+  // A temporary block for too many requests.
+  ['Blocked', 'rate_limited'],
   ['NotFound', 'unknown_model'],
 ]);
+
+const offline =
+  /net::ERR_|\b(ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ENETUNREACH)\b|fetch failed|network (connection|error)|not connected/i;
+
+/** What the roles and the marks around a message cost, generously. */
+const tokensPerMessage = 8;
+/** Each count is a round trip to the model's extension, so a message is counted once. */
+const counted = new WeakMap<object, { model: string; tokens: number }>();
 
 const consentAdvice = 'Run "Subagents: Test Model" and allow access, or grant it under Accounts > Manage Language Model Access.';
 
@@ -59,7 +68,7 @@ function readPart(part: unknown, buffer: ReplyBuffer): void {
     const usage = parseJson(new TextDecoder().decode(part.data));
     if (!isRecord(usage)) return;
     const cached = isRecord(usage.prompt_tokens_details) && usage.prompt_tokens_details.cached_tokens;
-    buffer.report(usage.prompt_tokens, cached, usage.completion_tokens);
+    buffer.report({ input: usage.prompt_tokens, cached, output: usage.completion_tokens });
   } else {
     buffer.touch();
   }
@@ -72,16 +81,23 @@ function failureOf(error: unknown): Failure {
     string | undefined;
   const words = text ?? "The editor's model failed and gave no reason.";
   const known = chain.flatMap(({ name, code }) => reasons.get(name) ?? reasons.get(code) ?? [])[0];
-  return new Failure(known ?? reasonInWords(words) ?? 'provider_error', known === 'auth' ? `${words}\n${consentAdvice}` : words);
+  const reason = known ?? reasonInWords(words) ?? (offline.test(words) ? 'unreachable' : 'provider_error');
+  return new Failure(reason, known === 'auth' ? `${words}\n${consentAdvice}` : words, waitInWords(words));
+}
+
+async function modelNamed(name: string): Promise<vscode.LanguageModelChat> {
+  const model = (await available()).get(name);
+  if (model) return model;
+  throw new Failure('unknown_model', `The editor has no model ${name}. Sign in to its provider, or choose another model.`);
+}
+
+function textOf(message: Message): string {
+  const calls = message.role === 'assistant' ? message.calls : [];
+  return [message.text, ...calls.flatMap((call) => [call.name, call.arguments])].join('\n');
 }
 
 async function ask(request: ModelRequest, buffer: ReplyBuffer, token: vscode.CancellationToken): Promise<void> {
-  const model = (await available()).get(request.model);
-  if (!model)
-    throw new Failure(
-      'unknown_model',
-      `The editor has no model ${request.model}. Sign in to its provider, or choose another model.`,
-    );
+  const model = await modelNamed(request.model);
   const tools = request.tools.map(({ name, description, parameters }) => ({ name, description, inputSchema: parameters }));
   const response = await model.sendRequest(
     encode(request),
@@ -101,6 +117,23 @@ export const editorModels: EditorModels = {
       label: name,
       contextWindow: maxInputTokens || undefined,
     }));
+  },
+
+  async count(request) {
+    const model = await modelNamed(request.model);
+    const countOnce = async (part: object, text: () => string): Promise<number> => {
+      const known = counted.get(part);
+      if (known?.model === request.model) return known.tokens;
+      const tokens = tokensPerMessage + (await model.countTokens(text()));
+      counted.set(part, { model: request.model, tokens });
+      return tokens;
+    };
+    const counts = await Promise.all([
+      model.countTokens(request.system),
+      countOnce(request.tools, () => JSON.stringify(request.tools)),
+      ...request.messages.map((message) => countOnce(message, () => textOf(message))),
+    ]);
+    return counts.reduce((sum, tokens) => sum + tokens);
   },
 
   async stream(request, buffer, signal) {

@@ -12,6 +12,7 @@ export function createModels(context: vscode.ExtensionContext, settings: () => M
   return new ModelRegistry({
     providers: () => settings().providers,
     stallSeconds: () => settings().stallSeconds,
+    effort: () => settings().effort,
     key: (provider) => readKey(context, provider),
     editor: editorModels,
   });

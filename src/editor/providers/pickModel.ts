@@ -19,7 +19,7 @@ async function withEfforts(chosen: ModelInfo[] | undefined): Promise<ModelChoice
   const choices: ModelChoice[] = [];
   for (const { model, efforts } of chosen) {
     const items = [
-      { label: "The model's default", effort: undefined },
+      { label: 'Default', description: 'as subagents.effort says', effort: undefined },
       ...(efforts ?? []).map((effort) => ({ label: effort, effort })),
     ];
     const item = efforts

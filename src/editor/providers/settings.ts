@@ -4,6 +4,7 @@ import { defaultProviders, type ProviderSettings } from '../../models/providers/
 export interface ModelSettings {
   providers: Record<string, ProviderSettings>;
   stallSeconds: number;
+  effort: string;
   defaultModel: string;
 }
 

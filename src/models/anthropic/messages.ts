@@ -20,7 +20,8 @@ const breakpoint = { cache_control: { type: 'ephemeral' } } as const;
  * twenty blocks back from a mark, and a step with many calls is longer than that.
  */
 function markForCache(turns: Turn[]): void {
-  for (const { content } of turns.filter(({ role }) => role === 'user').slice(-2)) Object.assign(content.at(-1) ?? {}, breakpoint);
+  for (const { content } of turns.filter(({ role }) => role === 'user').slice(-2))
+    Object.assign(content.at(-1) ?? {}, breakpoint);
 }
 
 function thinkingOf(call: Call, maxTokens: number, adjusted: ReadonlySet<Adjustment>): Pick<Body, 'thinking' | 'output_config'> {
@@ -40,7 +41,8 @@ function thinkingOf(call: Call, maxTokens: number, adjusted: ReadonlySet<Adjustm
 function body(call: Call, adjusted: ReadonlySet<Adjustment>): Body {
   const { id, provider, facts, request } = call;
   const roomInWindow = Math.floor((facts.contextWindow ?? Infinity) / 3);
-  const maxTokens = provider.maxOutputTokens ?? Math.min(facts.maxOutputTokens ?? usualOutputTokens, mostOutputTokens, roomInWindow);
+  const maxTokens =
+    provider.maxOutputTokens ?? Math.min(facts.maxOutputTokens ?? usualOutputTokens, mostOutputTokens, roomInWindow);
   const caches = !adjusted.has('noCacheControl');
   const turns = turnsOf(request, !adjusted.has('noOldThinking'));
   if (caches) markForCache(turns);

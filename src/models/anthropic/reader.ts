@@ -1,4 +1,9 @@
-import type { MessageDeltaUsage, RawContentBlockDelta, RawContentBlockStartEvent, RawMessageStreamEvent } from '@anthropic-ai/sdk/resources/messages';
+import type {
+  MessageDeltaUsage,
+  RawContentBlockDelta,
+  RawContentBlockStartEvent,
+  RawMessageStreamEvent,
+} from '@anthropic-ai/sdk/resources/messages';
 import { isRecord } from '../../base/json.ts';
 import { CutOff, Failure } from '../errors.ts';
 import type { ToolCall } from '../types.ts';

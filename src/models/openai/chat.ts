@@ -5,7 +5,16 @@ import { CutOff, Failure, providerFailure } from '../errors.ts';
 import { parseJson } from '../../base/json.ts';
 import { isOpenRouter, vendorAt } from '../providers/presets.ts';
 import type { FaultReason, Message, ToolCall } from '../types.ts';
-import { asksForReasoning, missingCall, replayFor, sendableArguments, type Adjustment, type Call, type Reader, type Wire } from '../wire/wire.ts';
+import {
+  asksForReasoning,
+  missingCall,
+  replayFor,
+  sendableArguments,
+  type Adjustment,
+  type Call,
+  type Reader,
+  type Wire,
+} from '../wire/wire.ts';
 
 type ReasoningDetail = { type?: string; index?: number; text?: string; summary?: string; signature?: string };
 type CallDelta = Partial<ChatCompletionChunk.Choice.Delta.ToolCall> & { extra_content?: unknown };
@@ -148,7 +157,7 @@ function reader(buffer: ReplyBuffer): Reader {
     const label = `finish reason "${given}"${native !== given ? `, originally "${native}"` : ''}`;
     if (known) failure ??= new Failure(known[1], `${known[2]} (${label}).`);
     else if (outputLimit.test(given) || outputLimit.test(native))
- failure ??= new CutOff(`The reply was cut off at the output limit (${label}).`);
+      failure ??= new CutOff(`The reply was cut off at the output limit (${label}).`);
     else if (!goodEndings.includes(given) || !goodOriginals.test(native))
       failure ??= new Failure('unknown_finish', `Unknown ${label}.`);
     finished = true;

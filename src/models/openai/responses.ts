@@ -12,7 +12,15 @@ import { open } from './client.ts';
 import type { ReplyBuffer } from '../wire/replyBuffer.ts';
 import { CutOff, Failure, providerFailure } from '../errors.ts';
 import type { Message, ToolCall } from '../types.ts';
-import { asksForReasoning, replayFor, sendableArguments, type Adjustment, type Call, type Reader, type Wire } from '../wire/wire.ts';
+import {
+  asksForReasoning,
+  replayFor,
+  sendableArguments,
+  type Adjustment,
+  type Call,
+  type Reader,
+  type Wire,
+} from '../wire/wire.ts';
 
 /** A reply's items in their order. A call's name and arguments stay in the message, so that they are stored once. */
 type ReplayItem = ResponseReasoningItem | ResponseOutputMessage | Pick<ResponseFunctionToolCall, 'type' | 'id' | 'call_id'>;
@@ -69,8 +77,7 @@ function checkEnding(type: string, { status: given, error, incomplete_details }:
     throw new Failure('unknown_finish', `The reply ended with status "${status}".`);
   const reason = incomplete_details?.reason;
   if (reason === 'content_filter') throw new Failure('refusal', `The provider withheld the reply (${reason}).`);
-  if (/^max_|deadline/.test(reason ?? ''))
-    throw new CutOff(`The reply was cut off at the provider's limit (${reason}).`);
+  if (/^max_|deadline/.test(reason ?? '')) throw new CutOff(`The reply was cut off at the provider's limit (${reason}).`);
   throw new Failure('unknown_finish', `The reply is incomplete (${reason ?? 'no reason given'}).`);
 }
 
@@ -144,7 +151,12 @@ function reader(buffer: ReplyBuffer): Reader {
         case 'response.failed': {
           const { usage, output }: Ending = event.response;
           const details = usage?.input_tokens_details;
-          buffer.report({ input: usage?.input_tokens, cached: details?.cached_tokens, cacheWritten: details?.cache_write_tokens, output: usage?.output_tokens });
+          buffer.report({
+            input: usage?.input_tokens,
+            cached: details?.cached_tokens,
+            cacheWritten: details?.cache_write_tokens,
+            output: usage?.output_tokens,
+          });
           checkEnding(event.type, event.response);
           settle(Array.isArray(output) ? output : []);
           finished = true;

@@ -1,8 +1,8 @@
 import type { Api, Model, ModelCostRates } from '@earendil-works/pi-ai';
-import { commonEfforts, effortLevels, type Facts } from './facts.ts';
+import { commonEfforts, type Facts } from './facts.ts';
 import { isAzure, vendorAt } from './presets.ts';
 import type { Provider } from './provider.ts';
-import type { Price } from './settings.ts';
+import { effortLevels, type Price } from './settings.ts';
 
 type Entry = Model<Api>;
 type Entries = Record<string, Entry>;

@@ -1,5 +1,5 @@
 import type { Provider } from './provider.ts';
-import type { Price } from './settings.ts';
+import { effortLevels, type Price } from './settings.ts';
 import type { Profile, Usage } from '../types.ts';
 
 /** What is known about a model. Anything absent is unknown. */
@@ -15,7 +15,6 @@ export interface Facts {
   images?: boolean;
 }
 
-export const effortLevels = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
 export const commonEfforts: readonly string[] = ['low', 'medium', 'high'];
 
 /** What the vendors that report cache writes charge for them, as a multiple of the input price. */

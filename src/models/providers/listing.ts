@@ -36,7 +36,14 @@ const entrySchema = z.object({
   max_model_len: tokens,
   max_input_tokens: tokens,
   meta: lenient(z.object({ n_ctx: tokens })),
-  pricing: lenient(z.object({ prompt: perMillion, completion: perMillion, input_cache_read: lenient(perMillion), input_cache_write: lenient(perMillion) })),
+  pricing: lenient(
+    z.object({
+      prompt: perMillion,
+      completion: perMillion,
+      input_cache_read: lenient(perMillion),
+      input_cache_write: lenient(perMillion),
+    }),
+  ),
   supported_parameters: lenient(z.array(z.string())),
 });
 type Entry = z.infer<typeof entrySchema>;
@@ -105,7 +112,8 @@ export async function fetchModels(provider: Provider): Promise<ModelInfo[]> {
   const entries: Entry[] =
     provider.models?.map((id) => ({ id })) ??
     (await readEntries(provider)).filter(
-      ({ id, model = id, supported_parameters: parameters }) => !notForChat.test(model) && (parameters?.includes('tools') ?? true),
+      ({ id, model = id, supported_parameters: parameters }) =>
+        !notForChat.test(model) && (parameters?.includes('tools') ?? true),
     );
   return Promise.all(entries.map((entry) => describe(provider, entry)));
 }

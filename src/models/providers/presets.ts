@@ -27,7 +27,11 @@ export const presets: readonly Preset[] = [
     },
     askUrl: 'The address of your resource. Models go by the names of your deployments',
   },
-  { name: 'anthropic', label: 'Anthropic', settings: { ...hosted('https://api.anthropic.com/v1', 'ANTHROPIC_API_KEY'), api: 'messages' } },
+  {
+    name: 'anthropic',
+    label: 'Anthropic',
+    settings: { ...hosted('https://api.anthropic.com/v1', 'ANTHROPIC_API_KEY'), api: 'messages' },
+  },
   {
     name: 'gemini',
     label: 'Gemini',

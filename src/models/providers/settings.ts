@@ -3,6 +3,8 @@ import * as z from 'zod/mini';
 /** The provider name that stands for the editor's own models. */
 export const editorProvider = 'vscode';
 
+export const effortLevels = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
+
 /** Why `text` cannot be a base URL, if it cannot. */
 export function baseUrlProblem(text: string): string | undefined {
   const url = URL.parse(text);
@@ -12,7 +14,12 @@ export function baseUrlProblem(text: string): string | undefined {
 }
 
 const dollars = z.number().check(z.nonnegative());
-const priceSchema = z.strictObject({ input: dollars, cached: z.optional(dollars), cacheWrite: z.optional(dollars), output: dollars });
+const priceSchema = z.strictObject({
+  input: dollars,
+  cached: z.optional(dollars),
+  cacheWrite: z.optional(dollars),
+  output: dollars,
+});
 
 export const providerSchema = z.strictObject({
   baseUrl: z.string().check(z.refine((text) => !baseUrlProblem(text), { error: (issue) => baseUrlProblem(String(issue.input)) })),

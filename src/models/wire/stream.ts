@@ -77,12 +77,19 @@ function doubtLlamaCpp({ api, maxOutputTokens = Infinity }: Provider, { response
   const headers = response?.headers ?? {};
   // LiteLLM passes the `server` header on as `llm_provider-server`.
   if (api !== 'responses' || ![headers.server, headers['llm_provider-server']].includes('llama.cpp')) return;
-  if ((buffer.usage?.output ?? 0) >= maxOutputTokens) throw new CutOff(`The reply was cut off at the limit of ${maxOutputTokens} output tokens.`);
+  if ((buffer.usage?.output ?? 0) >= maxOutputTokens)
+    throw new CutOff(`The reply was cut off at the limit of ${maxOutputTokens} output tokens.`);
   buffer.unproven = true;
 }
 
 /** One attempt over HTTP. It fills `buffer`, and resolves only if the reply ended normally. */
-export async function streamReply(wire: Wire, call: Call, adjusted: Set<Adjustment>, buffer: ReplyBuffer, signal: AbortSignal): Promise<void> {
+export async function streamReply(
+  wire: Wire,
+  call: Call,
+  adjusted: Set<Adjustment>,
+  buffer: ReplyBuffer,
+  signal: AbortSignal,
+): Promise<void> {
   const { provider, effort } = call;
   const exchange = new Exchange(provider, endpoints[provider.api], signal, () => buffer.keepAlive());
   buffer.thinking = effort !== undefined && effort !== 'none';

@@ -25,7 +25,10 @@ describe.each(apis)('%s', (api) => {
     ];
     const { call, requests } = await setUp(api, () => ({ reasoning: 'Hm.', calls, atLimit: true }));
     const reply = replied(await call());
-    expect(reply.calls.map(({ name, cut }) => [name, cut])).toEqual([['read', undefined], ['write', true]]);
+    expect(reply.calls.map(({ name, cut }) => [name, cut])).toEqual([
+      ['read', undefined],
+      ['write', true],
+    ]);
     replied(await call({ messages: [task, ...after(reply)] }));
     expect(requests).toHaveLength(2);
   });
@@ -45,7 +48,10 @@ describe.each(apis)('%s', (api) => {
 
   test('a stream cut anywhere before its ending is never a reply', async () => {
     const events = {
- chat: [chunk({ content: 'Done.' }), chunk({}, 'stop')], responses: [completed(message('Done.'))], messages: [...block(0, { type: 'text', text: 'Done.' }), stopped('end_turn')[0]] }[api];
+      chat: [chunk({ content: 'Done.' }), chunk({}, 'stop')],
+      responses: [completed(message('Done.'))],
+      messages: [...block(0, { type: 'text', text: 'Done.' }), stopped('end_turn')[0]],
+    }[api];
     const whole = events.map((event) => `data: ${JSON.stringify(event)}`).join('\n\n');
     let length = 0;
     const { call } = await setUp(api, () => ({ frames: [whole.slice(0, length)] }), { retryDelaysMs: [] });
@@ -86,7 +92,11 @@ describe.each(apis)('%s', (api) => {
   });
 
   const text = (content: string) =>
-({ chat: chunk({ content }), responses: { type: 'response.output_text.delta', delta: content }, messages: { type: 'content_block_delta', delta: { type: 'text_delta', text: content } } })[api];
+    ({
+      chat: chunk({ content }),
+      responses: { type: 'response.output_text.delta', delta: content },
+      messages: { type: 'content_block_delta', delta: { type: 'text_delta', text: content } },
+    })[api];
   test.each([
     ['text', text('x'.repeat(50_000)), '2,000,000 characters'],
     ['one line', 'x'.repeat(500_000), '8 MB'],

@@ -7,12 +7,18 @@ import { after, inTurn, replied, setUp, task } from './harness.ts';
 const thinking = { type: 'thinking', thinking: 'Hm.', signature: 'scripted' };
 const thoughtful = { reasoning: 'Hm.', calls: [{ name: 'read', args: {} }] };
 const assistantTurns = (body: Record<string, unknown>) =>
-  (body.messages as { role: string; content: { type: string }[] }[]).flatMap((turn) => (turn.role === 'assistant' ? [turn.content] : []));
+  (body.messages as { role: string; content: { type: string }[] }[]).flatMap((turn) =>
+    turn.role === 'assistant' ? [turn.content] : [],
+  );
 
 test("a provider that names Anthropic's Chat endpoint gets Messages, with the key in Anthropic's header alone", () => {
   const provider = providerOf('mine', { baseUrl: 'https://api.anthropic.com/v1/', api: 'chat' }, 'key');
   expect([provider.api, urlOf(provider, '/messages').href]).toEqual(['messages', 'https://api.anthropic.com/v1/messages']);
-  expect(headersOf(provider)).toEqual({ 'user-agent': 'subagents-vscode', 'anthropic-version': '2023-06-01', 'x-api-key': 'key' });
+  expect(headersOf(provider)).toEqual({
+    'user-agent': 'subagents-vscode',
+    'anthropic-version': '2023-06-01',
+    'x-api-key': 'key',
+  });
   expect(providerOf('anthropic', { baseUrl: 'https://gateway.example/v1', api: 'chat' }).api).toBe('chat');
 });
 

@@ -86,7 +86,10 @@ describe('profiles', () => {
   test('the settings come first, and the server is asked once', async () => {
     let asked = 0;
     const { baseUrl } = await serve(undefined, { models: () => ({ body: [{ id: 'm', context_length: 4000 + asked++ }] }) });
-    const models = registry({ p: { baseUrl, api: 'chat' }, q: { baseUrl, api: 'chat', contextWindow: 9000, maxOutputTokens: 500 } });
+    const models = registry({
+      p: { baseUrl, api: 'chat' },
+      q: { baseUrl, api: 'chat', contextWindow: 9000, maxOutputTokens: 500 },
+    });
     const windows = [];
     for (const model of ['p/m', 'p/m', 'q/m']) windows.push((await models.profile(model)).inputWindow);
     expect([windows, asked]).toEqual([[3000, 3000, 8500], 1]);
@@ -99,9 +102,13 @@ describe('profiles', () => {
 
   test("Ollama's window is the one that it loaded the model with, and a small one draws one warning", async () => {
     const running: object[] = [];
-    const { models } = await named('ollama/m', () => (running.push({ name: 'm:latest', context_length: 4096 }), { text: 'Hi.' }), {
-      get: { '/api/ps': () => ({ body: { models: running } }) },
-    });
+    const { models } = await named(
+      'ollama/m',
+      () => (running.push({ name: 'm:latest', context_length: 4096 }), { text: 'Hi.' }),
+      {
+        get: { '/api/ps': () => ({ body: { models: running } }) },
+      },
+    );
     expect((await models.profile('ollama/m')).inputWindow).toBeUndefined();
     const warnings: string[] = [];
     for (let step = 0; step < 2; step++) await call(models, { model: 'ollama/m' }, { onWarning: (text) => warnings.push(text) });
@@ -120,7 +127,8 @@ describe('profiles', () => {
       stream: async () => {},
     };
     const models = registry({}, { editor });
-    const count = (system: string) => models.countTokens({ model: 'vscode/m', system, messages: [task], tools: [], cacheKey: '' });
+    const count = (system: string) =>
+      models.countTokens({ model: 'vscode/m', system, messages: [task], tools: [], cacheKey: '' });
     expect([(await models.profile('vscode/m')).inputWindow, await count('Hi.'), await count('')]).toEqual([5000, 77, 3]);
   });
 });

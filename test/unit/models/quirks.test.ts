@@ -226,7 +226,9 @@ test.each([
   ['Mistral', refuse("Unexpected role 'user' after role 'tool'")],
   ["Mistral's template on llama.cpp", refuse('Conversation roles must alternate user/assistant/user/assistant/...', 500)],
 ])('%s, which refuses a user message straight after a result, gets a reply between them', async (_, refusal) => {
-  const { call, requests } = await setUp('chat', ({ messages }) => (messages.at(-2)!.role === 'tool' ? refusal : { text: 'Hi.' }));
+  const { call, requests } = await setUp('chat', ({ messages }) =>
+    messages.at(-2)!.role === 'tool' ? refusal : { text: 'Hi.' },
+  );
   for (let step = 0; step < 2; step++) replied(await call({ messages: [...foreign, task] }));
   expect(requests).toHaveLength(3);
 });

@@ -142,7 +142,7 @@ describe.each(apis)('%s', (api) => {
   ])('keep-alives are life while a model that %s is silent', async (_, start, effort) => {
     for (const ping of [': still here\n\n', { type: 'keepalive' }, { type: 'ping' }]) {
       function* frames() {
-        for (yield* start; ; ) yield ping;
+        for (yield* start; ;) yield ping;
       }
       const { call } = await setUp(api, () => ({ frames: frames(), delayMs: 1 }), { stallSeconds: () => 2, retryDelaysMs: [] });
       const controller = new AbortController();
@@ -159,7 +159,7 @@ describe.each(apis)('%s', (api) => {
       messages: { type: 'content_block_start', index: 1, content_block: { type: 'text', text: 'So' } },
     }[api];
     function* frames() {
-      for (yield* [reasoning, begun]; ; ) yield ': still here\n\n';
+      for (yield* [reasoning, begun]; ;) yield ': still here\n\n';
     }
     const { call } = await setUp(api, () => ({ frames: frames(), delayMs: 2 }), { stallSeconds: () => 0.1, retryDelaysMs: [] });
     expect(await call({ effort: 'high' })).toMatchObject({ reason: 'stalled' });
