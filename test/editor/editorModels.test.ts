@@ -37,7 +37,6 @@ test("reports quota and consent errors in the provider's words, without a retry"
   });
   const cases = [
     [Object.assign(new Error('No premium requests left.'), { name: 'ChatQuotaExceeded' }), 'quota'],
-    [vscode.LanguageModelError.Blocked('Blocked for today.'), 'quota'],
     [vscode.LanguageModelError.NoPermissions('Not allowed.'), 'auth'],
   ];
   for (const [thrown, reason] of cases) {
@@ -50,6 +49,14 @@ test("reports quota and consent errors in the provider's words, without a retry"
     );
   }
   assert.equal(requests.length, cases.length);
+});
+
+test('tries again after a temporary block', async () => {
+  const { run } = await serve((_request, step) => {
+    if (step === 1) throw vscode.LanguageModelError.Blocked('Too many requests.');
+    return [calling(finish)];
+  });
+  assert.equal((await run('Go on', MODEL)).outcome.status, 'ok');
 });
 
 // Once a reply has begun, the editor no longer tells the provider of a cancel.

@@ -5,6 +5,8 @@ import type { Turn } from '../types.ts';
 
 const CALLS_PER_REPLY = 128;
 const DIFF_CHARS = 100_000;
+const CUT_OFF =
+  'Not run: your reply reached the output limit in the middle of this call. Send less at once, such as a long file in several edits.';
 
 /**
  * Carries out one reply's calls and records each result: neighbouring reads together, the rest in order, `finish` last.
@@ -37,7 +39,12 @@ export async function runCalls(calls: ToolCall[], tools: ReadonlyMap<string, Too
   return results;
 }
 
-async function runCall({ name, arguments: json }: ToolCall, tools: ReadonlyMap<string, Tool>, turn: Turn): Promise<ToolResult> {
+async function runCall(
+  { name, arguments: json, cut }: ToolCall,
+  tools: ReadonlyMap<string, Tool>,
+  turn: Turn,
+): Promise<ToolResult> {
+  if (cut) return toolError(CUT_OFF);
   const tool = tools.get(name);
   if (!tool) return toolError(`You have no tool named "${name}". Your tools: ${[...tools.keys()].join(', ')}.`);
   turn.progress({ kind: 'tool', name });

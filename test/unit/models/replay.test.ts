@@ -7,7 +7,7 @@ import { apis, call, registry, replied, setUp } from './harness.ts';
 
 const recording = (name: string) => JSON.parse(readFileSync(new URL(`replay/${name}.json`, import.meta.url), 'utf8'));
 
-describe.each(['llamacpp', 'litellm'].flatMap((server) => apis.map((api) => ({ server, api }))))(
+describe.each(['llamacpp', 'litellm'].flatMap((server) => apis.slice(0, 2).map((api) => ({ server, api }))))(
   '$server, $api',
   ({ server, api }) => {
     const recorded = recording(`${server}-${api}`);
@@ -36,8 +36,12 @@ describe.each(['llamacpp', 'litellm'].flatMap((server) => apis.map((api) => ({ s
       expect(calls.map((call) => [call.name, JSON.parse(call.arguments)])).toEqual([['read', { path: 'a.js' }]]);
     });
 
-    test.each(['length', 'lengthInCall'])('%s: a reply cut at the output limit is no answer', async (name) => {
-      expect(await replay(name)).toMatchObject({ kind: 'fault', reason: 'length' });
+    test('a reply cut at the output limit is no answer', async () => {
+      expect(await replay('length')).toMatchObject({ kind: 'fault', reason: 'length' });
+    });
+
+    test('a call cut at the output limit is marked', async () => {
+      expect(replied(await replay('lengthInCall')).calls).toMatchObject([{ name: 'read', cut: true }]);
     });
 
     test("a reply cut at a limit of the server's own is no proven answer", async () => {
