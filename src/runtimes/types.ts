@@ -63,8 +63,8 @@ export interface Turn {
   takeSteering(): boolean;
   /** Resolves to the subjects that the user allows. The wait holds neither a run slot nor the clock. */
   ask(permission: Permission): Promise<string[]>;
-  /** Waits for something outside the run. Meanwhile the run holds no slot, and its clock stands still. */
-  whileWaiting<T>(work: Promise<T>): Promise<T>;
+  /** Waits for something outside the run. Meanwhile the run holds no slot, and its clock stands still. Its row names `what`. */
+  whileWaiting<T>(work: Promise<T>, what?: string): Promise<T>;
   /** Runs a command in the copy, under the sandbox and the approvals. */
   command(request: CommandRequest): Promise<CommandResult>;
 }

@@ -72,6 +72,7 @@ function activityText({ activity }: Live, { role }: ChildState): string {
     case 'hold':
       return `${activity.kind === 'retry' ? 'Retrying' : 'Rate limited, going on'} in ${duration(activity.until - Date.now() + 499)}`;
     case 'waiting':
+      if (activity.what) return `Waiting for ${activity.what}`;
       return role === 'lead' ? 'Waiting for its children' : 'Queued';
     default:
       return ACTIVITIES[activity.kind];

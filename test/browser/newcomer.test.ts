@@ -10,13 +10,18 @@ const KEY = 'sk-scripted-7f3a9c1e5b';
 let model: ScriptedModel;
 let editor: Workbench;
 
-beforeAll(async () => {
-  model = await startScriptedModel(play, {
-    models: ({ authorization }) =>
-      authorization === `Bearer ${KEY}`
-        ? { body: { data: [{ id: 'scripted' }] } }
+/** It lists its models for anyone, as llama.cpp and OpenRouter do. */
+const serve = (port?: number) =>
+  startScriptedModel(
+    (request) =>
+      request.headers.authorization === `Bearer ${KEY}`
+        ? play(request)
         : { status: 401, body: { error: { message: 'Incorrect API key provided.' } } },
-  });
+    { port },
+  );
+
+beforeAll(async () => {
+  model = await serve();
   // The default provider as it is installed, but for its address.
   const openai = { baseUrl: 'http://127.0.0.1:1/v1', api: 'responses', apiKeyEnv: 'OPENAI_API_KEY' };
   editor = await startEditor({ settings: { 'subagents.providers': { openai } }, trusted: false });
@@ -59,11 +64,13 @@ describe('a newcomer', () => {
     await editor.pick('Any base URL');
     await editor.asked('Address');
     await editor.enter(model.baseUrl);
-    await editor.pick('Chat Completions');
+    await editor.pick('Messages');
     await editor.asked('Name');
     await editor.page.keyboard.press('Enter');
     await editor.asked('API Key');
     await editor.enter('mistyped');
+    await editor.asked('The Key Was Refused');
+    await editor.screenshot('wrong-key');
     await editor.pick('Incorrect API key provided.');
     await editor.asked('API Key');
     await editor.enter(KEY);
@@ -77,7 +84,10 @@ describe('a newcomer', () => {
     await editor.pick('Fix');
     await editor.codeLens('Apply').click();
     await expect.poll(() => readFile(path.join(editor.folder, 'src/cart.js'), 'utf8')).toContain(FIXED);
-    expect(model.requests.map(({ headers }) => headers.authorization)).toEqual([`Bearer ${KEY}`, `Bearer ${KEY}`]);
+    expect(model.requests.map(({ headers }) => headers.authorization)).toEqual([
+      'Bearer mistyped',
+      ...Array(3).fill(`Bearer ${KEY}`),
+    ]);
   });
 
   test('finds the key in no log, setting or store', async () => {
@@ -99,8 +109,20 @@ describe('a newcomer', () => {
     await editor.clearNotifications();
   });
 
-  test('is told that the server is unreachable, and keeps the task', async () => {
+  test('sees a child wait for a server that has gone away, and go on when it is back', async () => {
     await model.close();
+    const row = await editor.spawn('Summarize the cart');
+    await editor.openTranscript(row);
+    await row.getByText('Waiting for local').waitFor();
+    await editor.screenshot('waiting-for-provider');
+    model = await serve(Number(new URL(model.baseUrl).port));
+    await row.getByText('Done').waitFor();
+  });
+
+  test('is told that a server which has never answered is unreachable, and keeps the task', async () => {
+    await model.close();
+    await editor.reload();
+    await editor.showTree();
     const page = await editor.openTranscript(await editor.spawn('Summarize the project'));
     await page
       .getByText(`Could not reach ${new URL(model.baseUrl).origin}`)

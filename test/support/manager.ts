@@ -27,7 +27,7 @@ export interface Options {
 }
 
 /**
- * A real manager on a temporary folder, whose model is scripted. The providers `responses` and `chat` both lead to it,
+ * A real manager on a temporary folder, whose model is scripted. The providers `responses`, `chat` and `messages` lead to it,
  * and its model `priced` costs a dollar for each token put in.
  */
 export async function setup(
@@ -37,7 +37,11 @@ export async function setup(
   const model = await startScriptedModel(script, { models: ['scripted'] });
   onTestFinished(() => model.close());
   const provider = { baseUrl: model.baseUrl, prices: { priced: { input: 1_000_000, output: 0 } } };
-  const providers = { responses: { ...provider, api: 'responses' }, chat: { ...provider, api: 'chat', models: ['other'] } };
+  const providers = {
+    responses: { ...provider, api: 'responses' },
+    chat: { ...provider, api: 'chat', models: ['other'] },
+    messages: { ...provider, api: 'messages', models: [] },
+  };
   const place = {
     folder: tempFolder(files),
     storeDir,

@@ -93,6 +93,7 @@ async function askModel(turn: Turn, models: Models, system: string, tools: ToolS
       onDelta: (channel, text) => turn.progress({ kind: 'delta', channel, text }),
       onRetry: recordFault,
       onHold: (until) => turn.progress({ kind: 'hold', until }),
+      onOutage: (provider, over) => turn.whileWaiting(over, provider),
       onAbandoned: (usage) => turn.record({ type: 'spent', usage }),
       onWarning: (text) => turn.record({ type: 'notice', text }),
     },

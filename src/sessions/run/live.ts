@@ -7,7 +7,8 @@ const OUTPUT_TAIL = 8_000;
 const PLAIN_WORD = /^\W*(?:[A-Za-z]{1,15}\W*|\d{1,3}\W*)?$/;
 
 export type Activity =
-  | { kind: 'model' | 'thinking' | 'writing' | 'check' | 'waiting' }
+  | { kind: 'model' | 'thinking' | 'writing' | 'check' }
+  | { kind: 'waiting'; what?: string }
   | { kind: 'tool'; name: string }
   | { kind: 'retry' | 'hold'; until: number };
 

@@ -166,11 +166,11 @@ export class ActiveTurn implements Turn {
     this.stopsWhenStalled = true;
   }
 
-  async whileWaiting<T>(work: Promise<T>): Promise<T> {
+  async whileWaiting<T>(work: Promise<T>, what?: string): Promise<T> {
     const { activity } = this.live;
     this.waits++;
     this.releaseSlot();
-    this.live.touch({ kind: 'waiting' });
+    this.live.touch({ kind: 'waiting', what });
     this.child.changed();
     try {
       return await work;

@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, onTestFinished, test } from 'vitest';
 import { REASONS } from '../../../../src/protocol/reasons.ts';
 import { type Ending, endings } from '../../../support/endings.ts';
 import {
@@ -15,6 +16,7 @@ import {
   SILENCE,
   type Window,
 } from '../../../support/manager.ts';
+import { startScriptedModel } from '../../../support/scriptedModel.ts';
 import { RETRIES } from '../host.ts';
 
 async function expectEveryReaderToAgree(w: Window, rows: { ending: Ending; child: Accepted }[]) {
@@ -44,27 +46,30 @@ async function expectEveryReaderToAgree(w: Window, rows: { ending: Ending; child
   }
 }
 
-test.for(['responses', 'chat'] as const)('every ending on %s reads the same everywhere, after a restart too', async (api) => {
-  const table = endings.filter(({ apis }) => apis.includes(api));
-  expect(table.length).toBeGreaterThanOrEqual(40);
-  const w = await setup((request) => table.find(({ name }) => name === said(request)[0])!.reply, {
-    settings: { maxActiveSessions: 1000 },
-  });
-  const rows = [];
-  for (const stalls of [undefined, true]) {
-    w.configure({ stallSeconds: stalls ? 0.3 : 300 });
-    const started = await Promise.all(
-      table
-        .filter((ending) => ending.stalls === stalls)
-        .map(async (ending) => ({ ending, child: await w.spawn(ending.name, { model: `${api}/scripted` }) })),
-    );
-    await w.api.wait({ runIds: started.map(({ child }) => child.runId) });
-    rows.push(...started);
-  }
-  await expectEveryReaderToAgree(w, rows);
-  await w.restart();
-  await expectEveryReaderToAgree(w, rows);
-});
+test.for(['responses', 'chat', 'messages'] as const)(
+  'every ending on %s reads the same everywhere, after a restart too',
+  async (api) => {
+    const table = endings.filter(({ apis }) => apis.includes(api));
+    expect(table.length).toBeGreaterThanOrEqual(40);
+    const w = await setup((request) => table.find(({ name }) => name === said(request)[0])!.reply, {
+      settings: { maxActiveSessions: 1000 },
+    });
+    const rows = [];
+    for (const stalls of [undefined, true]) {
+      w.configure({ stallSeconds: stalls ? 0.3 : 300 });
+      const started = await Promise.all(
+        table
+          .filter((ending) => ending.stalls === stalls)
+          .map(async (ending) => ({ ending, child: await w.spawn(ending.name, { model: `${api}/scripted` }) })),
+      );
+      await w.api.wait({ runIds: started.map(({ child }) => child.runId) });
+      rows.push(...started);
+    }
+    await expectEveryReaderToAgree(w, rows);
+    await w.restart();
+    await expectEveryReaderToAgree(w, rows);
+  },
+);
 
 test.for([
   [BAD_KEY, 'auth'],
@@ -98,6 +103,34 @@ test("a rate limit shows a countdown and holds back the provider's other childre
     reason: 'rate_limited',
   });
   expect(w.requests).toHaveLength(1);
+});
+
+test('a call that is cut off at the output limit fails, and the run goes on', async () => {
+  const w = await setup(inOrder({ ...calls(edit('one', 'cut')), atLimit: true }, calls(edit('one', 'whole')), DONE));
+  const child = await w.run('Edit');
+  await w.api.apply(key(child));
+  expect([child.outcome.status, w.disk('a.txt')]).toEqual(['ok', 'whole\n']);
+  expect(w.requests[1]!.messages.at(-1)!.text).toContain('output limit');
+});
+
+test('children wait for a provider that has gone away, queued ones too, and outside their time budget', async () => {
+  const server = await startScriptedModel(() => DONE);
+  const providers = { away: { baseUrl: server.baseUrl, api: 'chat' } };
+  const w = await setup(() => DONE, { settings: { providers, defaultModel: 'away/m', maxConcurrentRuns: 1 } });
+  await w.run('Before');
+  await server.close();
+  w.configure({ stallSeconds: 1.5 });
+  const budget = { turnTimeoutSeconds: 2 };
+  const children = [await w.spawn('First', { budget }), await w.spawn('Second', { budget }), await w.spawn('Third')];
+  const rows = () => children.map((child) => w.status(child).text);
+  await eventually(() => expect(rows()).toEqual(Array(3).fill('Waiting for away')));
+  await sleep(2000);
+  expect(rows()).toEqual(Array(3).fill('Waiting for away'));
+  await w.api.cancel(key(children[2]!));
+  const back = await startScriptedModel(() => DONE, { port: Number(new URL(server.baseUrl).port) });
+  onTestFinished(() => back.close());
+  const outcomes = await Promise.all(children.map((child) => w.outcome(child)));
+  expect(outcomes.map(({ status }) => status)).toEqual(['ok', 'ok', 'cancelled']);
 });
 
 test('no caller can change what other readers see', async () => {
