@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { isRecord } from '../base/json.ts';
+import { clip } from '../base/text.ts';
 import type { FaultReason } from './types.ts';
 
 /** Why one attempt failed. Adapters throw it, and the registry turns it into a `Fault`. */
@@ -25,7 +26,7 @@ export class CutOff extends Failure {
 const maxFaultChars = 2000;
 
 export function faultText(text: string): string {
-  return text.length > maxFaultChars ? `${text.slice(0, maxFaultChars).toWellFormed()}…` : text;
+  return clip(text, maxFaultChars + 1);
 }
 
 // Error codes that name one cause. The numeric ones are Z.AI's.

@@ -157,7 +157,7 @@ export class Child {
   /** Counts a run as being in this window's queue, until the returned function is called. */
   countScheduled(): () => void {
     this.scheduledRuns++;
-    return () => void this.scheduledRuns--;
+    return () => this.scheduledRuns--;
   }
 
   /** Makes this the child's `live`, until the returned function is called. */
