@@ -1,0 +1,28 @@
+import { expect, test } from 'vitest';
+import { parseVerb, runVerb } from '../../../../src/editor/chat/verbs.ts';
+import { setupClient } from '../../../support/client.ts';
+import { HANG } from '../../../support/manager.ts';
+
+test.for([
+  ['/subagents list', { name: 'list', rest: '' }],
+  [' /Spawn Fix it\nnow ', { name: 'spawn', rest: 'Fix it\nnow' }],
+  ['/subagents', { name: '', rest: '' }],
+  ['/listing is broken', undefined],
+  ['/usr/bin/env fails', undefined],
+  ['Please /cancel', undefined],
+] as const)('reads %j', ([text, verb]) => expect(parseVerb(text)).toEqual(verb));
+
+test('a verb acts on exactly one child, and in a transcript never on part of a label', async () => {
+  const { client, children } = await setupClient(HANG);
+  const run = (name: string, rest = '', current?) => runVerb(client, { name, rest }, async () => false, current);
+  expect(await run('list')).toBe('There are no children yet.');
+  await run('spawn', 'Fix cart');
+  await run('spawn', 'Fix tax');
+  expect(await run('list')).toMatch(/Fix tax.*\n.*Fix cart/);
+  await expect(run('cancel', 'fix')).rejects.toThrow('Several children match');
+  await expect(run('cancel', 'tax', children.all()[0])).rejects.toThrow('No child matches');
+  expect(await run('cancel', 'tax')).toMatch(/^Fix tax.* Cancelled/);
+  expect(await run('cancel', '', children.all()[0])).toMatch(/^Fix cart.* Cancelled/);
+  expect(await run('delete', 'cart')).toBe('Nothing was deleted.');
+  await expect(run('apply')).rejects.toThrow('Use one of these');
+});

@@ -1,0 +1,54 @@
+import { expect, test } from 'vitest';
+import { type Audience, messageAbout, messageAboutEarlierTurn } from '../../../../src/editor/notifications/messages.ts';
+import type { Happening } from '../../../../src/protocol/door.ts';
+import { setupClient } from '../../../support/client.ts';
+import { BAD_KEY, byTask, calls, DONE, edit, finish, gate, HANG, inOrder } from '../../../support/manager.ts';
+import { delegate, LEAD, named, waitForAll } from '../../sessions/leading.ts';
+
+async function open(script: Parameters<typeof setupClient>[0]) {
+  const opened = await setupClient(script);
+  const audience: Audience = { children: opened.children, setting: 'all', isWatched: () => false };
+  const about = (children: { childSessionKey: string }[], more: Partial<Audience> = {}) =>
+    messageAbout(
+      children.map(({ childSessionKey }) => childSessionKey),
+      { ...audience, ...more },
+    );
+  return { ...opened, audience, about };
+}
+
+test('results and failures are told as the setting says, and several at once are counted', async () => {
+  const { w, about } = await open(byTask({ Edit: calls(edit('one', 'two'), finish()), Fail: BAD_KEY }));
+  const [ready, failed] = [await w.run('Edit'), await w.run('Fail')];
+  expect(about([ready])).toMatchObject({ level: 'info', text: '"Edit" — Ready, not checked, 1 file changed.' });
+  expect(about([failed])).toMatchObject({ level: 'error', buttons: { 'Set API Key…': 'setKey' } });
+  expect(about([ready, failed])).toMatchObject({ level: 'error', text: 'Subagents: 1 ready, 1 failed.' });
+  expect(about([ready, failed], { setting: 'problems' })).toEqual(about([failed]));
+  expect(about([ready, failed], { setting: 'off' })).toBeUndefined();
+  expect(about([failed, { childSessionKey: 'deleted' }], { isWatched: () => true })).toBeUndefined();
+});
+
+test("a lead reports its child's success, but its child's failure is told as well", async () => {
+  const lead = inOrder(calls(delegate('Fine'), delegate('Fail')), waitForAll, DONE);
+  const { w, about } = await open(byTask({ Lead: lead, Fine: DONE, Fail: BAD_KEY }));
+  await w.run('Lead', LEAD);
+  expect(about([await named(w, 'Fine')])).toBeUndefined();
+  expect(about([await named(w, 'Fail')])?.level).toBe('error');
+});
+
+test('a failure with a follow-up queued is told, although the row has gone on', async () => {
+  const first = gate({ text: '' });
+  const { w, client, audience, about } = await open(inOrder(async () => (await first.reply.hold, BAD_KEY), HANG));
+  const happened: Happening[] = [];
+  client.onUpdate((update) => happened.push(...update.happened));
+  const child = await w.spawn('Task');
+  await w.send(child, 'Next');
+  first.open();
+  const outcome = await w.outcome(child);
+
+  const key = child.childSessionKey;
+  expect(happened.filter(({ type }) => type === 'ended')).toEqual([{ type: 'ended', key, outcome, goesOn: true }]);
+  expect(about([child])).toBeUndefined();
+  expect(messageAboutEarlierTurn(key, outcome, audience)?.text).toMatch(/^"Task" — a turn failed.*Incorrect API key/);
+  expect(messageAboutEarlierTurn(key, outcome, { ...audience, setting: 'off' })).toBeUndefined();
+  expect(messageAboutEarlierTurn(key, { ...outcome, status: 'cancelled', reason: 'superseded' }, audience)).toBeUndefined();
+});

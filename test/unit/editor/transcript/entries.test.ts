@@ -1,0 +1,44 @@
+import { expect, test } from 'vitest';
+import { Entries } from '../../../../src/editor/transcript/entries.ts';
+import type { Logged } from '../../../../src/protocol/events.ts';
+
+const log = (...events: object[]) => events as Logged[];
+const queued = (runId: string, text: string) => ({ type: 'queued', runId, text });
+const begun = [queued('1', 'Task'), { type: 'started', runId: '1' }];
+const reading = { type: 'reply', text: '', calls: [{ id: 'c', name: 'read_file', arguments: '{"path":"a.txt"}' }] };
+const ended = (status: string, reason: string, text: string) => ({
+  type: 'ended',
+  runId: '1',
+  outcome: { status, reason, text },
+});
+
+test('a queued message stays last, and only what changed is sent again', () => {
+  const entries = new Entries(log(...begun, queued('2', 'Later'), reading));
+  expect(entries.take()).toMatchObject([{ text: 'Task', queued: false }, { subject: 'a.txt' }, { text: 'Later', queued: true }]);
+  entries.advance(log({ type: 'result', callId: 'c', text: 'one' })[0]);
+  expect(entries.take()).toMatchObject([
+    { id: 1, output: 'one' },
+    { id: 2, text: 'Later' },
+  ]);
+});
+
+test('the end of a run closes its open calls and keeps what was streaming', () => {
+  const entries = new Entries(log(...begun, reading, { ...ended('cancelled', 'cancelled', 'Stopped.'), partial: 'Half' }));
+  expect(entries.take().slice(1)).toMatchObject([
+    { output: 'Interrupted.', failed: true },
+    { text: 'Half', broken: true },
+    { kind: 'outcome', title: 'Cancelled', text: 'Stopped.' },
+  ]);
+});
+
+test('an outcome does not repeat the answer above it', () => {
+  const entries = new Entries(log(...begun, { type: 'reply', text: 'Yes.', calls: [] }, ended('ok', 'answered', 'Yes.')));
+  expect(entries.take().slice(1)).toMatchObject([{ text: 'Yes.' }, { kind: 'outcome', text: '' }]);
+});
+
+test('a new page gets the newest entries first, and each older one once', () => {
+  const entries = new Entries(log(...[0, 1, 2, 3, 4].map((n) => ({ type: 'notice', text: `${n}` }))));
+  entries.rewind(2);
+  const pieces = [entries.take(), entries.takeOlder(2), entries.takeOlder(2), entries.takeOlder(2)];
+  expect(pieces.map((piece) => piece.map(({ id }) => id))).toEqual([[3, 4], [1, 2], [0], []]);
+});
