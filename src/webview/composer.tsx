@@ -24,7 +24,7 @@ export function Composer({ placeholder }: { placeholder: string }): VNode {
   const sending = useRef<string | undefined>(undefined);
   const [draft, setDraft] = useState(saved().draft ?? '');
   const [error, setError] = useState<string>();
-  /** The highlighted suggestion. None: the list is closed. */
+  /** The highlighted suggestion. The list is closed while there is none. */
   const [active, setActive] = useState<number>();
   const suggestions = active === undefined ? [] : suggest(draft);
   const suggestion = suggestions[active ?? 0];
@@ -56,7 +56,7 @@ export function Composer({ placeholder }: { placeholder: string }): VNode {
     [],
   );
 
-  // The box is the first stop when the editor gives the page focus, but never takes focus from elsewhere.
+  // When the editor focuses the page, the box gets the focus. It never takes the focus from anything else.
   useLayoutEffect(() => {
     const onFocus = (): void => {
       if (document.hasFocus() && document.activeElement === document.body && getSelection()?.type !== 'Range')

@@ -37,7 +37,7 @@ export function Counts({ added, removed }: { added: number; removed: number }): 
   );
 }
 
-/** The user's choices by fold id. They outlive the fold, which leaves the page when it is far out of view. */
+/** Which folds the user has opened or closed, by id. Kept here because a fold far out of view is removed from the page. */
 const chosen = new Map<string, boolean>();
 
 interface FoldProps {

@@ -1,6 +1,6 @@
 import type { FromPage, ToPage } from './protocol.ts';
 
-/** What outlives the page, which the editor rebuilds whenever it is shown again. */
+/** The state that is saved for the page. The editor throws a hidden page away, and builds it again when it is shown. */
 export interface Saved {
   childSessionKey?: string;
   draft?: string;

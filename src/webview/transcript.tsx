@@ -26,7 +26,7 @@ function runningCall(entries: Entry[]): Entry | undefined {
 
 /**
  * A reply keeps one key from its first token until it is an entry, so that its folds and any selection carry over.
- * Messages queued meanwhile push its id up, so the key skips back over them.
+ * Each message that is queued meanwhile raises the reply's id by one, so queued messages are not counted in the key.
  */
 function keyOf({ id, kind }: Entry, entries: (Entry | undefined)[]): string | number {
   if (kind !== 'assistant') return id;
@@ -50,7 +50,7 @@ export function Transcript({ entries, live }: { entries: (Entry | undefined)[]; 
     [],
   );
 
-  // The button is about to go, and focus must not go with it.
+  // The clicked button is about to be removed, so the focus is moved first.
   const onJump = (): void => {
     scroller.current?.focus();
     toBottom();

@@ -27,6 +27,44 @@ test('spawns, waits, sends, lists, summarizes, applies and deletes', async () =>
   assert.deepEqual(await api.list(), []);
 });
 
+test('undoes an apply, and discards', async () => {
+  const { api, change } = await setUp();
+  const { child } = await change(write('a.txt', 'a\n'));
+  await api.apply(child);
+  assert.deepEqual(await api.undoApply(child), { status: 'applied', files: ['a.txt'] });
+  assert.throws(() => onDisk('a.txt'), /ENOENT/);
+  assert.deepEqual(await api.undoApply(child), { status: 'nothing', files: [] });
+  await api.discard(child);
+  assert.deepEqual(await api.apply(child), { status: 'nothing', files: [] });
+});
+
+test('resumes a child that failed, and rejects one that has nothing to resume', async () => {
+  const replies = [refusal, { text: 'Done.' }];
+  const { api, run, ended } = await setUp(() => replies.shift()!);
+  const { child, outcome } = await run('Task');
+  assert.equal(outcome.status, 'error');
+  assert.equal((await ended(await api.resume(child))).outcome.status, 'ok');
+  assert.equal((await api.resume(child)).reason, 'not_allowed');
+});
+
+test('lists the approval that a child waits for, and answers it', async () => {
+  const { api, model, ended } = await setUp();
+  const receipt = await api.spawn({
+    task: orders({ calls: [call('run_command', { command: 'echo ran', access: 'unsandboxed' })] }),
+  });
+  const { childSessionKey } = receipt;
+  await until(async () => (await api.list())[0].approval);
+  const [{ approval }] = await api.list();
+  const { id } = approval;
+  assert.deepEqual(approval, { id, kind: 'unsandboxed', subject: 'echo ran' });
+  await assert.rejects(api.answer({ childSessionKey, id, answer: 'folder' }), { reason: 'not_allowed' });
+  assert.deepEqual(await api.answer({ childSessionKey, id, answer: 'once' }), { status: 'answered' });
+  await ended(receipt);
+  assert.match(toolResults(model.requests.at(-1)).join(), /^ran\r?$/m);
+  assert.equal((await api.list())[0].approval, undefined);
+  assert.deepEqual(await api.answer({ childSessionKey, id, answer: 'deny' }), { status: 'closed' });
+});
+
 test('invents no outcome for a run under way, refuses to apply it, and cancels it', async () => {
   const { api, model } = await setUp();
   const { runId, childSessionKey } = await api.spawn({ task: orders({ text: 'Hm', hold: true }) });

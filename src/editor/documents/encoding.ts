@@ -35,7 +35,7 @@ function valuesOf<T>(setting: string, uri: vscode.Uri): (T | undefined)[] {
   return [...new Set([files.get<T>(setting), ...byLanguage])];
 }
 
-/** Only the editor knows a file's language. It shows which setting applies by how it encodes a sample of many scripts. */
+/** The setting depends on the file's language, which only the editor knows. How it encodes a sample text shows which one applies. */
 async function configuredFor(uri: vscode.Uri): Promise<string> {
   const encodings = valuesOf<string>('encoding', uri).map((encoding) => encoding ?? 'utf8');
   if (encodings.length > 1) {

@@ -46,7 +46,7 @@ export function printLike(notebook: Fields, saved: string): string {
     return isObject(value) ? enclose('{', printFields(value, node, depth + 1), '}', depth) : JSON.stringify(value);
   }
 
-  /** An item is modelled on the saved one with its id, else on an equal one, else on the one in its place. */
+  /** Finds the saved item whose formatting an item copies: the one with its id, else an equal one, else the one at its index. */
   function printItems(items: unknown[], node: Node | undefined, depth: number): string[] {
     const old = (node?.type === 'array' && node.children) || [];
     const identity = (item: unknown): string => canonical((isObject(item) && item.id) || item);

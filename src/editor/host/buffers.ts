@@ -26,7 +26,7 @@ function textBuffer(path: string, document: vscode.TextDocument): OpenBuffer {
     version,
     untitled,
     bytes: encoded,
-    // Typed characters that the encoding lacks are "?" on both sides, so their lines are left alone.
+    // Old and new text both go through the encoding. A typed character that it lacks is "?" in both, so its line is not edited.
     stage: async (change, bytes) =>
       change.set(uri, await editsTo(document, await decoded(bytes), await decoded(await encoded()))),
   };
@@ -52,7 +52,7 @@ function notebookBuffer(path: string, notebook: vscode.NotebookDocument): OpenBu
   };
 }
 
-/** A child sees such a file as last saved. Listing it as unsaved keeps Apply from writing to the disk under its editor. */
+/** A file with unsaved edits that extensions cannot read. A child sees it as last saved, and Apply refuses to write it. */
 function unreadableBuffer(path: string, uri: vscode.Uri): OpenBuffer | undefined {
   const stats = uri.scheme === 'file' ? statOf(uri.fsPath) : undefined;
   if (!stats || stats.size > MAX_FILE_BYTES) return undefined;

@@ -33,7 +33,7 @@ export function folderOf(uri: vscode.Uri | undefined): string | undefined {
   return uri?.scheme === 'file' ? vscode.workspace.getWorkspaceFolder(uri)?.uri.fsPath : undefined;
 }
 
-/** A document's path in a copy of `folder`, if it has one. An untitled buffer goes by its name, or by the file that it will become. */
+/** A document's path in a copy of `folder`, if it has one. For an untitled buffer, that is its name or the file that it will be saved as. */
 export function pathIn(folder: string, uri: vscode.Uri): string | undefined {
   if (uri.scheme === 'untitled' && !uri.path.startsWith('/')) return posix.basename(uri.path);
   const file = uri.scheme === 'untitled' ? vscode.Uri.file(uri.path) : uri;

@@ -111,7 +111,7 @@ export async function addProvider(
   const name = preset.name && !taken(preset.name) ? preset.name : await askName(baseUrl, taken);
   if (!name) return undefined;
 
-  // What is already set up under this name holds only while the host stays the same: a key must never move to another.
+  // Earlier settings under this name are kept only if the host is the same, so that a key is never sent to another host.
   const old = Object.hasOwn(existing, name) ? existing[name] : undefined;
   const stored = old && (await readKey(context, name));
   let typed: string | undefined;

@@ -15,7 +15,7 @@ export interface ChooseOptions {
   only?: string;
 }
 
-/** A step that needs the picker closed, and what to come back to. */
+/** Something to do while the picker is closed, such as asking for a key, after which the picker opens again. */
 interface Detour {
   action: Extract<Action, { type: 'add' | 'fix' }>;
   typed: string;
@@ -28,7 +28,7 @@ const maxRecent = 5;
 const infoOf = ({ action }: Item): ModelInfo[] => (action?.type === 'model' ? [action.info] : []);
 const modelsIn = (items: readonly Item[]): string[] => items.flatMap(infoOf).map(({ model }) => model);
 
-/** The editor reports a row by its position. If the list changed under a quick Enter, that is a row which the filter hides. */
+/** The editor reports the chosen row by position. If the list changed just before Enter, that may be a row which the filter hides. */
 function passesFilter({ label, alwaysShow }: Item, typed: string): boolean {
   let from = 0;
   return (

@@ -48,7 +48,7 @@ function problemItems({ provider, problem }: Listing): Item[] {
   ];
 }
 
-/** `first` leads in its own order, then each provider's other models. */
+/** The models in `first` come first, in that order. Each provider's other models follow. */
 export function modelItems(first: ModelInfo[], listings: Listing[], current?: string): Item[] {
   const listed = new Map(listings.flatMap(({ models }) => models.map((info) => [info.model, info])));
   const leading = new Set(first.map(({ model }) => model));

@@ -36,7 +36,7 @@ for (const [name, grammar] of Object.entries({
 })) {
   hljs.registerLanguage(name, grammar);
 }
-// A superset's grammar serves for these, which keeps the bundle small.
+// These languages are highlighted with the grammar of a language that includes them, which keeps the bundle small.
 hljs.registerAliases(['javascript', 'js', 'jsx', 'mjs', 'cjs'], { languageName: 'typescript' });
 hljs.registerAliases('c', { languageName: 'cpp' });
 hljs.registerAliases('shell', { languageName: 'bash' });

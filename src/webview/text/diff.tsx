@@ -7,7 +7,7 @@ import { PlainText } from './plain.tsx';
 export interface DiffLine {
   kind: 'added' | 'removed' | 'same' | 'meta';
   text: string;
-  /** In the new file. */
+  /** The line's number in the new file. */
   number?: number;
 }
 

@@ -10,7 +10,7 @@ const PATH = new RegExp(String.raw`(?<!${PATH_CHAR})(?:[a-z]{2,20}://\S+|${FILE}
 const LINK_TARGET = new RegExp(String.raw`^((?:[A-Za-z]:[/\\])?[^:#]+)(${LINE}|#[\w-]*)?$`);
 /** Opening `//host/share` would contact that host. */
 const NETWORK_PATH = /^[/\\]{2}/;
-/** Without a folder, only the extension tells `cart.ts` from `cart.total`. */
+/** In a name with no directory, only the file extension tells a file (`cart.ts`) from a property (`cart.total`). */
 const EXTENSIONS =
   /^(?:[cm]?[jt]sx?|jsonc?|md|py|rs|go|java|kt|swift|rb|php|cs|[ch](?:pp)?|cc|sh|ps1|sql|s?css|html|xml|vue|svelte|ya?ml|toml|txt)$/;
 const PRODUCT_NAMES = /^(?:Node|Next|Nuxt|Vue|React|Express|Three)\.js$/;

@@ -7,7 +7,7 @@ import { cutAtLine, PIECE_CHARS, Pieces } from './pieces.tsx';
 import { PlainText } from './plain.tsx';
 
 const FENCE = Lexer.rules.block.gfm.fences;
-/** Quotes and lists nested deeper than any writer nests them would exhaust the parser's stack. */
+/** Matches absurdly deep nesting of quotes and lists, which would overflow the parser's stack. */
 const TOO_DEEP = /^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){20}|[*_~]{100}\w/m;
 
 function escape(text: string): string {

@@ -13,7 +13,7 @@ export function cutAtLine(rest: string): number {
   return head.lastIndexOf('\n') + 1 || head.lastIndexOf(' ') + 1 || (head.isWellFormed() ? PIECE_CHARS : PIECE_CHARS - 1);
 }
 
-/** Text that has only grown keeps its earlier cuts. */
+/** If the text has only grown since the last call, the pieces that were already cut stay the same. */
 function split(text: string, before: string[], cut: Cut): string[] {
   const settled = before.slice(0, -1);
   const prefix = settled.join('');
@@ -27,7 +27,7 @@ function split(text: string, before: string[], cut: Cut): string[] {
   return pieces;
 }
 
-/** Bare text, which the browser does not even lay out, until it comes into view. */
+/** Until a piece comes into view it is left as plain text, which the browser does not lay out. */
 function Piece({ text, draw, eager }: { text: string; draw: Draw; eager: boolean }): VNode {
   const element = useRef<HTMLDivElement>(null);
   const [drawn, setDrawn] = useState(eager);

@@ -1,7 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { spendOf } from '../../../../src/sessions/policy/budget.ts';
-import { resume } from '../../../../src/sessions/operations/lifecycle.ts';
 import {
   BAD_KEY,
   byTask,
@@ -84,7 +83,7 @@ describe('each outcome reaches the lead once', () => {
     await w.requested(3);
     await w.restart();
     await w.quiet();
-    await resume(w.manager, w.child(await named(w, 'Child')));
+    await w.resume(await named(w, 'Child'));
     await w.quiet();
     expect([timesTold(w, '"interrupted"'), timesTold(w, ANSWER.text)]).toEqual([1, 1]);
   });
@@ -99,7 +98,7 @@ describe('each outcome reaches the lead once', () => {
     await w.restart();
     await w.quiet();
     expect([leadRequests(w).length, (await w.outcome(lead)).text]).toEqual([2, expect.not.stringContaining('still running')]);
-    await resume(w.manager, w.child(lead));
+    await w.resume(lead);
     await w.quiet();
     expect([timesTold(w, ANSWER.text), timesTold(w, '"interrupted"'), timesTold(w, 'Go on')]).toEqual([1, 1, 1]);
   });
@@ -230,7 +229,7 @@ describe('a handoff', () => {
       byTask({ Lead: inOrder(calls(delegate('Child')), { status: 503 }, BAD_KEY, again, SILENCE), Child: HANG }),
     );
     const lead = await w.run('Lead', LEAD);
-    await resume(w.manager, w.child(lead));
+    await w.resume(lead);
     expect([(await w.latest(lead)).reason, (await w.api.list()).length]).toEqual(['handoff', 2]);
   });
 
@@ -243,7 +242,7 @@ describe('a handoff', () => {
     const log = readFileSync(w.logFile(lead), 'utf8');
     writeFileSync(w.logFile(lead), log.slice(0, log.indexOf('{"type":"result"')));
     await w.opened();
-    await resume(w.manager, w.child(lead));
+    await w.resume(lead);
     expect([(await w.latest(lead)).reason, (await w.api.list()).length]).toEqual(['handoff', 2]);
   });
 });

@@ -2,7 +2,6 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSy
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { TASK_CHARS } from '../../../../src/protocol/schemas.ts';
-import { exportTranscript } from '../../../../src/sessions/operations/summary.ts';
 import {
   BAD_KEY,
   call,
@@ -163,6 +162,6 @@ test('the summary and the export are made without a model call, and keep foreign
   ]) {
     expect(markdown).toContain(part);
   }
-  expect(await exportTranscript(w.child(child), w.manager.store)).toMatch(/# Transcript[^]*Tool error[^]*-one\n\+two/);
+  expect(await (await w.api.exportTranscript(key(child))).markdown).toMatch(/# Transcript[^]*Tool error[^]*-one\n\+two/);
   expect(w.requests).toHaveLength(2);
 });

@@ -3,8 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { markedChanges } from '../../../../src/protocol/overlaps.ts';
-import { resume } from '../../../../src/sessions/operations/lifecycle.ts';
-import { applyChanges, overlapsIn, discardChanges, undoApply } from '../../../../src/sessions/operations/review.ts';
+import { overlapsIn } from '../../../../src/sessions/operations/review.ts';
 import { tempFolder, writeFiles } from '../../../support/folders.ts';
 import {
   accepted,
@@ -33,11 +32,11 @@ test('chosen files are applied, undone and discarded', async () => {
   const receipt = await w.run('Task');
   const child = w.child(receipt);
   const pending = () => child.state.changes.map(({ path }) => path);
-  expect(await applyChanges(w.manager, child, ['a.txt'])).toEqual({ status: 'applied', files: ['a.txt'] });
+  expect(await w.api.apply({ childSessionKey: child.key, files: ['a.txt'] })).toEqual({ status: 'applied', files: ['a.txt'] });
   expect([w.disk('a.txt'), pending(), child.state.undoable]).toEqual(['two\n', ['b.txt'], ['a.txt']]);
-  await undoApply(w.manager, child);
+  await w.api.undoApply({ childSessionKey: child.key });
   expect([w.disk('a.txt'), pending(), child.state.undoable]).toEqual(['one\n', ['a.txt', 'b.txt'], undefined]);
-  await discardChanges(w.manager, child);
+  await w.api.discard({ childSessionKey: child.key });
   expect([w.status(receipt).text, await w.api.apply(key(receipt))]).toEqual(['Discarded', { status: 'nothing', files: [] }]);
   expect(await w.outcome(receipt)).toEqual(receipt.outcome);
 });
@@ -46,7 +45,7 @@ test('discarding the rest does not hide that some files were applied', async () 
   const w = await setup(() => calls(edit('one', 'two'), write('b.txt', 'b\n'), finish()));
   const child = await w.run('Task');
   await w.api.apply({ ...key(child), files: ['a.txt'] });
-  await discardChanges(w.manager, w.child(child));
+  await w.api.discard(key(child));
   expect(w.status(child).text).toBe('Partly applied');
 });
 
@@ -57,7 +56,7 @@ test('nothing is applied twice, or called discarded once applied', async () => {
     { status: 'applied' },
     { status: 'nothing' },
   ]);
-  await discardChanges(w.manager, w.child(child));
+  await w.api.discard(key(child));
   expect([w.status(child).phase, w.disk('a.txt')]).toEqual(['applied', 'one more\n']);
 });
 
@@ -107,7 +106,7 @@ describe('a follow-up', () => {
     expect(await w.child(child).copy.read('a.txt')).toBe('two\n');
     expect(await w.api.apply(key(child))).toEqual({ status: 'conflict', files: ['a.txt'] });
 
-    await resume(w.manager, w.child(child));
+    await w.resume(child);
     expect(await w.latest(child)).toMatchObject({ status: 'ok' });
     await w.api.apply(key(child));
     expect(w.disk('a.txt')).toBe('mine two\n');

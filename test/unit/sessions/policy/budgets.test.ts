@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import type { Budget } from '../../../../src/protocol/events.ts';
 import { budgetUse } from '../../../../src/protocol/usage.ts';
-import { resume } from '../../../../src/sessions/operations/lifecycle.ts';
 import {
   type Accepted,
   BAD_KEY,
@@ -62,10 +61,10 @@ describe('budgets', () => {
     });
     expect([w.requests.length, w.status(child).phase]).toEqual([1, 'overBudget']);
     expect(await w.api.send({ ...key(child), message: 'More' })).toMatchObject({ reason: 'budget' });
-    await expect(resume(w.manager, w.child(child))).rejects.toThrow('Extend Budget');
+    await expect(w.resume(child)).rejects.toThrow('Extend Budget');
 
     await extend(w, child, { [name]: 1000 });
-    await resume(w.manager, w.child(child));
+    await w.resume(child);
     expect(await w.latest(child)).toMatchObject({ status: 'ok', changedFiles: ['a.txt'] });
     expect(said(w.requests[1]!, 'tool')).toEqual(['Edited a.txt.']);
     expect(budgetUse(w.view(child))).toMatchObject({
@@ -144,7 +143,7 @@ describe('models', () => {
 
     await expect(w.api.tune({ ...key(child), model: 'nope' })).rejects.toThrow('nope');
     await w.api.tune({ ...key(child), model: 'other' });
-    await resume(w.manager, w.child(child));
+    await w.resume(child);
     expect(await w.latest(child)).toMatchObject({ status: 'ok', changedFiles: ['a.txt'] });
     expect([w.requests[2]!.api, w.requests[2]!.model, said(w.requests[2]!, 'tool')]).toEqual([
       'chat',
@@ -152,7 +151,7 @@ describe('models', () => {
       ['Edited a.txt.'],
     ]);
     expect((await w.outcome(child)).reason).toBe('auth');
-    await expect(resume(w.manager, w.child(child))).rejects.toThrow('nothing to retry');
+    await expect(w.resume(child)).rejects.toThrow('nothing to retry');
   });
 
   test('a live child changes its model at the next step', async () => {

@@ -2,7 +2,6 @@ import { execSync } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { resume } from '../../../../src/sessions/operations/lifecycle.ts';
 import { tempFolder } from '../../../support/folders.ts';
 import {
   answering,
@@ -138,7 +137,7 @@ test('an editing task that changed nothing has failed, until a retry does change
   const w = await start(inOrder({ text: 'Fixed!' }, change('one', 'two')));
   const child = await w.run('Task', {}, { mustChange: true });
   expect(child.outcome).toMatchObject({ status: 'error', reason: 'no_change' });
-  await resume(w.manager, w.child(child));
+  await w.resume(child);
   expect((await w.latest(child)).status).toBe('ok');
 });
 

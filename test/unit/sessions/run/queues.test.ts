@@ -1,5 +1,4 @@
 import { describe, expect, test } from 'vitest';
-import { resume, tune } from '../../../../src/sessions/operations/lifecycle.ts';
 import { QUEUE_LENGTH } from '../../../../src/sessions/run/scheduler.ts';
 import { writeFiles } from '../../../support/folders.ts';
 import {
@@ -41,7 +40,7 @@ describe('queue modes', () => {
     const child = await w.spawn('1');
     await w.requested(2);
     const waiting = await w.send(child, '2');
-    await tune(w.manager, w.child(child), { queueMode: 'interrupt' });
+    await w.api.tune({ ...key(child), queueMode: 'interrupt' });
     expect(await w.outcome(await w.send(child, '3'))).toMatchObject({ status: 'ok', text: 'Re: 3', changedFiles: ['a.txt'] });
     for (const run of [child, waiting]) expect(await w.outcome(run)).toMatchObject({ status: 'cancelled', reason: 'superseded' });
     expect(said(w.requests[2]!)).toEqual(['1', '3']);
@@ -132,7 +131,7 @@ describe('cancel', () => {
     await w.api.cancel(key(hog));
     expect(await w.outcome(child)).toMatchObject(CANCELLED);
     writeFiles(w.place.folder, { 'a.txt': 'newer\n' });
-    await resume(w.manager, w.child(child));
+    await w.resume(child);
     expect((await w.latest(child)).status).toBe('ok');
     expect(said(w.requests.at(-1)!, 'tool')).toEqual(['newer\n']);
   });
@@ -143,7 +142,7 @@ describe('cancel', () => {
     await w.requested(1);
     for (const message of ['Second', 'Third']) await w.send(child, message);
     await w.api.cancel(key(child));
-    await resume(w.manager, w.child(child));
+    await w.resume(child);
     await w.latest(child);
     expect(said(w.requests.at(-1)!)).toEqual(['Task', 'Second\n\nThird']);
   });

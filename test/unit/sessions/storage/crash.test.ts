@@ -5,7 +5,6 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { resume } from '../../../../src/sessions/operations/lifecycle.ts';
 import { tempFolder } from '../../../support/folders.ts';
 import {
   type Accepted,
@@ -71,7 +70,7 @@ test('after a kill mid-run, every child is back with its changes and queued mess
   await w.opened();
   expect([await w.outcome(idle), await w.outcome(busy)]).toMatchObject([{ status: 'ok' }, INTERRUPTED]);
   expect([w.status(busy).text, w.requests.length]).toEqual(['Interrupted, 1 queued', 3]);
-  await resume(w.manager, w.child(busy));
+  await w.resume(busy);
   expect(await w.outcome(queued)).toMatchObject({ status: 'ok', changedFiles: ['a.txt'] });
   expect(said(w.requests.at(-1)!)).toEqual(['Busy', expect.stringContaining('Go on'), 'Queued']);
   await w.close();

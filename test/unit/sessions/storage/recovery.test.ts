@@ -2,9 +2,7 @@ import { appendFileSync, copyFileSync, readFileSync, truncateSync, writeFileSync
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import type { ChildEvent } from '../../../../src/protocol/events.ts';
-import { resume } from '../../../../src/sessions/operations/lifecycle.ts';
 import { Log } from '../../../../src/sessions/storage/log.ts';
-import { exportTranscript } from '../../../../src/sessions/operations/summary.ts';
 import {
   BAD_KEY,
   byTask,
@@ -36,7 +34,7 @@ describe('a restart', () => {
       2,
     ]);
 
-    await resume(w.manager, w.child(child));
+    await w.resume(child);
     expect((await w.outcome(queued)).status).toBe('ok');
     expect(w.requests.slice(2).map((request) => said(request).at(-1))).toEqual([expect.stringContaining('Go on'), '2']);
     await w.api.cancel(key(waiting));
@@ -49,7 +47,7 @@ describe('a restart', () => {
     await w.spawn('Hog');
     const queued = await w.send(child, 'Instead');
     await w.restart();
-    await resume(w.manager, w.child(child));
+    await w.resume(child);
     expect([(await w.outcome(queued)).status, w.child(child).state.runs.length]).toEqual(['ok', 2]);
   });
 
@@ -198,7 +196,9 @@ test('a log of format 1, with every kind of event, opens whole', async () => {
     'user: Rename it.',
     'user: Your copy has ',
   ]);
-  expect(await exportTranscript(child, w.manager.store)).toMatch(/Overloaded[^]*npm install[^]*Renam/);
+  expect(await (await w.api.exportTranscript({ childSessionKey: child.key })).markdown).toMatch(
+    /Overloaded[^]*npm install[^]*Renam/,
+  );
 });
 
 describe('two windows', () => {
