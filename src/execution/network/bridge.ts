@@ -105,6 +105,6 @@ export async function openBridge(program: BridgeProgram, gateway: Gateway, scrat
   return {
     mounts: ['--ro-bind', folder, SOCKETS],
     launcher: [...systemShell(), `: "$(env -i ${quoted} 2>/dev/null &)"; exec "$@"`, 'bridge'],
-    variables: proxyVariables(`http://127.0.0.1:${proxyPort}`),
+    variables: proxyVariables(proxyPort),
   };
 }

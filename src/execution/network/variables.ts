@@ -18,8 +18,13 @@ const FAIL_AT_ONCE = {
   YARN_ENABLE_TELEMETRY: '0',
 };
 
-/** Assignments for `env` that send a command's requests to the proxy at `url`, except those to the command's own servers. */
-export function proxyVariables(url: string): string[] {
+/** The user name by which the proxy knows Yarn, whose wait between retries no variable shortens. */
+export const YARN_USER = 'yarn';
+
+/** Assignments for `env` that send a command's requests to the proxy on `port`, except those to the command's own servers. */
+export function proxyVariables(port: number, password?: string): string[] {
+  const url = password ? `http://subagents:${password}@127.0.0.1:${port}` : `http://127.0.0.1:${port}`;
+  const yarnUrl = `http://${YARN_USER}${password ? `:${password}` : ''}@127.0.0.1:${port}`;
   const standard = { http_proxy: url, https_proxy: url, all_proxy: '', no_proxy: OWN_SERVERS };
   return Object.entries({
     ...standard,
@@ -28,8 +33,8 @@ export function proxyVariables(url: string): string[] {
     npm_config_proxy: url,
     npm_config_https_proxy: url,
     npm_config_noproxy: OWN_SERVERS,
-    YARN_HTTP_PROXY: url,
-    YARN_HTTPS_PROXY: url,
+    YARN_HTTP_PROXY: yarnUrl,
+    YARN_HTTPS_PROXY: yarnUrl,
     ...FAIL_AT_ONCE,
   }).map(([name, value]) => `${name}=${value}`);
 }

@@ -1,3 +1,4 @@
+import { existsSync, realpathSync } from 'node:fs';
 import { realpath, stat } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
 import { directoryName } from '../../workspace/fs/disk.ts';
@@ -58,7 +59,7 @@ export async function resolveRules(rules: Rule[]): Promise<Resolved[]> {
   const resolved = await Promise.all(
     rules.map(async (rule): Promise<Resolved[]> => {
       if (rule.access === 'private')
-        return [{ ...rule, path: await realPathOnceMade(rule.path), name: resolve(rule.path), isFolder: true }];
+        return [{ ...rule, path: realPathOnceMade(rule.path), name: resolve(rule.path), isFolder: true }];
       try {
         const path = rule.source ? rule.path : await realpath(rule.path);
         return [
@@ -73,12 +74,9 @@ export async function resolveRules(rules: Rule[]): Promise<Resolved[]> {
 }
 
 /** The real path of a folder that may not exist yet. */
-async function realPathOnceMade(path: string): Promise<string> {
-  for (const parent of upwards(path)) {
-    const real = await realpath(parent).catch(() => undefined);
-    if (real) return join(real, relative(parent, path));
-  }
-  return path;
+function realPathOnceMade(path: string): string {
+  const existing = upwards(path).find(existsSync) ?? path;
+  return join(realpathSync.native(existing), relative(existing, path));
 }
 
 /** Where private writes over `path` are kept. */

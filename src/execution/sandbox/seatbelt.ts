@@ -60,7 +60,7 @@ async function wrap(confinement: Confinement): Promise<string[]> {
     // Another sandbox that is already running can connect to this port, but does not have the password.
     const password = randomBytes(16).toString('hex');
     const proxy = await network.serveProxy({ host: '127.0.0.1', port: 0 }, password);
-    variables.push(...proxyVariables(`http://subagents:${password}@127.0.0.1:${proxy}`));
+    variables.push(...proxyVariables(proxy, password));
     ports = { proxy, allowed: network.localPorts, listening: await listeningPorts() };
   }
   const rules: Rule[] = [...confinement.rules, { path: moved, access: 'write' }];

@@ -96,6 +96,13 @@ describe.skipIf(windows)('in the sandbox', () => {
     expect(seen).toEqual([]);
   });
 
+  test('Yarn gets a failed handshake, which it does not retry', async () => {
+    await usersProxy();
+    const { run } = child(tempRepo());
+    const handshakeFailed = 35;
+    expect(await run('curl -s --proxy "$YARN_HTTPS_PROXY" https://other.test')).toMatchObject({ exitCode: handshakeFailed, blockedHosts: ['other.test'] });
+  });
+
   test('an allowed name that leads to this machine needs that port allowed too', async () => {
     await usersProxy();
     const lookup = vi.spyOn(dns, 'lookup').mockResolvedValue([{ address: '127.0.0.1', family: 4 }] as never);
