@@ -2,8 +2,9 @@ import type { LookupAddress } from 'node:dns';
 import dns from 'node:dns/promises';
 import { EventEmitter } from 'node:events';
 import { Agent, type IncomingMessage, type Server as HttpServer } from 'node:http';
-import { BlockList, isIP, type Socket } from 'node:net';
+import { BlockList, connect, isIP, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
+import { connect as connectTls } from 'node:tls';
 import { RequestError, Server, type PrepareRequestFunctionOpts, type PrepareRequestFunctionResult } from 'proxy-chain';
 import { getProxyForUrl } from 'proxy-from-env';
 import { canonicalName, hostOf, LOCALHOST, type Target } from './hosts.ts';
@@ -13,7 +14,9 @@ import { YARN_USER } from './variables.ts';
 /** The fatal TLS alert `access_denied`. */
 const ACCESS_DENIED = Buffer.from([21, 3, 3, 0, 2, 2, 49]);
 /** Yarn 1 retries a refused tunnel for 12 seconds, but gives up on a failed handshake. So its tunnel is opened, and leads here. */
-const failingHandshake = new EventEmitter().on('connection', (socket: Socket) => socket.once('data', () => socket.end(ACCESS_DENIED)));
+const failingHandshake = new EventEmitter().on('connection', (socket: Socket) =>
+  socket.once('data', () => socket.end(ACCESS_DENIED)),
+);
 
 /** An HTTP proxy that connects only to the targets that `admit` accepts, through the user's own proxy if there is one. */
 export class FilteringProxy {
@@ -36,18 +39,17 @@ export class FilteringProxy {
     if (this.password && password !== this.password) return { requestAuthentication: true };
     const name = canonicalName(hostname);
     if (!name || !port) throw new RequestError('That is not a host and a port.', 400);
-    if (username === YARN_USER && !isHttp && !this.admit({ name, port })) return { customConnectServer: failingHandshake as HttpServer };
+    if (username === YARN_USER && !isHttp && !this.admit({ name, port }))
+      return { customConnectServer: failingHandshake as HttpServer };
     this.require({ name, port });
 
     const origin = new URL(`${isHttp ? 'http' : 'https'}://${name === LOCALHOST ? hostname : name}:${port}`);
     pinTo(origin, request, isHttp ? undefined : port);
-    // A new agent has no open connection, which could lead to an address that was checked for another command.
-    const httpAgent = new Agent();
-    const upstreamProxyUrl = name === LOCALHOST ? '' : getProxyForUrl(origin.href);
-    if (upstreamProxyUrl) return { upstreamProxyUrl, httpAgent };
+    const upstream = name === LOCALHOST ? '' : getProxyForUrl(origin.href);
+    if (upstream) return through(new URL(upstream));
     // The connection goes to the addresses that were checked. A second look-up could give others.
     const dnsLookup = lookUpAs(await this.addressesOf({ name, port })) as PrepareRequestFunctionResult['dnsLookup'];
-    return { dnsLookup, httpAgent };
+    return { dnsLookup };
   }
 
   private require(target: Target): void {
@@ -57,7 +59,7 @@ export class FilteringProxy {
   /** Whoever owns a name can point it at the user's own machine, so such an address has to be allowed as well as the name. */
   private async addressesOf({ name, port }: Target): Promise<LookupAddress[]> {
     if (name === LOCALHOST) return LOCALHOST_ADDRESSES;
-    const addresses = await dns.lookup(name.replace(/^\[|\]$/g, ''), { all: true }).catch(() => {
+    const addresses = await dns.lookup(withoutBrackets(name), { all: true }).catch(() => {
       throw new RequestError(`${name} is allowed, but its address was not found.\n`, 502);
     });
     const local = localAddresses();
@@ -67,6 +69,25 @@ export class FilteringProxy {
     }
     return addresses;
   }
+}
+
+/**
+ * The route through the user's own proxy. The editor sends every HTTP request that is not for localhost through that proxy itself,
+ * which would garble one that is already meant for it. So the request is addressed to localhost, and its agent dials the proxy.
+ */
+function through(upstream: URL): PrepareRequestFunctionResult {
+  const { protocol, hostname, port, username, password } = upstream;
+  if (protocol.startsWith('socks')) return { upstreamProxyUrl: upstream.href };
+  const secure = protocol === 'https:';
+  const address = { host: withoutBrackets(hostname), port: Number(port) || (secure ? 443 : 80) };
+  const httpAgent = new Agent();
+  httpAgent.createConnection = () =>
+    secure ? connectTls({ ...address, servername: isIP(address.host) ? '' : address.host }) : connect(address);
+  return { upstreamProxyUrl: `http://${username}:${password}@localhost`, httpAgent };
+}
+
+function withoutBrackets(name: string): string {
+  return name.replace(/^\[|\]$/g, '');
 }
 
 /** Makes the request line and the Host header name the checked host alone, since the next server routes by them. */

@@ -100,7 +100,10 @@ describe.skipIf(windows)('in the sandbox', () => {
     await usersProxy();
     const { run } = child(tempRepo());
     const handshakeFailed = 35;
-    expect(await run('curl -s --proxy "$YARN_HTTPS_PROXY" https://other.test')).toMatchObject({ exitCode: handshakeFailed, blockedHosts: ['other.test'] });
+    expect(await run('curl -s --proxy "$YARN_HTTPS_PROXY" https://other.test')).toMatchObject({
+      exitCode: handshakeFailed,
+      blockedHosts: ['other.test'],
+    });
   });
 
   test('an allowed name that leads to this machine needs that port allowed too', async () => {
