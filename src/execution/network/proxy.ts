@@ -11,6 +11,9 @@ import { canonicalName, hostOf, LOCALHOST, type Target } from './hosts.ts';
 import { LOCALHOST_ADDRESSES, lookUpAs } from './loopback.ts';
 import { YARN_USER } from './variables.ts';
 
+// proxy-chain knows its errors by the name of this class, which minifying changes. It would then answer them all with status 500.
+Object.defineProperty(RequestError, 'name', { value: 'RequestError' });
+
 /** The fatal TLS alert `access_denied`. */
 const ACCESS_DENIED = Buffer.from([21, 3, 3, 0, 2, 2, 49]);
 /** Yarn 1 retries a refused tunnel for 12 seconds, but gives up on a failed handshake. So its tunnel is opened, and leads here. */

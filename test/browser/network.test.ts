@@ -1,0 +1,44 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { expect, onTestFinished, test } from 'vitest';
+import { startScriptedModel } from '../support/scriptedModel.ts';
+import { scriptedSettings, startEditor } from './driver.ts';
+
+// The editor patches Node's HTTP client, and treats a proxy on 127.0.0.1 differently from one on any other address.
+test.runIf(process.platform === 'linux')("a blocked host is asked about, and then reached through the user's proxy", async () => {
+  const proxy = createServer((request, response) => response.end(`served ${request.url};`)).listen(0, '127.0.0.2');
+  proxy.on('connect', (request, socket) => {
+    socket.on('error', () => undefined).write('HTTP/1.1 200 OK\r\n\r\n');
+    socket.once('data', () => socket.end(`HTTP/1.0 200 OK\r\n\r\ntunnelled ${request.url}`));
+  });
+  onTestFinished(() => void proxy.close());
+  await once(proxy, 'listening');
+  const url = `http://127.0.0.2:${(proxy.address() as AddressInfo).port}`;
+
+  const command = 'curl -fsS http://registry.test/a; curl -fsS --proxytunnel http://1.files.test:443';
+  let results: string[] = [];
+  const model = await startScriptedModel(({ messages }) => {
+    results = messages.filter(({ role }) => role === 'tool').map(({ text }) => text);
+    return results.length < 2 ? { calls: [{ name: 'run_command', args: { command } }] } : { text: 'Fetched it.' };
+  });
+  onTestFinished(model.close);
+  const editor = await startEditor({ settings: scriptedSettings(model), env: { http_proxy: url, https_proxy: url } });
+  onTestFinished(editor.stop);
+
+  await editor.showTree();
+  const row = await editor.spawn('Fetch the package');
+  await expect.poll(() => row.innerText()).toContain('Needs approval');
+  await editor.clearNotifications();
+  await row.hover();
+  await row.getByRole('button', { name: 'Answer' }).click();
+  await editor.dialog().getByText('registry.test, 1.files.test').waitFor();
+  await editor.screenshot('consent-hosts');
+  await editor.dialog().getByRole('button', { name: 'Allow for This Folder' }).click();
+  await expect.poll(() => row.innerText()).toContain('Done');
+  expect(results[0]).toContain('error: 403');
+  expect(results[1]).toContain('served http://registry.test/a;tunnelled 1.files.test:443');
+  await row.click();
+  await editor.transcript().getByText('Fetched it.').first().waitFor();
+  await editor.screenshot('consent-hosts-used');
+});
