@@ -46,6 +46,8 @@ const byCode: [FaultReason, RegExp][] = [
 
 const byWords: [FaultReason, RegExp][] = [
   ['auth', /valid api.key|(incorrect|invalid) (x-)?api.key|api key (not valid|expired)|AuthenticationError/i],
+  // Without a database, LiteLLM says this of any key but its master key.
+  ['auth', /^No connected db/],
   [
     'not_entitled',
     /not (included|available) (in|on|with) your .{0,30}plan|plan does not .{0,20}include|not allowed to access model/i,

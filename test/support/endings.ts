@@ -205,6 +205,7 @@ const permanent: Ending[] = [
     phrase: 'prompt is too long',
   },
   http('LiteLLM: budget, as 429', 429, 'quota', 'Budget has been exceeded! Current cost: 11, Max budget: 10', { code: '429' }),
+  http('LiteLLM: wrong key, as 400', 400, 'auth', 'No connected db.'),
   http('LiteLLM: unknown model', 400, 'unknown_model', 'Invalid model name passed in model=nope', { code: '400' }),
   http('LiteLLM: context overflow', 400, 'context_overflow', 'litellm.ContextWindowExceededError: too many tokens', {
     code: '400',

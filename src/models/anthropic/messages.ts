@@ -38,11 +38,14 @@ function thinkingOf(call: Call, maxTokens: number, adjusted: ReadonlySet<Adjustm
   return { thinking: { type: 'enabled', budget_tokens: budget } };
 }
 
-function body(call: Call, adjusted: ReadonlySet<Adjustment>): Body {
-  const { id, provider, facts, request } = call;
+function maxTokensOf({ provider, facts }: Call): number {
   const roomInWindow = Math.floor((facts.contextWindow ?? Infinity) / 3);
-  const maxTokens =
-    provider.maxOutputTokens ?? Math.min(facts.maxOutputTokens ?? usualOutputTokens, mostOutputTokens, roomInWindow);
+  return provider.maxOutputTokens ?? Math.min(facts.maxOutputTokens ?? usualOutputTokens, mostOutputTokens, roomInWindow);
+}
+
+function body(call: Call, adjusted: ReadonlySet<Adjustment>): Body {
+  const { id, request } = call;
+  const maxTokens = maxTokensOf(call);
   const caches = !adjusted.has('noCacheControl');
   const turns = turnsOf(request, !adjusted.has('noOldThinking'));
   if (caches) markForCache(turns);
@@ -65,4 +68,4 @@ function body(call: Call, adjusted: ReadonlySet<Adjustment>): Body {
   };
 }
 
-export const messages: Wire = { body, open, reader: (buffer, call) => new MessagesReader(buffer, call) };
+export const messages: Wire = { body, open, reader: (buffer, call) => new MessagesReader(buffer, call, maxTokensOf(call)) };

@@ -42,8 +42,10 @@ export class MessagesReader implements Reader {
   private stop?: { reason: string; explanation?: string | null };
   private readonly buffer: ReplyBuffer;
   private readonly call: Call;
+  private readonly maxTokens: number;
 
-  constructor(buffer: ReplyBuffer, call: Call) {
+  constructor(buffer: ReplyBuffer, call: Call, maxTokens: number) {
+    this.maxTokens = maxTokens;
     this.buffer = buffer;
     this.call = call;
   }
@@ -81,6 +83,9 @@ export class MessagesReader implements Reader {
       buffer.replay = { after: conversationSize(this.call.request), blocks } satisfies MessagesReplay;
     const failure = failureOf(stop.reason, stop.explanation);
     if (failure) throw failure;
+    // LiteLLM reports a good ending even for a reply that its upstream cut at the limit.
+    if (this.counts.output >= this.maxTokens)
+      throw new CutOff(`The reply was cut off at the limit of ${this.maxTokens} output tokens.`);
     if (stop.reason === 'tool_use' && buffer.calls.length === 0) throw missingCall();
     return true;
   }

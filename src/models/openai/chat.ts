@@ -89,7 +89,7 @@ function encode(message: Message, model: string, adjusted: ReadonlySet<Adjustmen
     extra_content: replay ? replay.extras[call.id] : adjusted.has('blankSignature') ? foreignSignature : undefined,
   }));
   const blank = adjusted.has('blankReasoning') ? { reasoning_content: '' } : {};
-  const reasoning = adjusted.has('noReasoning') ? {} : { ...blank, ...replay?.fields };
+  const reasoning = adjusted.has('noReasoning') || adjusted.has('noOldThinking') ? {} : { ...blank, ...replay?.fields };
   return [{ role: 'assistant', content: message.text || null, ...reasoning, tool_calls: calls.length > 0 ? calls : undefined }];
 }
 

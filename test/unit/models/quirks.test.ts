@@ -233,12 +233,15 @@ test.each([
   expect(requests).toHaveLength(3);
 });
 
-test('a server that refuses its own reasoning gets none back', async () => {
-  const { call } = await setUp('chat', ({ raw }) =>
-    raw.includes('reasoning') ? refuse("property 'reasoning_content' is unsupported") : { reasoning: 'Hm.', text: 'Hi.' },
-  );
-  expect(await call({ messages: [task, ...after(replied(await call())), task] })).toMatchObject({ answer: 'Hi.' });
-});
+test.each(["property 'reasoning_content' is unsupported", 'messages.1.content.0: Invalid `signature` in `thinking` block'])(
+  'a server that refuses its own reasoning gets none back: %s',
+  async (words) => {
+    const { call } = await setUp('chat', ({ raw }) =>
+      raw.includes('reasoning') ? refuse(words) : { reasoning: 'Hm.', text: 'Hi.' },
+    );
+    expect(await call({ messages: [task, ...after(replied(await call())), task] })).toMatchObject({ answer: 'Hi.' });
+  },
+);
 
 test('a complaint that no adjustment settles is reported, and nothing is remembered', async () => {
   const { call, requests } = await setUp('chat', () => refuse('Bad stream_options'));

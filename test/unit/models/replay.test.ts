@@ -7,7 +7,7 @@ import { apis, call, registry, replied, setUp } from './harness.ts';
 
 const recording = (name: string) => JSON.parse(readFileSync(new URL(`replay/${name}.json`, import.meta.url), 'utf8'));
 
-describe.each(['llamacpp', 'litellm'].flatMap((server) => apis.slice(0, 2).map((api) => ({ server, api }))))(
+describe.each(['llamacpp', 'litellm'].flatMap((server) => apis.map((api) => ({ server, api }))))(
   '$server, $api',
   ({ server, api }) => {
     const recorded = recording(`${server}-${api}`);
@@ -44,10 +44,14 @@ describe.each(['llamacpp', 'litellm'].flatMap((server) => apis.slice(0, 2).map((
       expect(replied(await replay('lengthInCall')).calls).toMatchObject([{ name: 'read', cut: true }]);
     });
 
-    test("a reply cut at a limit of the server's own is no proven answer", async () => {
-      const expected = api === 'chat' ? { reason: 'length' } : { proven: false };
-      expect(await replay('length', { maxOutputTokens: undefined })).toMatchObject(expected);
-    });
+    // LiteLLM's Messages stream keeps no trace of such a cut.
+    test.skipIf(server === 'litellm' && api === 'messages')(
+      "a reply cut at a limit of the server's own is no proven answer",
+      async () => {
+        const expected = api === 'responses' ? { proven: false } : { reason: 'length' };
+        expect(await replay('length', { maxOutputTokens: undefined })).toMatchObject(expected);
+      },
+    );
 
     test('an overflow keeps the words of the server', async () => {
       expect(await replay('overflow')).toMatchObject({
