@@ -3,7 +3,7 @@ import type { App } from './app.ts';
 import { writeAndShow } from './review/apply.ts';
 
 type Exported =
-  'spawn' | 'send' | 'resume' | 'wait' | 'summary' | 'answer' | 'cancel' | 'delete' | 'apply' | 'undoApply' | 'discard';
+  'spawn' | 'send' | 'resume' | 'wait' | 'summary' | 'answer' | 'cancel' | 'delete' | 'apply' | 'undoApply' | 'discard' | 'check';
 
 /** What other extensions get. Whoever calls it acts as the user. */
 export type SubagentsApi = { [Name in Exported]: (request: Input<Name>) => Promise<Result<Name>> } & {
@@ -24,6 +24,7 @@ export function createApi(app: App): SubagentsApi {
     delete: (request) => call('delete', request),
     apply: (request) => writeAndShow(app, 'apply', request),
     undoApply: (request) => writeAndShow(app, 'undoApply', request),
+    check: (request) => call('check', request),
     discard: (request) => call('discard', request),
   };
 }

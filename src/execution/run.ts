@@ -10,12 +10,12 @@ import { WorkspaceError, type PrivateCopy } from '../workspace/types.ts';
 import type { CommandContext, CommandRequest, CommandResult, OnEnd, Permission } from './types.ts';
 import { reportHosts } from './network/blocked.ts';
 import { Gateway } from './network/gateway.ts';
-import { MANIFEST } from './provision/dependencies.ts';
+import { once } from './files.ts';
 import { offerMissed } from './provision/include.ts';
 import { Output } from './process/output.ts';
 import { exitOf, startTree, systemPath, systemShell, type Tree } from './process/process.ts';
 import { locate } from './provision/project.ts';
-import { layOut } from './provision/provision.ts';
+import { type Layout, layOut } from './provision/provision.ts';
 import { takeCacheFolder } from './sandbox/caches.ts';
 import type { Sandbox, Unavailable } from './sandbox/rules.ts';
 import { fileRules, findSandbox } from './sandbox/sandbox.ts';
@@ -33,6 +33,10 @@ const RELAY = `exec > >(set -m; (exec -c cat) <&0 &); wait $! 2>/dev/null; ${MER
 /** The variables that tell a program where to load code from. */
 const FINDS_CODE = /^(PATH|BASH_ENV|(DY)?LD_\w+)$/;
 
+/** Test runners watch for changes, and never exit, unless they take this for a CI job. Yarn would then refuse to update its lock file. */
+const CHECK_VARIABLES = { CI: '1', YARN_ENABLE_IMMUTABLE_INSTALLS: 'false' };
+const SETUP_SECONDS = 1800;
+
 /** The last command that was queued for each copy. */
 const latest = new WeakMap<PrivateCopy, Promise<unknown>>();
 
@@ -42,14 +46,46 @@ const latest = new WeakMap<PrivateCopy, Promise<unknown>>();
  */
 export function runCommand(copy: PrivateCopy, request: CommandRequest, context: CommandContext): Promise<CommandResult> {
   const silent: CommandContext = { ...context, allowedHosts: [], ask: (permission) => context.ask(permission, { silent: true }) };
-  const result = Promise.allSettled([latest.get(copy)]).then(() =>
-    request.offline ? run(copy, { ...request, access: undefined }, silent) : run(copy, request, context),
-  );
+  const result = Promise.allSettled([latest.get(copy)]).then(async () => {
+    if (request.offline) return run(copy, { ...request, access: undefined }, silent);
+    const failure = request.check ? undefined : await setUp(copy, context);
+    const result = await run(copy, request, context);
+    return failure ? { ...result, output: `[${failure}]\n${result.output}` } : result;
+  });
   latest.set(copy, result);
   return result;
 }
 
-async function run(copy: PrivateCopy, request: CommandRequest, context: CommandContext): Promise<CommandResult> {
+/** The checkout, set up and with its own clones of the dependencies, for a program that runs there without a sandbox. */
+export async function provision(copy: PrivateCopy, context: CommandContext): Promise<Layout> {
+  await setUp(copy, context);
+  return layOut(copy, await locate(copy), {}, context);
+}
+
+/** Runs the user's set-up once in each checkout. Only what it writes to ignored paths stays. Resolves to its failure, in words. */
+async function setUp(copy: PrivateCopy, context: CommandContext): Promise<string | undefined> {
+  const { setup = [] } = context;
+  let failure: string | undefined;
+  const work = async (): Promise<void> => {
+    for (const command of setup) {
+      let result: CommandResult;
+      do result = await run(copy, { command, timeoutSeconds: SETUP_SECONDS }, context, true);
+      while (result.brought ?? result.openedHosts?.length);
+      if (result.exitCode !== 0)
+        failure ??= `The user's set-up command \`${command}\` failed: ${result.output.slice(-1000).trim() || result.ending}`;
+    }
+  };
+  if (setup.length > 0) await once(join(copy.scratch, 'setup.json'), setup.join('\n'), work);
+  return failure;
+}
+
+/** With `discard`, what the command writes is no change of the child's. */
+async function run(
+  copy: PrivateCopy,
+  request: CommandRequest,
+  context: CommandContext,
+  discard = request.check,
+): Promise<CommandResult> {
   context.signal.throwIfAborted();
   if (process.platform === 'win32' && request.command.trim().includes('\n')) {
     throw new WorkspaceError('cmd.exe would run only the first line. Join the lines with &&, or put them in a script file.');
@@ -62,13 +98,11 @@ async function run(copy: PrivateCopy, request: CommandRequest, context: CommandC
   if (!allowed) return { ending: 'denied', output: '' };
 
   const sandbox = 'why' in found || request.access === 'unsandboxed' ? undefined : found;
-  const project = await locate(copy);
-  const pristine = request.pristine === true && !(await copy.changes()).some(({ path }) => MANIFEST.test(path));
-  const layout = await layOut(copy, project, { overlays: sandbox?.overlays, pristine }, context);
+  const project = await locate(copy, discard);
+  const layout = await layOut(copy, project, { overlays: sandbox?.overlays, withFiles: request.withFiles }, context);
   const [scratch, temp] = [project.scratch, join(project.scratch, TEMP)];
   await mkdir(temp, { recursive: true });
-  // Test runners watch for changes, and never exit, unless they take this for a CI job.
-  const env = request.pristine ? { ...layout.env, CI: '1' } : layout.env;
+  const env = request.check ? { ...layout.env, ...CHECK_VARIABLES } : layout.env;
 
   const gateway = sandbox && !permission ? new Gateway(context.allowedHosts ?? []) : undefined;
   const onOutput = (text: string): void => {

@@ -3,8 +3,10 @@ export interface CommandRequest {
   timeoutSeconds: number;
   /** More than the sandbox gives: the network (files stay sandboxed), or no sandbox at all. */
   access?: 'network' | 'unsandboxed';
-  /** For a check. Edits to dependencies are in no diff, so they are dropped first, unless the diff itself asks for other packages. */
-  pristine?: boolean;
+  /** A step of a check, in a throwaway copy. What it writes is no change, and test runners take it for a CI job. */
+  check?: boolean;
+  /** More of the user's withheld files to copy in first, as `PrivateCopy.withheld` names them. Only with `offline`. */
+  withFiles?: string[];
   /**
    * No host can be reached, not even an allowed one, and the user is asked nothing. Answers that they gave earlier about files still
    * hold. `access` is ignored, and without a sandbox the command is `denied`.
@@ -29,6 +31,10 @@ export interface CommandContext {
   signal: AbortSignal;
   /** Names of variables that hold provider keys. */
   secretVariables: string[];
+  /** The user's commands that prepare a child's checkout. They run before its first command. */
+  setup?: string[];
+  /** The withheld files that the user has allowed. A directory ends in a slash. */
+  allowedFiles?: string[];
   /** The hosts that a sandboxed command reaches unasked, spelled as `parseHost` does. */
   allowedHosts?: string[];
   /** Resolves to the subjects that the user allows. With `silent`, only earlier answers count and no question is shown. */

@@ -67,11 +67,12 @@ const KINDS: Record<Kind, Wording> = {
   },
   // Files stay in the checkout once they are there, so there is no yes for just once.
   secrets: {
-    question: "Let this child's commands read these secret files?",
-    warning: 'A command could print them, and the model would see that.',
+    question: 'Let commands and checks use these files?',
+    warning:
+      "They are ignored or secret, so no child has them. Children's own commands can then read them too, and a model sees what a command prints.",
     offers: { child: 'Allow for This Child', folder: 'Allow for This Folder' },
-    used: 'Secret files were copied in',
-    tag: 'secret files',
+    used: 'Ignored or secret files were copied in',
+    tag: 'your files',
   },
 };
 
@@ -95,14 +96,14 @@ export function questionFor(permission: Permission): Question {
   };
 }
 
-/**
- * What a child keeps of an answer. A denial of secret files or hosts is kept, since every command would ask for them again.
- * A yes for the folder is kept by the folder alone, so that forgetting it there ends it.
- */
+/** Whether the folder keeps this answer. A denial of files or hosts is kept, since every child's commands would ask for them again. */
+export function keptByFolder({ kind }: Permission, answer: Answer): boolean {
+  return answer === 'folder' || (answer === 'deny' && (kind === 'secrets' || kind === 'hosts'));
+}
+
+/** What a child keeps of an answer. What the folder keeps is not kept here too, so that forgetting it there ends it. */
 export function keptByChild({ kind, subjects }: Permission, answer: Answer): Standing[] {
-  const lasts =
-    answer !== 'folder' && (kind === 'secrets' || kind === 'hosts' || answer === 'child' || answer === 'everyCommand');
-  return lasts ? subjects.map((subject) => ({ kind, subject, answer })) : [];
+  return answer === 'child' || answer === 'everyCommand' ? subjects.map((subject) => ({ kind, subject, answer })) : [];
 }
 
 /** A standing answer covers exactly the kind and subject that its question named. The wider yes holds only while there is no sandbox. */
@@ -112,11 +113,11 @@ export function standingAnswer(standing: Standing[], { kind, noSandbox }: Permis
   )?.answer;
 }
 
-/** The hosts that a standing yes covers, each with that yes. */
-export function standingHosts(standing: Standing[]): Map<string, Yes> {
-  const hosts = standing.filter(({ kind }) => kind === 'hosts').map(({ subject }) => subject);
-  const answers = hosts.map((host) => [host, standingAnswer(standing, { kind: 'hosts', subjects: hosts }, host)] as const);
-  return new Map(answers.flatMap(([host, answer]) => (answer && answer !== 'deny' ? [[host, answer]] : [])));
+/** The subjects of one kind that are allowed, each with the yes that covers it. */
+export function standingYeses(standing: Standing[], kind: Kind): Map<string, Yes> {
+  const subjects = standing.filter((each) => each.kind === kind).map(({ subject }) => subject);
+  const answers = subjects.map((subject) => [subject, standingAnswer(standing, { kind, subjects }, subject)] as const);
+  return new Map(answers.flatMap(([subject, answer]) => (answer && answer !== 'deny' ? [[subject, answer]] : [])));
 }
 
 export function describeAnswer(answer: Answer): string {

@@ -29,6 +29,8 @@ export interface Update {
 /** What a view cannot show, because it is a moment rather than a state. All but `loaded` happen in this window only. */
 export type Happening =
   | { type: 'created' | 'asked' | 'reviewed'; key: string }
+  /** A check that nobody asked for has failed, after an Apply or on a lead's children together. */
+  | { type: 'checkFailed'; key: string }
   /** With `goesOn`, another run of the child was already queued. */
   | { type: 'ended'; key: string; outcome: Outcome; goesOn: boolean }
   /** The child was read from disk, at the start or because another window wrote it. */

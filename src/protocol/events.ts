@@ -2,6 +2,7 @@ import type { RuntimeEvent } from '../runtimes/types.ts';
 import type { Change, Review } from '../workspace/types.ts';
 import type { Answer, Kind, Question, Yes } from './consent.ts';
 import type { Outcome } from './outcome.ts';
+import type { Verdict } from './verdict.ts';
 
 /** The version of the stored log. A release that changes what an event means raises it and migrates older logs. */
 export const FORMAT = 2;
@@ -53,6 +54,8 @@ export interface Identity {
   tools: string[];
   /** A lead hands these to its children. */
   checks: string[];
+  /** Those of `checks` that a model chose. */
+  modelChecks?: string[];
   acpAgent?: string;
   origin?: Origin;
   /** The task is an edit, so a first turn that changes nothing has failed. */
@@ -95,6 +98,15 @@ export type ChildEvent =
   /** `partial` is what was still streaming. With `uncounted`, the files could not be read, and `changes` is an older list. */
   | { type: 'ended'; runId: string; outcome: Outcome; changes: Change[]; uncounted?: true; ms: number; partial?: string }
   | { type: 'cancelled' }
+  /** The request is no longer open, and was not answered. */
+  | { type: 'withdrawn'; id: string }
+  /** With `unasked`, the check ran in the background. */
+  | { type: 'verdict'; verdict: Verdict; unasked?: true }
+  /** The files that Apply gives now, or with `applied` gave. No tree if they are not known, as on a conflict. */
+  | { type: 'compared'; tree?: string; applied: boolean }
+  /** A check outside a run begins, or ends. */
+  | { type: 'checking' }
+  | { type: 'checkEnded' }
   /** The user began to apply, undo or discard. Until the next `reviewed`, the log may be behind the child's files. */
   | { type: 'reviewing' }
   | {
@@ -105,6 +117,7 @@ export type ChildEvent =
       /** What is left unapplied afterwards. */
       changes: Change[];
       unsaved?: string[];
+      ignored?: string[];
       serial?: number;
       /** The files that were to be applied, if a conflict stopped an apply of only some. */
       chosen?: string[];

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { AGENT_OPERATIONS } from './door.ts';
 import type { Budget } from './events.ts';
-import type { AgentListing, Base64, ConflictSides, Listed, Receipt, Run } from './results.ts';
+import type { AgentListing, Base64, CheckReply, ConflictSides, Listed, Receipt, Run } from './results.ts';
 import { AGENT_TOOLS, attachment, budget, queueMode, userSpawn } from './schemas.ts';
 import type { ApplyResult, Change } from './view.ts';
 
@@ -95,6 +95,17 @@ export const OPERATIONS = {
   touchedLines: operation(onChild({ path }), gives<[number, number][]>()),
   /** Other children whose changes will conflict once this one is applied. */
   clashes: operation(child, gives<{ key: string; label: string; path: string }[]>()),
+
+  /** Makes some of the new ignored files that its commands made part of its changes. */
+  takeIgnored: operation(onChild({ files: z.array(path) }), gives<null>()),
+
+  // Checks.
+  /** Runs their checks on the user's files with all their changes merged in. A lead stands for its children that succeeded. */
+  check: operation(z.strictObject({ childSessionKeys: z.array(z.string()).check(z.minLength(1)) }), gives<CheckReply>()),
+  /** The user's files may have changed, which can outdate verdicts. */
+  filesChanged: operation(z.strictObject({}), gives<null>()),
+  /** A follow-up with the failure of the last check. */
+  sendBack: operation(child, gives<Receipt>()),
 
   // Merging by hand.
   /** No sides if the file cannot be merged line by line. */

@@ -1,7 +1,7 @@
 import type { Change, ChildView } from './view.ts';
 
 const OVERLAPS_PER_FILE = 32;
-const TEST_FILE = /(^|\/)(tests?|specs?|__tests__)\/|[._-](test|spec)s?\.\w+$|(^|\/)test[_.-][^/]*$|[a-z]Tests?\.\w+$/;
+export const TEST_FILE = /(^|\/)(tests?|specs?|__tests__)\/|[._-](test|spec)s?\.\w+$|(^|\/)test[_.-][^/]*$|[a-z]Tests?\.\w+$/;
 
 type Author = Pick<ChildView, 'key' | 'label' | 'folder' | 'group' | 'changes'>;
 

@@ -1,4 +1,5 @@
 import type { Outcome } from './outcome.ts';
+import type { CheckStanding } from './verdict.ts';
 
 /** Why an operation failed. The message names the cause and the next step. */
 export interface Rejection {
@@ -32,6 +33,13 @@ export interface Listed {
   runs: Run[];
   /** The request that it waits for the user to answer. */
   approval?: { id: string; kind: string; subject: string };
+  /** Its check, on the files that Apply gives or gave. */
+  check?: CheckStanding;
+}
+
+export interface CheckReply {
+  status: 'passed' | 'failed' | 'conflict' | 'none';
+  output: string;
 }
 
 /** Bytes cross the door as Base64, since JSON has no form for them. */

@@ -91,6 +91,7 @@ export function readSettings(source: SettingsSource) {
       maxCostUsd: setting('budget.maxCostUsd', one(amount), 5, Math.min),
     },
     checks: setting('check', command, [], both),
+    setup: setting('setup', command, [], both),
     tools: {
       allow: setting('tools.allow', tools, expandTools(Object.keys(TOOL_GROUPS)), common),
       deny: setting('tools.deny', tools, [], both),

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Usage } from '../models/types.ts';
 import type { Spawned } from '../runtimes/types.ts';
 import type { Change } from '../workspace/types.ts';
@@ -13,6 +14,10 @@ import {
   type Tuning,
 } from './events.ts';
 import type { Outcome } from './outcome.ts';
+import type { Verdict } from './verdict.ts';
+
+/** Enough to recognise the files again after an Undo. */
+const KEPT_VERDICTS = 4;
 
 export interface RunState {
   runId: string;
@@ -39,6 +44,14 @@ export interface ChildState extends Identity, Tuning {
   uncounted: boolean;
   /** Files whose applied changes are only in an unsaved buffer. */
   unsaved: string[];
+  /** New files that commands made at ignored paths. Apply leaves them out unless the user takes them. */
+  ignored: string[];
+  /** The latest verdicts, oldest first. */
+  verdicts: Verdict[];
+  /** The files that Apply gives, or gave. Absent while they are not known. */
+  result?: { tree: string; applied: boolean };
+  /** How many checks outside a run are under way or waiting. */
+  checking: number;
   /** What the user last did with the changes, until the next run. */
   review?: { action: 'applied' | 'merged' | 'conflict' | 'discarded'; files: string[]; chosen?: string[] };
   /** The serial number of the last review in the log. */
@@ -77,6 +90,9 @@ export function fold(events: Logged[]): ChildState {
     changes: [],
     uncounted: false,
     unsaved: [],
+    ignored: [],
+    verdicts: [],
+    checking: 0,
     reviews: 0,
     landed: false,
     approvals: [],
@@ -136,6 +152,22 @@ export function advance(state: ChildState, event: Logged): void {
     case 'reviewed':
       review(state, event);
       break;
+    case 'withdrawn':
+      state.approvals = state.approvals.filter(({ id }) => id !== event.id);
+      break;
+    case 'verdict':
+      state.verdicts = [...state.verdicts, event.verdict].slice(-KEPT_VERDICTS);
+      if (event.unasked && !event.verdict.passed && state.last) state.last.seen = false;
+      break;
+    case 'compared':
+      state.result = event.tree === undefined ? undefined : { tree: event.tree, applied: event.applied };
+      break;
+    case 'checking':
+      state.checking++;
+      break;
+    case 'checkEnded':
+      if (--state.checking === 0 && !runInFlight(state)) state.approvals = [];
+      break;
     case 'reviewing':
       state.uncounted = true;
       break;
@@ -160,7 +192,7 @@ function begin(state: ChildState, runId: string, how: 'started' | 'joined'): voi
   if (!run) return;
   run.began = how;
   if (how === 'joined') return;
-  state.review = undefined;
+  state.review = state.result = undefined;
   state.dormant = false;
   if (run.kind === 'resume') return;
   state.turns++;
@@ -168,8 +200,14 @@ function begin(state: ChildState, runId: string, how: 'started' | 'joined'): voi
 }
 
 function review(state: ChildState, event: Extract<Logged, { type: 'reviewed' }>): void {
-  const { action, files, changes, chosen, unsaved = state.unsaved, serial = state.reviews } = event;
-  Object.assign(state, { changes, unsaved, reviews: serial, uncounted: false });
+  const { action, files, changes, chosen, unsaved = state.unsaved, ignored = state.ignored, serial = state.reviews } = event;
+  // Dropping the rest of a child's changes does not alter what an earlier Apply gave.
+  const keepsResult =
+    action === 'conflict' || action === 'counted'
+      ? isDeepStrictEqual(changes, state.changes)
+      : action === 'discarded' && state.result?.applied;
+  if (!keepsResult) state.result = undefined;
+  Object.assign(state, { changes, unsaved, ignored, reviews: serial, uncounted: false });
   switch (action) {
     case 'applied':
     case 'merged':

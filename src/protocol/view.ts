@@ -1,6 +1,7 @@
 import type { Spend } from './events.ts';
 import type { Outcome } from './outcome.ts';
 import type { ChildState } from './state.ts';
+import type { CheckStanding } from './verdict.ts';
 
 export type { ApplyResult, Change, Direction } from '../workspace/types.ts';
 
@@ -16,13 +17,14 @@ export type Phase =
   | 'cancelled'
   | 'conflict'
   | 'ready'
+  | 'checkFails'
   | 'applied'
   | 'discarded'
   | 'done'
   | 'chat';
 
 /** The parts of a child's state that only the sessions layer needs. Some of them grow with every turn. */
-type Bookkeeping = 'runs' | 'standing' | 'spawned' | 'reported' | 'inherited' | 'heirTo';
+type Bookkeeping = 'runs' | 'standing' | 'spawned' | 'reported' | 'inherited' | 'heirTo' | 'verdicts';
 
 /** A child at one moment, as plain JSON. A view never changes, so after an `await`, look the child up again by its key. */
 export interface ChildView extends Readonly<Omit<ChildState, Bookkeeping>> {
@@ -34,6 +36,8 @@ export interface ChildView extends Readonly<Omit<ChildState, Bookkeeping>> {
   readonly spend: Spend;
   /** The outcome of the run that ended last. */
   readonly outcome?: Outcome;
+  /** Its check, on the files that Apply gives or gave. */
+  readonly check?: CheckStanding;
   readonly newestRunId?: string;
   /** How many of its runs have not ended. */
   readonly openRuns: number;

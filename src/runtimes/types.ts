@@ -1,3 +1,4 @@
+import type { Layout } from '../execution/provision/provision.ts';
 import type { Fault, FaultReason, Message, Replay, ToolCall, Usage } from '../models/types.ts';
 import type { PrivateCopy } from '../workspace/types.ts';
 import type { CommandRequest, CommandResult, Permission } from '../execution/types.ts';
@@ -67,6 +68,8 @@ export interface Turn {
   whileWaiting<T>(work: Promise<T>, what?: string): Promise<T>;
   /** Runs a command in the copy, under the sandbox and the approvals. */
   command(request: CommandRequest): Promise<CommandResult>;
+  /** Readies the checkout for a program that runs there without a sandbox, until the copy's `capture`. */
+  provision(): Promise<Layout>;
 }
 
 /** What carries out one child's runs: the native tool loop, or an outside agent. One instance serves run after run. */

@@ -1,3 +1,4 @@
+import type { Rechecks } from './checks/rechecks.ts';
 import type { Audit } from './storage/audit.ts';
 import type { Bus, Host } from './host.ts';
 import type { Scheduler } from './run/scheduler.ts';
@@ -10,6 +11,7 @@ export interface Core {
   readonly bus: Bus;
   readonly store: ChildStore;
   readonly scheduler: Scheduler;
+  readonly rechecks: Rechecks;
   readonly slots: Slots;
   readonly audit: Audit;
   /** Resolves once the stored children are loaded. */

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { join } from 'node:path';
+import { Rechecks } from './checks/rechecks.ts';
 import { LocalDoor } from './door/localDoor.ts';
 import { Audit } from './storage/audit.ts';
 import type { Core } from './core.ts';
@@ -17,6 +18,7 @@ export class Manager implements Core {
   readonly bus: Bus = new EventEmitter();
   readonly store: ChildStore;
   readonly scheduler: Scheduler;
+  readonly rechecks: Rechecks;
   readonly slots: Slots;
   readonly audit: Audit;
   readonly ready: Promise<void>;
@@ -31,6 +33,7 @@ export class Manager implements Core {
     this.slots = new Slots(() => host.settings().maxConcurrentRuns);
     this.scheduler = new Scheduler(host, this.store, async (...run) => (await import('./run/run.ts')).carryOut(this, ...run));
     this.eviction = new Eviction(host, this.bus, this.scheduler, this.audit);
+    this.rechecks = new Rechecks(this);
     wakeLeads(this);
     this.ready = this.store.followFolders();
     this.door = new LocalDoor(this);
@@ -43,7 +46,7 @@ export class Manager implements Core {
 
   async dispose(): Promise<void> {
     await this.ready;
-    await this.scheduler.close();
+    await Promise.all([this.rechecks.close(), this.scheduler.close()]);
     await this.eviction.dispose();
     await this.store.close();
     this.door.close();

@@ -1,5 +1,6 @@
 import { duration } from '../protocol/usage.ts';
 import type { Phase } from '../protocol/view.ts';
+import { type CheckStanding, checkStanding, currentVerdict, describeCheck, describeComparison } from '../protocol/verdict.ts';
 import { canChangeFiles } from '../runtimes/toolGroups.ts';
 import type { Child } from './storage/child.ts';
 import type { Live } from './run/live.ts';
@@ -18,7 +19,7 @@ export function statusOf(child: Child): Status {
   if (state.role === 'chat') return { phase: 'chat', text: 'Shared budget' };
   if (child.elsewhere && state.approvals.length) return { phase: 'approval', text: 'Needs approval in another window' };
   if (child.elsewhere && openRuns(state).length) return { phase: 'elsewhere', text: 'Running in another window' };
-  if (live && state.approvals.length) return { phase: 'approval', text: 'Needs approval' };
+  if ((live ?? state.checking) && state.approvals.length) return { phase: 'approval', text: 'Needs approval' };
   if (live?.stuck)
     return {
       phase: 'stuck',
@@ -32,22 +33,34 @@ export function statusOf(child: Child): Status {
   if (!outcome || kept || outcome.reason === 'interrupted')
     return { phase: 'interrupted', text: kept ? `Interrupted, ${kept} queued` : 'Interrupted' };
   if (state.review?.action === 'conflict') return { phase: 'conflict', text: 'Conflict' };
+  if (outcome.reason !== 'check_failed' && checkStanding(state)?.state === 'failed')
+    return { phase: 'checkFails', text: state.result?.applied ? 'Applied, check fails' : 'Check fails on your code' };
   if (state.unsaved.length && !state.changes.length) return { phase: 'applied', text: 'Applied, not saved' };
   return outcome.status === 'ok' ? successStatus(state, outcome) : failureStatus(state, outcome);
 }
 
-function successStatus({ changes, review, landed, tools }: ChildState, outcome: Outcome): Status {
-  const checked = outcome.check ? ', checked' : ', not checked';
-  if (changes.length) return { phase: 'ready', text: `Ready${checked}` };
+/** The child's check as callers are told it. */
+export function checkOf({ state, live }: Child): CheckStanding | undefined {
+  const check = checkStanding(state);
+  return check && live?.activity.kind === 'check' ? { command: check.command, state: 'running' } : check;
+}
+
+function successStatus(state: ChildState, outcome: Outcome): Status {
+  const { changes, review, landed, tools, ignored, result } = state;
+  const leftOut = ignored.length > 0 ? `, ${ignored.length} ignored left out` : '';
+  const checked = `, ${describeCheck(state)}${leftOut}`;
+  if (changes.length) return { phase: 'ready', text: `${result?.applied ? 'Partly applied' : 'Ready'}${checked}` };
   if (review?.action === 'discarded')
     return landed ? { phase: 'applied', text: 'Partly applied' } : { phase: 'discarded', text: 'Discarded' };
   if (review) return { phase: 'applied', text: `Applied${checked}` };
   const unchanged = canChangeFiles(tools) ? ', no changes' : '';
-  return { phase: 'done', text: REASONS[outcome.reason].title + unchanged + (outcome.check ? checked : '') };
+  const saysCheck = state.role === 'lead' ? state.verdicts.length > 0 || state.checking > 0 : currentVerdict(state);
+  return { phase: 'done', text: REASONS[outcome.reason].title + unchanged + (saysCheck ? checked : leftOut) };
 }
 
 function failureStatus({ changes, uncounted, review }: ChildState, { status, reason, check }: Outcome): Status {
-  const before = reason === 'check_failed' && check?.failedBefore ? ' (already failing before)' : '';
+  const comparison = reason === 'check_failed' && check && describeComparison(check);
+  const before = comparison ? ` (${comparison})` : '';
   const work = changes.length || uncounted ? ', changes kept' : review ? `, changes ${review.action}` : '';
   const text = REASONS[reason].title + before + work;
   if (status === 'cancelled') return { phase: 'cancelled', text };
@@ -82,5 +95,6 @@ function activityText({ activity }: Live, { role }: ChildState): string {
 /** Whether the child waits on the user. A failure stops counting once it has been looked at. */
 export function needsUser(child: Child, phase = statusOf(child).phase): boolean {
   if (phase === 'failed' || phase === 'overBudget') return !child.state.last?.seen;
+  if (phase === 'checkFails') return child.state.changes.length > 0 || !child.state.last?.seen;
   return ['approval', 'stuck', 'interrupted', 'conflict', 'ready'].includes(phase);
 }

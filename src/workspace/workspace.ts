@@ -44,6 +44,12 @@ export class Workspace {
     return this.copy(id, folder);
   }
 
+  /** Changes whenever the files that the user sees do, saved or not. */
+  async fingerprint(folder: string): Promise<string> {
+    const unsaved = this.shared.buffers.unsaved(folder).map(({ path, version }) => [path, version]);
+    return JSON.stringify([await this.snapshotsOf(folder).snapshot(), unsaved]);
+  }
+
   directoryOf(id: string): string {
     return join(this.storage, 'copies', directoryName(id));
   }

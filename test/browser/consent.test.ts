@@ -79,6 +79,6 @@ test('a yes for the folder can be forgotten', async () => {
   await editor.screenshot('consent-secret');
   await editor.dialog().getByRole('button', { name: 'Allow for This Folder' }).click();
   await shows(row, 'Done');
-  await editor.command('Subagents: Forget What I Allowed');
+  await editor.command('Subagents: Forget My Answers');
   await editor.notification('ask again before they get .env');
 });

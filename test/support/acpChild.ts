@@ -1,4 +1,5 @@
 import { onTestFinished } from 'vitest';
+import { provision } from '../../src/execution/run.ts';
 import type { Message } from '../../src/models/types.ts';
 import { AcpRuntime } from '../../src/runtimes/acp/runtime.ts';
 import type { AcpAgentSettings } from '../../src/runtimes/acp/settings.ts';
@@ -43,6 +44,10 @@ export class AcpChild {
   run(text: string, overrides: Partial<Turn> = {}): Promise<Ending> {
     const signal = overrides.signal ?? new AbortController().signal;
     this.history.push({ role: 'user', text });
+    const ask = async (permission: Permission) => {
+      this.asked.push(permission);
+      return permission.subjects;
+    };
     return this.runtime.run({
       childKey: 'child',
       runId: 'run',
@@ -61,10 +66,8 @@ export class AcpChild {
       checkBudget: () => signal.throwIfAborted(),
       remainingMs: () => Infinity,
       takeSteering: () => false,
-      ask: async (permission) => {
-        this.asked.push(permission);
-        return permission.subjects;
-      },
+      ask,
+      provision: () => provision(this.copy, { signal, ask, secretVariables: ['SCRIPTED_PROVIDER'], onOutput: () => undefined }),
       whileWaiting: (work) => work,
       command: () => Promise.reject(new Error('An outside agent runs its own commands.')),
       ...overrides,

@@ -7,7 +7,7 @@ import { expect, test } from 'vitest';
 import { ArgumentError } from '../../src/base/validation.ts';
 import { CHILD_TOOLS } from '../../src/runtimes/native/tools/index.ts';
 import { parseAgent } from '../../src/sessions/agents/agentFile.ts';
-import { FileProblem } from '../../src/sessions/agents/frontMatter.ts';
+import { AgentFileError } from '../../src/sessions/agents/frontMatter.ts';
 import { Log } from '../../src/sessions/storage/log.ts';
 import { fenced, inline } from '../../src/base/markdown.ts';
 import { REASONS } from '../../src/protocol/reasons.ts';
@@ -165,7 +165,7 @@ test('an agent file is read or refused as a problem of the file, and a limit on 
   );
   await fc.assert(
     fc.property(lines, lines, (before, after) => {
-      const agent = unlessRefused(FileProblem, () =>
+      const agent = unlessRefused(AgentFileError, () =>
         parseAgent('a.md', `---\nname: a${before}\ndisallowedTools: Bash\nmodel: ${after}\n---\nWork.`),
       );
       if (agent) expect(agent.tools?.includes('run_command')).toBe(false);
@@ -185,10 +185,11 @@ test('a log that is torn at any byte keeps its whole events, and those written l
       const [last, ...whole] = before.map((event) => Buffer.from(`${JSON.stringify(event)}\n`));
       writeFileSync(file, Buffer.concat(whole));
       appendFileSync(file, last.subarray(0, cut % (last.length - 1)));
-      const log = new Log(file, new Log(file).read().size);
+      const log = new Log(file);
+      log.reread(() => undefined);
       log.append(after);
       log.close();
-      expect(log.read()).toEqual({ events: [...before.slice(1), ...after], size: log.size });
+      expect(log.read()).toEqual([...before.slice(1), ...after]);
     }),
     runs(120),
   );

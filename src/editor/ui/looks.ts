@@ -14,6 +14,7 @@ export const LOOKS: Record<Phase, { icon: string; tone: Header['tone'] }> = {
   cancelled: { icon: 'circle-slash', tone: 'neutral' },
   conflict: { icon: 'git-merge', tone: 'warning' },
   ready: { icon: 'diff-multiple', tone: 'good' },
+  checkFails: { icon: 'beaker-stop', tone: 'bad' },
   applied: { icon: 'pass-filled', tone: 'good' },
   discarded: { icon: 'discard', tone: 'neutral' },
   done: { icon: 'pass', tone: 'good' },

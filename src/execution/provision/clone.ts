@@ -4,25 +4,19 @@ import { text } from 'node:stream/consumers';
 import { directoryName, removeTree, rename, statOf } from '../../workspace/fs/disk.ts';
 import { WorkspaceError } from '../../workspace/types.ts';
 import { packageFolders, type Dependency } from './dependencies.ts';
-import { entries, once, walk } from '../files.ts';
+import { entries, once } from '../files.ts';
 import { exitOf, startTree } from '../process/process.ts';
 import { beside, type Project } from './project.ts';
 import { repoint } from './repoint.ts';
 
 /** Files that npm, pnpm and Yarn rewrite on each install. A Python install shows in the names of the package folders instead. */
 const INSTALL_RECORDS = ['.package-lock.json', '.modules.yaml', '.yarn-integrity', '.yarn-state.yml'];
-const CACHE = /^(\.cache|\.tmp|\.vite.*|__pycache__)$/;
 
 /** Gives the checkout its own clone of a dependency folder, and a new one after the user has installed something. */
-export async function cloneDependency(
-  project: Project,
-  dependency: Dependency,
-  pristine: boolean,
-  signal: AbortSignal,
-): Promise<void> {
+export async function cloneDependency(project: Project, dependency: Dependency, signal: AbortSignal): Promise<void> {
   const target = beside(project, dependency.path);
   const record = join(project.scratch, `clone-${directoryName(target)}.json`);
-  if (!statOf(target) || (pristine && (await editedSince(target, statOf(record)?.mtimeMs ?? 0)))) await removeTree(record);
+  if (!statOf(target)) await removeTree(record);
   await once(record, await installed(dependency), async () => {
     // The clone is made outside the checkout. A half-copied Python environment there would be taken for files that the child wrote.
     const clone = join(project.scratch, 'cloning');
@@ -32,16 +26,6 @@ export async function cloneDependency(
     await removeTree(target);
     await rename(clone, target);
   });
-}
-
-/** Whether a file in the folder, other than a cache, changed after `time`. */
-async function editedSince(folder: string, time: number): Promise<boolean> {
-  let edited = false;
-  await walk(folder, (path, entry) => {
-    edited ||= !entry.isDirectory() && (statOf(path)?.ctimeMs ?? 0) > time;
-    return !edited && !CACHE.test(entry.name);
-  });
-  return edited;
 }
 
 /** A text that changes whenever the user installs or removes a package. */

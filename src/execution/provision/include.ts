@@ -11,16 +11,19 @@ import type { CommandContext } from '../types.ts';
 import { contains, once, readText, upwards, walk } from '../files.ts';
 import type { Project } from './project.ts';
 import { isProjectEntry, relativeName } from './repositoryFiles.ts';
+import { filesNamed } from './withheld.ts';
 
-type Context = Pick<CommandContext, 'ask' | 'signal'>;
+type Context = Pick<CommandContext, 'ask' | 'signal' | 'allowedFiles'>;
 
 const VARIABLES = /(\.env(rc|[.-][^/]*)?|\.dev\.vars)$/i;
 
 /**
- * Copies the files that `.worktreeinclude` names into the checkout, asking first for secret ones. Resolves to the secret files that
+ * Copies the files that `.worktreeinclude` names into the checkout, asking first for secret ones, and those that the user has
+ * allowed or that are `tried`. Resolves to the secret files that
  * git tracks and that the checkout still lacks.
  */
-export async function includeFiles(copy: PrivateCopy, project: Project, context: Context): Promise<string[]> {
+export async function includeFiles(copy: PrivateCopy, project: Project, tried: string[], context: Context): Promise<string[]> {
+  await includeAllowed(copy, project, tried, context);
   const named = missing(project, await includeNamed(copy, project, context.signal));
   await offerSecrets(project, named, '.worktreeinclude names them.', context);
   return missing(project, await trackedSecrets(copy, project));
@@ -36,6 +39,23 @@ export function offerMissed(project: Project, withheld: string[], output: string
   const byPath = withheld.filter(mentioned);
   const names = byPath.length > 0 ? byPath : withheld.filter((name) => mentioned(basename(name)));
   return offerSecrets(project, missing(project, names), 'Git tracks them, and a command that failed named them.', context);
+}
+
+/** Each name is copied once for each checkout. A file of the copy's own, even one that the child has deleted, is never replaced. */
+async function includeAllowed(copy: PrivateCopy, project: Project, tried: string[], context: Context): Promise<void> {
+  const { folder, scratch } = project;
+  const allowed = (context.allowedFiles ?? []).filter((name) => statOf(join(folder, name)) && !obstacle(folder, name));
+  if (allowed.length + tried.length === 0) return;
+  await once(join(scratch, 'allowed.json'), [...allowed, ...tried].join('\0'), async () => {
+    const known = await knownTo(copy);
+    // Asking finds the standing answer, and logs its use.
+    const names = [...(allowed.length > 0 ? await context.ask({ kind: 'secrets', subjects: allowed }) : []), ...tried];
+    for (const name of names)
+      await bring(
+        project,
+        (await filesNamed(folder, name)).files.filter((file) => !known.has(file)),
+      );
+  });
 }
 
 async function offerSecrets(project: Project, names: string[], why: string, context: Context): Promise<string[]> {
@@ -99,7 +119,7 @@ async function bring({ folder, checkout, scratch }: Project, names: string[]): P
     const target = join(checkout, name);
     await mkdir(dirname(target), { recursive: true });
     await copyFile(join(folder, name), target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE).catch(
-      tolerate('EEXIST', 'ENOENT'),
+      tolerate('EEXIST', 'ENOENT', 'EISDIR', 'ENOTSUP'),
     );
   });
 }

@@ -16,8 +16,8 @@ export interface Project {
   scratch: string;
 }
 
-export async function locate(copy: PrivateCopy): Promise<Project> {
-  const checkout = await copy.checkout();
+export async function locate(copy: PrivateCopy, discard = false): Promise<Project> {
+  const checkout = await copy.checkout(discard);
   await mkdir(copy.scratch, { recursive: true });
   const [folder, scratch, home] = await Promise.all([
     realpath(copy.folder),

@@ -1,6 +1,6 @@
 import { mkdir } from 'node:fs/promises';
 import { delimiter, dirname, join, relative } from 'node:path';
-import { obstacle, removeTree, statOf } from '../../workspace/fs/disk.ts';
+import { obstacle, statOf } from '../../workspace/fs/disk.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import type { CommandContext } from '../types.ts';
 import { cloneDependency } from './clone.ts';
@@ -8,9 +8,9 @@ import { findDependencies, MANIFEST, SCRIPTS, type Dependency } from './dependen
 import { childEnvironment } from '../process/environment.ts';
 import { contains, once, readText } from '../files.ts';
 import { includeFiles } from './include.ts';
-import { beside, locate, type Project } from './project.ts';
+import { beside, type Project } from './project.ts';
 import { repointer } from './repoint.ts';
-import { layerOf, type Rule } from '../sandbox/rules.ts';
+import type { Rule } from '../sandbox/rules.ts';
 import { copyRepositoryFiles, relativeName } from './repositoryFiles.ts';
 
 export type ProvisionContext = Omit<CommandContext, 'onOutput'>;
@@ -26,11 +26,6 @@ export interface Layout {
   withheld: string[];
 }
 
-/** The checkout, with its own clones of the dependencies, for a program that runs there without a sandbox. */
-export async function provision(copy: PrivateCopy, context: ProvisionContext): Promise<Layout> {
-  return layOut(copy, await locate(copy), {}, context);
-}
-
 /**
  * Prepares the checkout and its dependencies for a command. With overlays, the checkout is mounted at the user's folder's path and
  * each dependency folder gets a private layer, so links and absolute paths lead to the child's code unchanged. Without overlays,
@@ -39,7 +34,7 @@ export async function provision(copy: PrivateCopy, context: ProvisionContext): P
 export async function layOut(
   copy: PrivateCopy,
   project: Project,
-  { overlays = false, pristine = false },
+  { overlays = false, withFiles = [] }: { overlays?: boolean; withFiles?: string[] },
   context: ProvisionContext,
 ): Promise<Layout> {
   const { root, folder, scratch } = project;
@@ -49,7 +44,7 @@ export async function layOut(
   const place = (path: string): string =>
     mounted && !contains(folder, path) ? join(repositoryFiles, relative(root, path)) : beside(project, path);
 
-  const withheld = await includeFiles(copy, project, context);
+  const withheld = await includeFiles(copy, project, withFiles, context);
   const manifests = await once(join(scratch, mounted ? 'mounted.json' : 'cloned.json'), root, async () => {
     if (mounted) await mkdir(join(repositoryFiles, relative(root, folder)), { recursive: true });
     return (await copyRepositoryFiles(project, copy.rulesAt(root), place, context.signal)).filter((path) => MANIFEST.test(path));
@@ -58,9 +53,8 @@ export async function layOut(
     hasRoom(place(contains(folder, path) ? folder : root), place(path)),
   );
   for (const dependency of dependencies) {
-    if (mounted && pristine) await removeTree(layerOf(scratch, dependency.path));
     if (mounted) await mkdir(place(dependency.path), { recursive: true });
-    else await cloneDependency(project, dependency, pristine, context.signal);
+    else await cloneDependency(project, dependency, context.signal);
   }
 
   const seen = (path: string): string => (mounted ? path : place(path));

@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { homedir } from 'node:os';
 import { findProgram, type TreeOptions } from '../../execution/process/process.ts';
-import { provision } from '../../execution/provision/provision.ts';
 import { describeLeftOut } from '../../workspace/copy/leftOut.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import { canChangeFiles } from '../toolGroups.ts';
@@ -40,11 +39,7 @@ export class AcpRuntime implements Runtime {
       return { kind: 'failure', reason: 'agent_unavailable', text };
     }
     const before = canChangeFiles(turn.tools) ? undefined : await fingerprints(turn.copy);
-    const layout = await provision(turn.copy, {
-      signal: turn.signal,
-      secretVariables: this.secretVariables(),
-      ask: (asked) => turn.ask(asked),
-    });
+    const layout = await turn.provision();
     let ending: Ending | undefined;
     let marksLeft: string | undefined;
     try {

@@ -32,6 +32,7 @@ export function viewFeed({ bus, store }: Core, due: () => void, listener: (updat
   const onEvent = ({ key, active }: Child, event: Logged): void => {
     const { type } = event;
     if (type === 'ended') happened.push({ type, key, outcome: event.outcome, goesOn: active });
+    else if (type === 'verdict' && event.unasked && !event.verdict.passed) happened.push({ type: 'checkFailed', key });
     else if (type === 'created' || type === 'asked' || type === 'reviewed') happened.push({ type, key });
   };
   const onProblem = (message: string): void => {

@@ -1,14 +1,14 @@
 import { lastOutcome, openRuns } from '../../protocol/state.ts';
 import type { ChildView } from '../../protocol/view.ts';
 import { spendOf } from '../policy/budget.ts';
-import { needsUser, statusOf } from '../status.ts';
+import { checkOf, needsUser, statusOf } from '../status.ts';
 import type { Child } from '../storage/child.ts';
 import type { ChildStore } from '../storage/childStore.ts';
 
 /** The child as readers see it. The parts of its state that later events change in place are copied. */
 export function viewOf(child: Child, store: ChildStore): ChildView {
   const { state, live } = child;
-  const { runs, standing, spawned, reported, inherited, heirTo, ...shown } = state;
+  const { runs, standing, spawned, reported, inherited, heirTo, verdicts, ...shown } = state;
   const { phase, text } = statusOf(child);
   return {
     ...shown,
@@ -20,6 +20,7 @@ export function viewOf(child: Child, store: ChildStore): ChildView {
     needsUser: needsUser(child, phase),
     spend: spendOf(child, store),
     outcome: lastOutcome(state),
+    check: checkOf(child),
     newestRunId: runs.at(-1)?.runId,
     openRuns: openRuns(state).length,
     workedMs: live?.clock.elapsedMs ?? state.last?.ms ?? 0,

@@ -12,7 +12,10 @@ export const AGENT_HANDLERS: Handlers<AgentOperation> = {
   spawn: async ({ core, parent }, request) => receiptFor(await spawn(core, request, {}, parent)),
   send: onChild(async (core, child, { message }) => receiptFor(child, await send(core, child, { text: message }))),
   wait: (caller, { runIds, timeoutSeconds }) => wait(caller, runIds, timeoutSeconds),
-  list: (caller) => childrenOf(caller).map(listed),
+  async list(caller) {
+    await caller.core.rechecks.refresh();
+    return childrenOf(caller).map(listed);
+  },
   summary: onChild(({ store }, child) => ({ markdown: summarize(child, store) })),
   cancel: onChild(async (core, child) => {
     await cancel(core, child);

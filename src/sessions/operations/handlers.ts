@@ -6,11 +6,12 @@ import { FolderConsent } from '../folders/consent.ts';
 import { callAsAgent } from '../leads/agentCalls.ts';
 import { AGENT_HANDLERS } from './agentHandlers.ts';
 import { extendBudget, limitReached } from './budgets.ts';
+import { checkTogether, sendBack } from './checking.ts';
 import { clearFinished, isClearable } from './clearing.ts';
 import { answer, markSeen, resume, send, tune } from './lifecycle.ts';
 import { conflictSides, readDraft, writeDraft } from './merging.ts';
 import { type Handlers, onChild, performer } from './perform.ts';
-import { applyChanges, clashesOf, discardChanges, recount, resolveConflict, undoApply } from './review.ts';
+import { applyChanges, clashesOf, discardChanges, recount, resolveConflict, takeIgnored, undoApply } from './review.ts';
 import { receiptFor } from './runs.ts';
 import { chatParent, spawn } from './spawn.ts';
 import { exportTranscript } from './summary.ts';
@@ -60,6 +61,12 @@ const HANDLERS: Handlers<OperationName> = {
   }),
   touchedLines: onChild((_core, child, { path }) => child.copy.touchedLines(path)),
   clashes: onChild(({ store }, child) => clashesOf(child, store)),
+
+  takeIgnored: onChild((core, child, { files }) => takeIgnored(core, child, files).then(nothing)),
+
+  check: ({ core, signal }, { childSessionKeys }) => checkTogether(core, childSessionKeys, signal),
+  filesChanged: ({ core }) => core.rechecks.refresh().then(nothing),
+  sendBack: onChild(async (core, child) => receiptFor(child, await sendBack(core, child))),
 
   conflict: onChild(async (_core, child, { path, direction }) => ({ sides: await conflictSides(child, path, direction) })),
   resolveConflict: onChild((core, child, { conflictKey, merged }) =>

@@ -7,6 +7,7 @@ import type { Budget, Tuning } from '../../protocol/events.ts';
 import { resolveModel } from '../policy/modelPolicy.ts';
 import { reportsOn, notYetReported } from '../leads/reports.ts';
 import { Stop } from '../run/outcome.ts';
+import { keptByFolder } from '../../protocol/consent.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Submission } from '../run/scheduler.ts';
 import { type ChildState, holdsWork, lastOutcome, openRuns } from '../../protocol/state.ts';
@@ -55,7 +56,7 @@ export async function cancel(core: Core, child: Child): Promise<void> {
   await child.use(async () => {
     const stopped = core.scheduler.stop(child, new Stop('cancelled', 'Cancelled before it finished.'));
     child.appendLater({ type: 'cancelled' });
-    await stopped;
+    await Promise.all([stopped, core.rechecks.stop(child)]);
   });
   await Promise.all(
     core.store
@@ -84,7 +85,7 @@ export async function remove(core: Core, child: Child, spareChanges: boolean): P
           child.home.beginDeletion(child);
           if (parent) inherit(parent, child.state);
         };
-        await child.stopRuntime();
+        await Promise.all([child.stopRuntime(), core.rechecks.stop(child)]);
         if (parent) await parent.use(begin);
         else begin();
         child.home.unlist(child);
@@ -154,7 +155,7 @@ export function answer(child: Child, id: string, given: string): Promise<boolean
     const chosen = offered.find((each) => each === given);
     if (!chosen)
       throw new Refusal('not_allowed', `This request does not offer "${given}". Answer with one of: ${offered.join(', ')}.`);
-    if (chosen === 'folder') new FolderConsent(child.home.directory).add(approval);
+    if (keptByFolder(approval, chosen)) new FolderConsent(child.home.directory).add(approval, chosen);
     child.append({ type: 'answered', id, answer: chosen });
     return true;
   });

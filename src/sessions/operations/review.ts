@@ -24,6 +24,10 @@ export function discardChanges(core: Core, child: Child, files?: string[]): Prom
   return review(core, child, () => child.copy.discard(files));
 }
 
+export function takeIgnored(core: Core, child: Child, files: string[]): Promise<void> {
+  return review(core, child, () => child.copy.takeIgnored(files));
+}
+
 /** Keeps the user's merge of one conflict for the next Apply or Undo. */
 export function resolveConflict(core: Core, child: Child, key: string, merged: Uint8Array): Promise<void> {
   return review(core, child, () => child.copy.resolve(key, merged));

@@ -3,6 +3,7 @@ import type { Outcome } from '../../protocol/outcome.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Accepted, Listed, Run } from '../../protocol/results.ts';
 import { keyOfRun, runOf } from '../../protocol/state.ts';
+import { checkOf } from '../status.ts';
 import type { Child } from '../storage/child.ts';
 import { until } from '../until.ts';
 import { type Caller, childOf } from './caller.ts';
@@ -35,6 +36,7 @@ export async function wait(caller: Caller, runIds: string[], timeoutSeconds?: nu
 export function listed(child: Child): Listed {
   const { key, parentKey, traceId, label, model, runs, approvals } = child.state;
   const [approval] = approvals;
+  const check = checkOf(child);
   return {
     childSessionKey: key,
     ...(parentKey && { parentSessionKey: parentKey }),
@@ -43,6 +45,7 @@ export function listed(child: Child): Listed {
     model,
     runs: runs.map(({ runId, outcome }) => runView(child, runId, outcome)),
     ...(approval && { approval: { id: approval.id, kind: approval.kind, subject: approval.subject } }),
+    ...(check && { check: structuredClone(check) }),
   };
 }
 
@@ -53,6 +56,6 @@ function runView(child: Child, runId: string, outcome: Outcome | undefined): Run
   return {
     runId,
     childSessionKey: child.key,
-    outcome: { ...outcome, changedFiles: [...changedFiles], ...(check && { check: { ...check } }) },
+    outcome: { ...outcome, changedFiles: [...changedFiles], ...(check && { check: structuredClone(check) }) },
   };
 }

@@ -76,6 +76,7 @@ export async function resolveSpawn(
     profile,
     tools,
     checks: [...new Set([...usual, request.check ?? ''])].filter(Boolean),
+    modelChecks: parent && request.check && !usual.includes(request.check) ? [request.check] : [],
     origin,
     mustChange: mustChange && role === 'child' && canChangeFiles(tools),
     group,

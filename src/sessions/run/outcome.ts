@@ -1,4 +1,5 @@
 import type { CheckResult, Outcome, Reason, StopReason } from '../../protocol/outcome.ts';
+import { describeComparison } from '../../protocol/verdict.ts';
 import type { Ending, Spawned } from '../../runtimes/types.ts';
 
 /** Why a run was stopped from outside its runtime. It is the reason of the run's abort signal. */
@@ -17,7 +18,8 @@ export const interruption = (): Stop => new Stop('interrupted', 'The editor clos
 export interface Evidence {
   ending: Ending | Stop;
   changedFiles: string[];
-  check?: CheckResult & { output: string };
+  /** `unchangedWith` is the answer of a child that changed nothing. */
+  check?: CheckResult & { output: string; unchangedWith?: string };
   mustChange?: boolean;
   /** Conflicting files that the child was asked to redo and did not touch, so its earlier changes to them were put back. */
   restored?: string[];
@@ -49,20 +51,17 @@ export function decide(evidence: Evidence): Outcome {
     changedFiles,
   };
   // The check ran before the restored changes were put back, so its passing says nothing about the final files.
-  if (check && !(check.passed && restored.length))
-    outcome.check = { command: check.command, passed: check.passed, ...(check.failedBefore && { failedBefore: true }) };
+  if (check && !(check.passed && restored.length)) {
+    const { output, unchangedWith, ...result } = check;
+    outcome.check = result;
+  }
   return outcome;
 }
 
 function judge({ ending, changedFiles, check, mustChange, spawned = [], report }: Evidence): [Reason, string] {
   if (ending instanceof Stop) return [ending.reason, ending.message];
   if (ending.kind === 'failure' && ending.reason !== 'blocked') return [ending.reason, ending.text];
-  if (check && !check.passed) {
-    return [
-      'check_failed',
-      `The check failed${check.failedBefore ? ', as it did before the child began' : ''}: ${check.command}\n${check.output}`,
-    ];
-  }
+  if (check && !check.passed) return ['check_failed', explainFailure(check)];
   if (ending.kind === 'failure') return [ending.reason, ending.text];
   if (ending.kind === 'answer' && ending.text.trim()) {
     return mustChange && !changedFiles.length
@@ -74,6 +73,20 @@ function judge({ ending, changedFiles, check, mustChange, spawned = [], report }
     .map((receipt) => receipt.childSessionKey);
   if (children.length) return ['handoff', `Handed off to ${[...new Set(children)].join(', ')}.`];
   return report ? ['acknowledged', 'It had nothing to add.'] : ['empty', 'The model ended its turn without an answer.'];
+}
+
+/** A failed check in words, with its output. */
+export function explainFailure(check: NonNullable<Evidence['check']>): string {
+  const { command, output, obstacle, newFailures, unchangedWith } = check;
+  const comparison = describeComparison(check);
+  const remedy = 'To be asked again about files or hosts, choose "Subagents: Forget My Answers for This Folder".';
+  const headline = obstacle
+    ? `The check cannot run in the private copy, since ${obstacle}: ${command}\n${remedy}`
+    : unchangedWith !== undefined
+      ? `Nothing was changed, and the check fails: ${command}`
+      : `The check failed${comparison ? ` (${comparison})` : ''}: ${command}`;
+  const said = unchangedWith && `\nThe child said: ${unchangedWith}\n`;
+  return [headline, newFailures && `New: ${newFailures.join('; ')}`, said, output].filter(Boolean).join('\n');
 }
 
 function statusOf(reason: Reason): Outcome['status'] {

@@ -1,7 +1,9 @@
 import { messageOf } from '../../base/errors.ts';
 import { type Change, StorageError } from '../../workspace/types.ts';
 import { logStanding } from '../storage/recovery.ts';
-import { workAndCheck } from './checks.ts';
+import { workAndCheck } from '../checks/repair.ts';
+import { compare } from '../checks/recheck.ts';
+import { abortable } from '../../base/async.ts';
 import type { Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
 import { pendingReports } from '../leads/reports.ts';
@@ -21,6 +23,9 @@ export async function carryOut(core: Core, child: Child, run: RunState, controll
     ? { changes: state.changes, restored: [] }
     : await countChanges(child).catch((error: unknown) => void (found = { ending: stopOf(error) }));
   const { changes, restored } = counted ?? { changes: state.changes, restored: [] };
+  // The user may have edited meanwhile, so the verdict shows only once Apply is known to give the files that it saw.
+  if (counted && 'check' in found && found.check)
+    await abortable(compare(core, child, turn.signal), turn.signal).catch(() => undefined);
   // There is no `await` from here until the outcome is written, so a stop that came at any earlier moment decides it.
   const ending = controller.signal.aborted ? stopOf(controller.signal.reason) : found.ending;
   turn.close();

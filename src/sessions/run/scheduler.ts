@@ -100,9 +100,14 @@ export class Scheduler {
         return await lane.queue.add(() => child.use(work));
       } finally {
         if (--lane.jobs === 0 && !lane.runs.size) this.lanes.delete(child);
-        if (!this.lanes.size) this.store.stopHelperProcesses();
+        this.restIfIdle();
       }
     });
+  }
+
+  /** Ends the workspace's long-lived git processes, unless a child is at work. */
+  restIfIdle(): void {
+    if (!this.lanes.size) this.store.stopHelperProcesses();
   }
 
   /** Interrupts what is running. What is queued stays in the log for the next start. */

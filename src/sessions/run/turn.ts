@@ -1,25 +1,23 @@
-import { randomUUID } from 'node:crypto';
 import type { Message } from '../../models/types.ts';
 import type { Progress, RuntimeEvent, Turn } from '../../runtimes/types.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import type { CommandRequest, CommandResult, Permission } from '../../execution/types.ts';
 import { overrun } from '../policy/budget.ts';
-import { type Answer, questionFor, type Standing, standingAnswer, standingHosts } from '../../protocol/consent.ts';
 import type { Child } from '../storage/child.ts';
 import { Clock } from './clock.ts';
-import { FolderConsent } from '../folders/consent.ts';
 import type { Core } from '../core.ts';
 import type { ChildEvent } from '../../protocol/events.ts';
+import type { Layout } from '../../execution/provision/provision.ts';
+import { askFor, contextFor, type Errand, runFor } from './commands.ts';
 import { Live } from './live.ts';
 import { Stop } from './outcome.ts';
 import type { Release } from './slots.ts';
 import { openRuns } from '../../protocol/state.ts';
 import { permitted } from '../policy/toolPolicy.ts';
-import { until } from '../until.ts';
 import { refuseMarks } from '../../workspace/masking/marks.ts';
 
 /** A run under way: its slot, its clock, and all that a runtime may do to the child. */
-export class ActiveTurn implements Turn {
+export class ActiveTurn implements Turn, Errand {
   readonly live: Live;
   readonly signal: AbortSignal;
   private slot?: Promise<Release>;
@@ -29,7 +27,7 @@ export class ActiveTurn implements Turn {
   private stopsWhenStalled = false;
 
   constructor(
-    private readonly core: Core,
+    readonly core: Core,
     readonly child: Child,
     readonly runId: string,
     private readonly controller: AbortController,
@@ -118,41 +116,25 @@ export class ActiveTurn implements Turn {
     return waiting.length > 0;
   }
 
-  /** Asks about the subjects that no standing answer covers, and logs each use of a yes. */
-  async ask(permission: Permission, { silent = false } = {}): Promise<string[]> {
-    const { kind } = permission;
-    const standing = this.standing();
-    const groups = Map.groupBy(permission.subjects, (subject) => standingAnswer(standing, permission, subject));
-    const answers = await Promise.all(
-      [...groups].map(async ([known, subjects]) => ({
-        subjects,
-        answer: known ?? (silent ? 'deny' : await this.askUser({ ...permission, subjects })),
-      })),
-    );
-    this.signal.throwIfAborted();
-    return answers.flatMap(({ subjects, answer }) => {
-      if (answer === 'deny') return [];
-      this.record({ type: 'allowed', kind, subjects, answer });
-      return subjects;
-    });
+  ask(permission: Permission): Promise<string[]> {
+    return askFor(this, permission);
   }
 
-  async command(request: CommandRequest, copy = this.copy): Promise<CommandResult> {
+  async command(request: CommandRequest): Promise<CommandResult> {
     refuseMarks(request.command);
-    const { runCommand } = await import('../../execution/run.ts');
-    const consented = standingHosts(this.standing());
-    return runCommand(copy, request, {
-      signal: this.signal,
-      secretVariables: this.core.host.models.keyVariables(),
-      allowedHosts: [...this.core.host.settings(this.child.state.folder).network.allow, ...consented.keys()],
-      ask: (permission, options) => this.ask(permission, options),
-      onHostsUsed: (hosts) => {
-        for (const [answer, subjects] of Map.groupBy(hosts, (host) => consented.get(host))) {
-          if (answer) this.record({ type: 'allowed', kind: 'hosts', subjects, answer });
-        }
-      },
-      onOutput: (text) => this.progress({ kind: 'output', text }),
-    });
+    return runFor(this, this.copy, request, (text) => this.onOutput(text));
+  }
+
+  onOutput(text: string): void {
+    this.progress({ kind: 'output', text });
+  }
+
+  async provision(): Promise<Layout> {
+    const { provision } = await import('../../execution/run.ts');
+    return provision(
+      this.copy,
+      contextFor(this, (text) => this.onOutput(text)),
+    );
   }
 
   /** From now on readers see this as the child's current run, and its silence is watched. */
@@ -195,35 +177,6 @@ export class ActiveTurn implements Turn {
     this.releaseSlot();
     this.live.stop();
     this.hide?.();
-  }
-
-  private standing(): Standing[] {
-    return [...this.child.state.standing, ...new FolderConsent(this.child.home.directory).read()];
-  }
-
-  private isAllowedForFolder(permission: Permission): boolean {
-    const standing = this.standing();
-    return permission.subjects.every((subject) => standingAnswer(standing, permission, subject) === 'folder');
-  }
-
-  private async askUser(permission: Permission): Promise<Answer> {
-    const id = randomUUID();
-    const changedFiles = (await this.copy.changes()).map((change) => change.path);
-    this.signal.throwIfAborted();
-    let answer: Answer | undefined;
-    const listen = (_child: Child, event: ChildEvent): void => {
-      if (event.type !== 'answered') return;
-      if (event.id === id) answer = event.answer;
-      // A yes for the folder that was given to another child answers this question too, if it covers all of it.
-      else if (event.answer === 'folder' && this.isAllowedForFolder(permission)) answer ??= 'folder';
-    };
-    this.record({ type: 'asked', approval: { ...questionFor(permission), id, changedFiles } });
-    this.core.bus.on('event', listen);
-    await this.whileWaiting(until(this.core.bus, 'event', () => answer !== undefined, this.signal)).finally(() =>
-      this.core.bus.off('event', listen),
-    );
-    if (answer && this.child.state.approvals.some((each) => each.id === id)) this.record({ type: 'answered', id, answer });
-    return answer ?? 'deny';
   }
 
   private releaseSlot(): void {

@@ -7,7 +7,7 @@ import { type ChildState, runInFlight } from '../../protocol/state.ts';
 
 /** Whether the log shows work that began and did not end. If no window holds the child, that work died with its window. */
 export function needsRecovery(state: ChildState): boolean {
-  return state.uncounted || runInFlight(state) !== undefined;
+  return state.uncounted || state.checking > 0 || runInFlight(state) !== undefined;
 }
 
 /**
@@ -15,11 +15,12 @@ export function needsRecovery(state: ChildState): boolean {
  * an apply that went through just before a crash. Resolves to the unapplied changes. The caller holds the child.
  */
 export async function logStanding(child: Child): Promise<Change[]> {
-  const { lastReview, changes, unsaved } = await child.copy.standing();
+  const { lastReview, changes, unsaved, ignored } = await child.copy.standing();
   const { state } = child;
-  if (lastReview && lastReview.serial > state.reviews) child.appendLater({ type: 'reviewed', ...lastReview, changes, unsaved });
-  else if (state.uncounted || !isDeepStrictEqual(unsaved, state.unsaved))
-    child.appendLater({ type: 'reviewed', action: 'counted', files: [], changes, unsaved });
+  if (lastReview && lastReview.serial > state.reviews)
+    child.appendLater({ type: 'reviewed', ...lastReview, changes, unsaved, ignored });
+  else if (state.uncounted || !isDeepStrictEqual([unsaved, ignored], [state.unsaved, state.ignored]))
+    child.appendLater({ type: 'reviewed', action: 'counted', files: [], changes, unsaved, ignored });
   return changes;
 }
 
@@ -30,6 +31,7 @@ export async function logStanding(child: Child): Promise<Change[]> {
 export async function recover(child: Child): Promise<void> {
   if (!needsRecovery(child.state)) return;
   const run = runInFlight(child.state);
+  for (let left = child.state.checking; left > 0; left--) child.appendLater({ type: 'checkEnded' });
   let counted: Change[] | undefined;
   try {
     await child.copy.release();

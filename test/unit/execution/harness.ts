@@ -74,8 +74,8 @@ export function child(
   };
   const run = (
     command: string,
-    { access = mode === 'unsandboxed' ? mode : undefined, timeoutSeconds = 25, pristine, offline, caches, ...rest }: Options = {},
-  ) => runCommand(copy, { command, access, timeoutSeconds, pristine, offline, caches }, { ...context, ...rest });
+    { access = mode === 'unsandboxed' ? mode : undefined, timeoutSeconds = 25, check, offline, caches, ...rest }: Options = {},
+  ) => runCommand(copy, { command, access, timeoutSeconds, check, offline, caches }, { ...context, ...rest });
   const output = async (command: string, options?: Options) => (await run(command, options)).output;
   return { copy, home, storage, asked, context, run, output };
 }

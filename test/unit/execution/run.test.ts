@@ -23,7 +23,7 @@ describe.skipIf(windows).each(['sandbox', 'unsandboxed'] as const)('%s', (mode) 
   test('only a check is told that it runs in CI', async () => {
     stubEnv({ CI: '' });
     const { output } = child(tempRepo(), { mode });
-    expect([await output('echo $CI'), await output('echo $CI', { pristine: true })]).toEqual(['\n', '1\n']);
+    expect([await output('echo $CI'), await output('echo $CI', { check: true })]).toEqual(['\n', '1\n']);
   });
 
   test('captures what changed but not ignored output, and loses none of a long output', async () => {

@@ -2,7 +2,7 @@ import { execFileSync, execSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { provision } from '../../../../src/execution/provision/provision.ts';
+import { provision } from '../../../../src/execution/run.ts';
 import { git, tempFolder, tempRepo, writeFiles } from '../../../support/folders.ts';
 import { child, MODES, prependPath, windows, writeScript } from '../harness.ts';
 
@@ -67,19 +67,6 @@ describe.skipIf(windows).each(MODES)('%s', (mode) => {
     expect((await copy.changes()).map(({ path }) => path)).toEqual(['packages/core/index.js']);
   });
 
-  test('a check cannot pass on an edit to a dependency, unless the diff asks for other packages', async () => {
-    const { copy, run, output } = child(install(tempRepo(MONOREPO)), { mode });
-    const patch = `echo "module.exports = 'patched';" > node_modules/hoisted/index.js`;
-    const show = `node -p "require('hoisted')"`;
-    await run(patch);
-    expect(await output(show)).toBe('patched\n');
-    expect(await output(show, { pristine: true })).toBe('hoisted\n');
-
-    await copy.write('package.json', '{ "dependencies": { "hoisted": "2" } }');
-    await run(patch);
-    expect(await output(show, { pristine: true })).toBe('patched\n');
-  });
-
   test("a package of a monorepo finds what is hoisted, and its built siblings find the child's code", async () => {
     const root = install(tempRepo({ ...MONOREPO, 'packages/app/package.json': '{ "main": "dist/app.js" }' }));
     writeFiles(root, { 'packages/app/dist/app.js': MONOREPO['packages/app/index.js'] });
@@ -138,7 +125,7 @@ describe.skipIf(windows).each(MODES)('%s', (mode) => {
 });
 
 test.skipIf(windows)(
-  'an outside agent gets its own dependencies, and a sandboxed check then finds what it installed',
+  'an outside agent gets its own dependencies, and a sandboxed command then finds what it installed',
   async () => {
     const root = install(tempRepo(MONOREPO));
     const { copy, context, output } = child(root);

@@ -48,11 +48,11 @@ describe('a check', () => {
   test('that fails goes back to the child for repair', async () => {
     const w = await start(inOrder(change('one', 'broken'), change('broken', 'one more')));
     expect((await w.run('Task', { check: holds('one') })).outcome).toMatchObject({ status: 'ok', check: { passed: true } });
-    expect(said(w.requests[1]!).at(-1)).toMatch(/fails on your result\. Fix[^]*found broken/);
+    expect(said(w.requests[1]!).at(-1)).toMatch(/fails on your result\. Find and fix[^]*found broken/);
   });
 
   test.for([
-    ['two', ' (already failing before)'],
+    ['two', ' (also fails without its changes)'],
     ['one', ''],
   ])('that keeps failing fails the run, whatever the child says: %s', async ([word, before]) => {
     const w = await start(inOrder(change('one', 'broken'), { text: 'All tests pass.' }));
@@ -64,7 +64,7 @@ describe('a check', () => {
       text: expect.stringContaining('found broken'),
     });
     expect([w.status(child).text, w.requests.length]).toEqual([`Failed: Check failed${before}, changes kept`, 3]);
-    expect(said(w.requests[1]!).at(-1)!.includes('also failed before')).toBe(Boolean(before));
+    expect(said(w.requests[1]!).at(-1)!.includes('also failing without')).toBe(Boolean(before));
   });
 
   test('neither hides a provider error during the repair, nor speaks for files that changed after it', async () => {
@@ -149,12 +149,12 @@ test('what a command changes is part of the diff, and a failing one fails nothin
 });
 
 test.for([
-  ['Running a command', calls(call('run_command', { command: 'node hang.js' }))],
-  ['Running the check', DONE],
-] as const)('a cancel while "%s" keeps what the program wrote', async ([status, reply]) => {
+  ['Running a command', calls(call('run_command', { command: 'node hang.js' })), ['b.txt']],
+  ['Running the check', DONE, []],
+] as const)('a cancel while "%s" keeps only what the child wrote', async ([status, reply, changedFiles]) => {
   const w = await start(() => reply);
   const child = await w.spawn('Task', { check: 'node hang.js' });
   await eventually(() => expect([w.status(child).text, w.child(child).live?.output]).toEqual([status, 'begun\n']));
   await w.api.cancel(key(child));
-  expect(await w.outcome(child)).toMatchObject({ status: 'cancelled', changedFiles: ['b.txt'] });
+  expect(await w.outcome(child)).toMatchObject({ status: 'cancelled', changedFiles });
 });

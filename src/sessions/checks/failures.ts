@@ -1,0 +1,59 @@
+import { hash } from 'node:crypto';
+
+/** How common test runners name a test that failed. The group is the name. */
+const FAILED_TEST = [
+  /^\s*not ok \d+ -? ?([^#]+)$/, // TAP
+  /^\s*✖ (.+) \([\d.]+m?s\)$/, // node --test
+  /^\s*● (?!Console$|Test suite failed)(.+)$/, // Jest
+  /^\s*FAIL {1,2}(?:\|\w+\| )?(\S+\.\w+(?: > .+)?)(?: \[.*\]| \(.*s\))?$/, // Vitest, and Jest's files
+  /^(?:FAILED|ERROR) (\S+\.py(?:::.+?)?)(?: - .*)?$/, // pytest
+  /^(?:FAIL|ERROR): (\w+ \(\S+\))/, // unittest
+  /^\s*--- FAIL: (\S+)/, // Go
+  /^FAIL\t(\S+) \[(?:build|setup) failed\]$/,
+  /^test (\S+) \.\.\. FAILED$/, // Cargo
+  /^\s+\d+ - (\S+) \((?:Failed|SEGFAULT|Timeout|Subprocess aborted)\)/, // CTest
+  /^ {2,}\d+\) (.+?):?$/, // Mocha
+  /^(\S+)\(\d+,\d+\)(: error TS\d+: .+)$/, // tsc, without the position, which moves with any edit
+];
+
+/** Messages that a command gets because of the sandbox or the checkout, each with the cause in words. */
+const SYMPTOMS: [RegExp, string][] = [
+  [/Read-only file system|\bEROFS\b/, 'it writes outside the project'],
+  [/not a git repository/i, 'it needs the git repository'],
+  [/\bEAI_AGAIN\b|Could not resolve host|Temporary failure in name resolution|Network is unreachable/, 'it needs the network'],
+  [/: (?:command )?not found$|is not recognized as an internal or external command/, 'a program that it runs was not found'],
+];
+
+const MAX_LINE = 500;
+const MAX_FAILURES = 5000;
+const MAX_LINES = 20_000;
+
+/** Reads a check's whole output as it streams, of which only the start and the end are kept elsewhere. */
+export class FailureReader {
+  /** The names of the tests that failed. Empty if the runner's output is not understood. */
+  readonly failures = new Set<string>();
+  readonly symptoms = new Set<string>();
+  private readonly lines = new Set<string>();
+  private partial = '';
+
+  write(text: string): void {
+    const lines = (this.partial + text).split('\n');
+    this.partial = lines.pop()?.slice(0, MAX_LINE) ?? '';
+    for (const line of lines) this.read(line.slice(0, MAX_LINE).trimEnd());
+  }
+
+  /** Equal for two runs that failed in the same way, whatever their timings and their order. */
+  finish(): string {
+    this.write('\n');
+    return hash('sha1', [...(this.failures.size > 0 ? this.failures : this.lines)].sort().join('\n'));
+  }
+
+  private read(line: string): void {
+    if (this.lines.size < MAX_LINES) this.lines.add(line.replace(/\w*\d[\w.]*/g, ''));
+    for (const [pattern, cause] of SYMPTOMS) if (pattern.test(line)) this.symptoms.add(cause);
+    for (const pattern of this.failures.size < MAX_FAILURES ? FAILED_TEST : []) {
+      const match = pattern.exec(line);
+      if (match) return void this.failures.add(match.slice(1).join('').trim());
+    }
+  }
+}

@@ -1,0 +1,109 @@
+import { installCommands } from '../../execution/provision/install.ts';
+import type { CheckResult } from '../../protocol/outcome.ts';
+import type { Verdict } from '../../protocol/verdict.ts';
+import type { PrivateCopy } from '../../workspace/types.ts';
+import { askFor, type Errand } from '../run/commands.ts';
+import { alterations } from './alterations.ts';
+import type { Checks } from './members.ts';
+import { missingFiles } from './missingFiles.ts';
+import { runSteps, type StepResult } from './steps.ts';
+
+const NAMED = 50;
+
+export interface Judgement {
+  verdict: Verdict;
+  output: string;
+  /** The user did not let the check run, so the verdict says nothing about the files. */
+  denied: boolean;
+}
+
+export interface JudgeOptions {
+  timeoutSeconds: number;
+  /**
+   * With this, a failure is compared with the same check without the children's work. It holds those results, by command,
+   * and can be passed again for as long as the user's side is the same.
+   */
+  baselines?: Map<string, StepResult>;
+}
+
+/** What makes a pass worth less than "checked". It depends on whose work is in the files, not only on the files. */
+async function caveats(copy: PrivateCopy, { commands, users }: Checks): Promise<Pick<CheckResult, 'altered' | 'chosenByModel'>> {
+  const altered = await alterations(copy, commands);
+  return { ...(altered.length > 0 && { altered: altered.slice(0, NAMED) }), ...(users.length === 0 && { chosenByModel: true }) };
+}
+
+/** Another child's verdict on the same files, for the work that is in this trial. */
+export async function reuse(
+  { altered, chosenByModel, ...verdict }: Verdict,
+  copy: PrivateCopy,
+  checks: Checks,
+): Promise<Verdict> {
+  return { ...verdict, ...(await caveats(copy, checks)) };
+}
+
+/** Runs the checks in a trial, after the installs that its changes ask for and the user's set-up. */
+export async function judge(
+  errand: Errand,
+  copy: PrivateCopy,
+  tree: string,
+  checks: Checks,
+  options: JudgeOptions,
+): Promise<Judgement> {
+  const { commands } = checks;
+  const { setup } = errand.core.host.settings(copy.folder);
+  const installs = await installCommands(copy);
+  const result = await runSteps(errand, copy, [...installs, ...setup, ...commands], options);
+  const { passed, denied } = result;
+  const isCheck = commands.includes(result.command);
+  const command = passed || !isCheck ? commands.join(' && ') : result.command;
+  const verdict: Verdict = { tree, commands, command, passed, ...(await caveats(copy, checks)) };
+  if (installs.length > 0) verdict.installed = installs.join(' && ');
+  const output = isCheck ? result.output : `It did not get as far as the check: \`${result.command}\` failed.\n${result.output}`;
+  if (passed || denied) return { verdict, output, denied };
+
+  const { baselines } = options;
+  const [obstacle] = result.obstacles;
+  // An install has no counterpart in the user's files.
+  if (!baselines || installs.includes(result.command))
+    return { verdict: { ...verdict, ...(obstacle && { obstacle }) }, output, denied };
+
+  const steps = [...setup, ...(isCheck ? [result.command] : [])];
+  const untouched = await copy.baseline();
+  try {
+    const unchanged = (await copy.changes()).length === 0;
+    const before =
+      baselines.get(result.command) ??
+      (unchanged ? result : await runSteps(errand, untouched, steps, { ...options, baseline: true }));
+    // Only a command of the user's own may run with their withheld files.
+    const isUsers = !isCheck || checks.users.includes(result.command);
+    const missing =
+      before.passed || before.denied || !isUsers
+        ? []
+        : await missingFiles(errand, untouched, steps, before, options.timeoutSeconds);
+    const why = `\`${result.command}\` needs them: without them it fails on your own, untouched files.`;
+    if (missing.length > 0 && (await askFor(errand, { kind: 'secrets', subjects: missing, why })).length > 0) {
+      baselines.clear();
+      await copy.release();
+      return await judge(errand, copy, tree, checks, options);
+    }
+    baselines.set(result.command, before);
+    return { verdict: { ...verdict, ...compare(result, before, missing) }, output, denied };
+  } finally {
+    await untouched.destroy();
+  }
+}
+
+function compare(result: StepResult, before: StepResult, missing: string[]): Partial<CheckResult> {
+  if (before.passed || before.denied) return {};
+  const earlier = new Set(before.failures);
+  const named = result.failures.length > 0 && earlier.size > 0;
+  const added = result.failures.filter((name) => !earlier.has(name));
+  if (named && added.length > 0) return { newFailures: added.slice(0, NAMED) };
+  const obstacle =
+    missing.length > 0 ? `it needs ${missing.join(', ')}` : result.obstacles.find((each) => before.obstacles.includes(each));
+  if (obstacle) return { obstacle };
+  if (named) return { failedBefore: true, failures: result.failures.slice(0, NAMED) };
+  // If only one run names its failures, the two failed in different ways.
+  const alike = result.failures.length === earlier.size && result.exitCode === before.exitCode;
+  return alike && before.obstacles.length === 0 ? { failedBefore: true } : {};
+}

@@ -1,0 +1,64 @@
+import { posix } from 'node:path';
+import { withheldNames } from '../../execution/provision/withheld.ts';
+import type { PrivateCopy } from '../../workspace/types.ts';
+import { allowedAlready, type Errand } from '../run/commands.ts';
+import { runSteps, type StepResult } from './steps.ts';
+
+/** After either of these, the search stops narrowing and names all the files that it has not ruled out. */
+const MAX_TRIES = 12;
+const MAX_SEARCH_MS = 180_000;
+const REMEMBERED = 200;
+
+/** Earlier findings, by folder, failure and files, so that the children of one folder search once between them. */
+const findings = new Map<string, string[]>();
+
+/** A smallest part of `rest` that works together with `needed`, given that all of it does. */
+async function narrow(needed: string[], rest: string[], works: (names: string[]) => Promise<boolean>): Promise<string[]> {
+  if (rest.length === 1) return rest;
+  const [left, right] = [rest.slice(0, rest.length >> 1), rest.slice(rest.length >> 1)];
+  for (const half of [left, right]) if (await works([...needed, ...half])) return narrow(needed, half, works);
+  const fromLeft = await narrow([...needed, ...right], left, works);
+  return [...fromLeft, ...(await narrow([...needed, ...fromLeft], right, works))];
+}
+
+/**
+ * Finds which of the user's ignored and secret files a check needs, given that it failed without them on `untouched`, which has
+ * none of a child's work. A file is needed if the check passes with it, or fails in another way: the project may have failing tests too.
+ */
+export async function missingFiles(
+  errand: Errand,
+  untouched: PrivateCopy,
+  steps: string[],
+  failure: StepResult,
+  timeoutSeconds: number,
+): Promise<string[]> {
+  const allowed = new Set(allowedAlready(errand, 'secrets'));
+  const candidates = (await withheldNames(untouched)).filter((name) => !allowed.has(name));
+  const key = [untouched.folder, failure.signature, ...candidates].join('\0');
+  const known = candidates.length > 0 ? findings.get(key) : [];
+  if (known) return known;
+
+  const started = performance.now();
+  let tries = 0;
+  const attempt = async (withFiles: string[]): Promise<StepResult> => {
+    tries++;
+    await untouched.release();
+    return runSteps(errand, untouched, steps, { timeoutSeconds, withFiles });
+  };
+  const search = async (): Promise<string[]> => {
+    const { signature, denied, passed } = await attempt(candidates);
+    if (denied || signature === failure.signature) return [];
+    // The difference may come from having no network, or from output that is never the same twice.
+    if ((await attempt([])).signature === signature) return [];
+    if (!passed && (await attempt(candidates)).signature !== signature) return [];
+    const works = async (names: string[]): Promise<boolean> =>
+      tries < MAX_TRIES && performance.now() - started < MAX_SEARCH_MS && (await attempt(names)).signature === signature;
+    const mentioned = candidates.filter((name) => failure.output.includes(posix.parse(name).name));
+    const likely = mentioned.length > 0 && mentioned.length < candidates.length && (await works(mentioned));
+    return narrow([], likely ? mentioned : candidates, works);
+  };
+  const found = await search();
+  if (findings.size >= REMEMBERED) findings.clear();
+  findings.set(key, found);
+  return found;
+}

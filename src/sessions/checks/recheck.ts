@@ -1,0 +1,103 @@
+import { Refusal } from '../../protocol/refusal.ts';
+import type { CheckReply } from '../../protocol/results.ts';
+import { resultOf, type Verdict } from '../../protocol/verdict.ts';
+import type { Core } from '../core.ts';
+import type { Errand } from '../run/commands.ts';
+import { explainFailure } from '../run/outcome.ts';
+import type { Child } from '../storage/child.ts';
+import { judge, reuse } from './judge.ts';
+import { type Checks, checksOf, knownVerdict, membersOf } from './members.ts';
+
+/** Why files are checked outside a run: the user `asked`, a child was `applied`, or a lead's children are to be checked `together`. */
+export type Purpose = 'asked' | 'applied' | 'together';
+
+function logResult(child: Child, tree: string | undefined, applied: boolean): void {
+  const { result } = child.state;
+  if (result?.tree !== tree || (result && result.applied !== applied)) child.append({ type: 'compared', tree, applied });
+}
+
+/** Logs which files Apply would give now, so that a verdict shows only if it is about those. The caller holds the child. */
+export async function compare({ store }: Core, child: Child, signal: AbortSignal): Promise<void> {
+  const members = membersOf(child, store);
+  if (members.some((member) => member !== child && member.working)) {
+    logResult(child, undefined, false);
+    return;
+  }
+  const pending =
+    members.some((member) => member.state.changes.length > 0) || (child.live && (await child.copy.changes()).length > 0);
+  const { copy, tree } = await child.copy.trial(members.map((member) => member.copy));
+  await copy.destroy();
+  signal.throwIfAborted();
+  logResult(child, tree, !pending && members.some(({ state }) => state.landed));
+}
+
+/** The caller holds the children. `inTurn` waits until no other check outside a run is going on. */
+export async function recheck(
+  core: Core,
+  children: Child[],
+  purpose: Purpose,
+  signal: AbortSignal,
+  inTurn: <T>(work: () => Promise<T>) => Promise<T>,
+): Promise<CheckReply> {
+  const { store, host } = core;
+  const [first] = children;
+  const members = [...new Set(children.flatMap((child) => membersOf(child, store)))];
+  if (!first || members.length === 0) return { status: 'none', output: 'There are no changes to check.' };
+  const settings = host.settings(host.folder(first.state.folder));
+  if (!settings.enabled) throw new Refusal('disabled', 'Subagents is turned off. Turn on the setting subagents.enabled.');
+  const own = checksOf(members);
+  // A child from before the user had a check can still be checked on request.
+  const checks: Checks = own.commands.length > 0 ? own : { commands: settings.checks, users: settings.checks };
+  if (checks.commands.length === 0)
+    return { status: 'none', output: 'There is no check. Name one in the setting subagents.check.' };
+
+  const { copy, tree, conflicts } = await first.copy.trial(
+    purpose === 'applied' ? 'applied' : members.map((member) => member.copy),
+  );
+  try {
+    signal.throwIfAborted();
+    copy.stopOn(signal);
+    if (!tree)
+      return {
+        status: 'conflict',
+        output: `The changes conflict with each other or with your edits in ${conflicts.join(', ')}.`,
+      };
+    const applied =
+      purpose === 'applied' || (members.some(({ state }) => state.landed) && !members.some(({ state }) => state.changes.length));
+    if (children.length === 1) logResult(first, tree, applied);
+    const log = (verdict: Verdict): void => {
+      for (const child of children) child.append({ type: 'verdict', verdict, unasked: purpose === 'asked' ? undefined : true });
+    };
+    /** A check that nobody asked for is not run on files that have had it. */
+    const reused = async (): Promise<boolean> => {
+      if (purpose === 'asked') return false;
+      const known = knownVerdict(store, copy.folder, tree, checks);
+      if (known && !first.state.verdicts.includes(known)) log(await reuse(known, copy, checks));
+      return known !== undefined;
+    };
+    const errand: Errand = {
+      core,
+      child: first,
+      signal,
+      record: (event) => first.append(event),
+      onOutput: () => undefined,
+      whileWaiting: purpose === 'asked' ? (work) => work : undefined,
+    };
+    const options = {
+      timeoutSeconds: first.state.budget.turnTimeoutSeconds,
+      baselines: purpose === 'asked' ? new Map() : undefined,
+    };
+    const judgement = (await reused())
+      ? undefined
+      : await inTurn(async () => ((await reused()) ? undefined : judge(errand, copy, tree, checks, options)));
+    if (!judgement) return { status: 'none', output: '' };
+    const { verdict, output, denied } = judgement;
+    // A check that could not run says nothing about the files, and the verdict stays stale.
+    if (!denied && (purpose === 'asked' || !verdict.obstacle)) log(verdict);
+    return verdict.passed
+      ? { status: 'passed', output }
+      : { status: 'failed', output: explainFailure({ ...resultOf(verdict), output }) };
+  } finally {
+    await copy.destroy();
+  }
+}
