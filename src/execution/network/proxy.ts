@@ -1,7 +1,6 @@
 import type { LookupAddress } from 'node:dns';
 import dns from 'node:dns/promises';
-import { EventEmitter } from 'node:events';
-import { Agent, type IncomingMessage, type Server as HttpServer } from 'node:http';
+import { Agent, createServer, type IncomingMessage } from 'node:http';
 import { BlockList, connect, isIP, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { connect as connectTls } from 'node:tls';
@@ -17,9 +16,9 @@ Object.defineProperty(RequestError, 'name', { value: 'RequestError' });
 /** The fatal TLS alert `access_denied`. */
 const ACCESS_DENIED = Buffer.from([21, 3, 3, 0, 2, 2, 49]);
 /** Yarn 1 retries a refused tunnel for 12 seconds, but gives up on a failed handshake. So its tunnel is opened, and leads here. */
-const failingHandshake = new EventEmitter().on('connection', (socket: Socket) =>
-  socket.once('data', () => socket.end(ACCESS_DENIED)),
-);
+const failingHandshake = createServer()
+  .removeAllListeners('connection')
+  .on('connection', (socket: Socket) => socket.once('data', () => socket.end(ACCESS_DENIED)));
 
 /** An HTTP proxy that connects only to the targets that `admit` accepts, through the user's own proxy if there is one. */
 export class FilteringProxy {
@@ -42,8 +41,7 @@ export class FilteringProxy {
     if (this.password && password !== this.password) return { requestAuthentication: true };
     const name = canonicalName(hostname);
     if (!name || !port) throw new RequestError('That is not a host and a port.', 400);
-    if (username === YARN_USER && !isHttp && !this.admit({ name, port }))
-      return { customConnectServer: failingHandshake as HttpServer };
+    if (username === YARN_USER && !isHttp && !this.admit({ name, port })) return { customConnectServer: failingHandshake };
     this.require({ name, port });
 
     const origin = new URL(`${isHttp ? 'http' : 'https'}://${name === LOCALHOST ? hostname : name}:${port}`);
