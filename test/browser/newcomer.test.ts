@@ -121,8 +121,10 @@ describe('a newcomer', () => {
 
   test('is told that a server which has never answered is unreachable, and keeps the task', async () => {
     await model.close();
+    await editor.command('View: Close All Editors');
     await editor.reload();
     await editor.showTree();
+    await editor.page.locator('.part.sidebar').getByText('Summarize the cart').waitFor();
     const page = await editor.openTranscript(await editor.spawn('Summarize the project'));
     await page
       .getByText(`Could not reach ${new URL(model.baseUrl).origin}`)
