@@ -86,6 +86,8 @@ test('delegates by keyboard alone, refusing an empty task and keeping the task w
   await editor.asked('Model for This Child');
   await keyboard.insertText('gpt-5.4');
   await keyboard.press('Enter');
+  await editor.asked('Reasoning effort');
+  await keyboard.press('Enter');
   await editor.asked('Delegate receipt.js');
   await keyboard.press('Enter');
   await shows(editor.treeRows('What does it print?'), 'Done, no changes · test/gpt-5.4 ·');

@@ -125,12 +125,12 @@ describe('a newcomer', () => {
     await editor.reload();
     await editor.showTree();
     await editor.page.locator('.part.sidebar').getByText('Summarize the cart').waitFor();
-    const page = await editor.openTranscript(await editor.spawn('Summarize the project'));
+    const page = await editor.openTranscript(await editor.spawn('Describe the project'));
     await page
       .getByText(`Could not reach ${new URL(model.baseUrl).origin}`)
       .first()
       .waitFor();
-    expect(await page.getByLabel('Message to the child').innerText()).toContain('Summarize the project');
+    expect(await page.getByLabel('Message to the child').innerText()).toContain('Describe the project');
   });
 
   test('is told to open a folder', async () => {
