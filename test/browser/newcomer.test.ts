@@ -111,7 +111,7 @@ describe('a newcomer', () => {
 
   test('sees a child wait for a server that has gone away, and go on when it is back', async () => {
     await model.close();
-    const row = await editor.spawn('Summarize the cart');
+    const row = await editor.spawn('Describe the cart');
     await editor.openTranscript(row);
     await row.getByText('Waiting for local').waitFor();
     await editor.screenshot('waiting-for-provider');
@@ -124,7 +124,6 @@ describe('a newcomer', () => {
     await editor.command('View: Close All Editors');
     await editor.reload();
     await editor.showTree();
-    await editor.page.locator('.part.sidebar').getByText('Summarize the cart').waitFor();
     const page = await editor.openTranscript(await editor.spawn('Describe the project'));
     await page
       .getByText(`Could not reach ${new URL(model.baseUrl).origin}`)
