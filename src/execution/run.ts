@@ -5,7 +5,7 @@ import { TEMP } from '../workspace/copy/checkout.ts';
 import { describeLeftOut } from '../workspace/copy/leftOut.ts';
 import { removeTree } from '../workspace/fs/disk.ts';
 import { guardDisk } from './diskGuard.ts';
-import { setLongTimeout } from '../base/async.ts';
+import { Clock } from '../base/clock.ts';
 import { WorkspaceError, type PrivateCopy } from '../workspace/types.ts';
 import type { CommandContext, CommandRequest, CommandResult, OnEnd, Permission } from './types.ts';
 import { reportHosts } from './network/blocked.ts';
@@ -184,9 +184,13 @@ async function watch(tree: Tree, timeoutSeconds: number, diskFull: AbortSignal, 
   tree.stdin.end();
 
   const deadline = new AbortController();
-  const timer = setLongTimeout(() => deadline.abort(), timeoutSeconds * 1000);
+  const clock = new Clock(
+    () => timeoutSeconds * 1000,
+    () => deadline.abort(),
+  );
+  clock.start();
   const { code, error } = await exitOf(tree, AbortSignal.any([context.signal, deadline.signal, diskFull]));
-  clearTimeout(timer);
+  clock.pause();
 
   await Promise.allSettled(streams.map((stream) => finished(stream, { signal: AbortSignal.timeout(DRAIN_MS), writable: false })));
   for (const stream of streams) stream.destroy();

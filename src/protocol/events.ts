@@ -65,6 +65,8 @@ export interface Identity {
   idempotencyKey?: string;
   /** The parent's turn and the task, to recognise a spawn that a resumed parent repeats. */
   fingerprint?: string;
+  /** What the receipt of its spawn warns of. */
+  warning?: string;
 }
 
 export interface Approval extends Question {

@@ -70,7 +70,9 @@ export const OPERATIONS = {
     gives<null>(),
   ),
   /** Whose budget holds the child back, its own or its parent's, and which limit of it has been reached, if any. */
-  limitReached: operation(child, gives<{ ownerKey: string; limit?: keyof Budget }>()),
+  limitReached: operation(child, gives<{ ownerKey: string; limit?: keyof Budget | 'maxDailyCostUsd' }>()),
+  /** What all children have cost since midnight, in every folder and window. */
+  spentToday: operation(z.strictObject({}), gives<{ costUsd: number }>()),
   /** Changes limits of the owner's budget, and resumes the child and whichever others that budget had stopped. */
   extendBudget: operation(onChild({ ownerKey: z.string(), budget }), gives<null>()),
   /** The user has looked at the last outcome. */

@@ -13,6 +13,8 @@ export interface Accepted {
   runId: string;
   childSessionKey: string;
   model: string;
+  /** On a spawn, if the model probably costs money but has no known price. */
+  warning?: string;
 }
 
 /** The answer to a request for a run. */

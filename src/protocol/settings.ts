@@ -86,10 +86,11 @@ export function readSettings(source: SettingsSource) {
     stallSeconds: setting('stallSeconds', one(amount), 300, Math.min),
     budget: {
       maxTurns: setting('budget.maxTurns', one(count), 30, Math.min),
-      maxTotalTokens: setting('budget.maxTotalTokens', one(count), 3_000_000, Math.min),
-      turnTimeoutSeconds: setting('budget.turnTimeoutSeconds', one(amount), 1_200, Math.min),
-      maxCostUsd: setting('budget.maxCostUsd', one(amount), 5, Math.min),
+      maxTotalTokens: setting('budget.maxTotalTokens', one(count), 50_000_000, Math.min),
+      turnTimeoutSeconds: setting('budget.turnTimeoutSeconds', one(amount), 7_200, Math.min),
+      maxCostUsd: setting('budget.maxCostUsd', one(amount), 15, Math.min),
     },
+    maxDailyCostUsd: setting('budget.maxDailyCostUsd', one(amount), 100, Math.min),
     checks: setting('check', command, [], both),
     setup: setting('setup', command, [], both),
     tools: {

@@ -86,7 +86,7 @@ export function fold(events: Logged[]): ChildState {
     createdAt: first.at,
     runs: [],
     turns: 0,
-    spend: { tokens: 0, costUsd: 0, estimated: false, unpriced: false },
+    spend: NO_SPEND,
     changes: [],
     uncounted: false,
     unsaved: [],
@@ -181,6 +181,7 @@ export function advance(state: ChildState, event: Logged): void {
       break;
     case 'created':
     case 'checked':
+    case 'compacted':
     case 'shrunk':
     case 'notice':
       break;
@@ -270,8 +271,12 @@ export function lastOutcome(state: ChildState): Outcome | undefined {
   return state.last && runOf(state, state.last.runId)?.outcome;
 }
 
-function spendOf({ input, output, costUsd, estimated }: Usage): Spend {
-  return { tokens: input + output, costUsd: costUsd ?? 0, estimated: estimated ?? false, unpriced: costUsd === undefined };
+export const NO_SPEND: Spend = { tokens: 0, costUsd: 0, estimated: false, unpriced: false };
+
+/** Cached input counts at a tenth, which is about what it costs. */
+export function spendOf({ input, cached, output, costUsd, estimated }: Usage): Spend {
+  const tokens = input - Math.round(Math.min(cached, input) * 0.9) + output;
+  return { tokens, costUsd: costUsd ?? 0, estimated: estimated ?? false, unpriced: costUsd === undefined };
 }
 
 export function addSpend(a: Spend, b: Spend): Spend {

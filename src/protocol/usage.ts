@@ -1,9 +1,11 @@
+import type { Compacted } from '../runtimes/types.ts';
 import type { Budget, Spend } from './events.ts';
 import type { ChildView } from './view.ts';
 
 export function duration(ms: number): string {
   const seconds = Math.max(Math.round(ms / 1000), 0);
   if (seconds < 60) return `${seconds}s`;
+  if (seconds % 3600 === 0) return `${seconds / 3600}h`;
   return `${Math.floor(seconds / 60)}m${seconds % 60 ? `${seconds % 60}s` : ''}`;
 }
 
@@ -12,9 +14,21 @@ function tokens(count: number): string {
   return `${Number((count / size).toFixed(1))}${unit}`;
 }
 
+export function dollars(usd: number): string {
+  return `$${usd && usd < 0.01 ? usd.toPrecision(1) : usd.toFixed(2)}`;
+}
+
 export function cost({ costUsd, unpriced }: Spend): string {
   if (unpriced && !costUsd) return 'cost unknown';
-  return `${unpriced ? 'over ' : ''}$${costUsd && costUsd < 0.01 ? costUsd.toPrecision(1) : costUsd.toFixed(2)}`;
+  return (unpriced ? 'over ' : '') + dollars(costUsd);
+}
+
+export function describeCompaction({ text, model, context, tokens: size }: Compacted): { title: string; text: string } {
+  const source = model ? `Summary by ${model}:` : 'The model gave no summary, so it was left this list of its steps:';
+  return {
+    title: `History compacted at ${tokens(size)} tokens`,
+    text: text ? `${source}\n${text}\n\n${context}` : context,
+  };
 }
 
 export interface UsageOptions {

@@ -13,9 +13,31 @@ export type RuntimeEvent =
   | ({ type: 'fault'; model: string; retryAt?: number } & Omit<Fault, 'kind'>)
   /** The cost of a reply that was stopped midway. */
   | { type: 'spent'; usage: Usage }
-  /** All but the last `keep` tool results are cut to `chars` characters from here on. */
+  | Compacted
+  /** Only in logs of format 1. All but the last `keep` tool results are cut to `chars` characters from here on. */
   | { type: 'shrunk'; keep: number; chars: number }
   | { type: 'notice'; text: string };
+
+/** What a compaction leaves beside the user's messages: the last `keep` messages, with each text in them cut to `chars`. */
+export interface Kept {
+  keep: number;
+  chars?: number;
+}
+
+/** From here on, a note with `text` and `context` stands for the steps that are not kept. */
+export interface Compacted extends Kept {
+  type: 'compacted';
+  /** The summary. `model` wrote it, or if that is absent, it is a list that the runtime made. */
+  text: string;
+  model?: string;
+  /** What the runtime knows for certain, such as the changed files. */
+  context: string;
+  /** About how large the request had become. */
+  tokens: number;
+}
+
+/** `fromUser` tells the user's messages from the runtime's. `summary` is set on the note of a compaction. */
+export type HistoryMessage = Message & { fromUser?: true; summary?: string };
 
 /** The receipt of an accepted spawn. Only the runtime writes one, so a model cannot fake a spawn by claiming it in text. */
 export interface Spawned {
@@ -54,7 +76,7 @@ export interface Turn {
   /** The user can change these between steps. */
   model(): { model: string; effort?: string };
   /** Always valid for a provider: every call has a result. It ends with the user messages not answered yet. */
-  history(): readonly Message[];
+  history(): readonly HistoryMessage[];
   record(event: RuntimeEvent): void;
   progress(progress: Progress): void;
   /** Throws if the run is stopped or its budget is spent. */

@@ -75,6 +75,7 @@ const TOOLS: Record<string, string> = {
   search: 'Searching',
   list_files: 'Reading',
   run_command: 'Running a command',
+  compact: 'Compacting its history',
 };
 
 function activityText({ activity }: Live, { role }: ChildState): string {

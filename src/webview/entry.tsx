@@ -71,6 +71,22 @@ export function EntryView({ entry, output }: { entry: Entry; output: string }): 
       );
     case 'tool':
       return <ToolCall call={entry} liveOutput={output} />;
+    case 'compaction':
+      return (
+        <Fold
+          id={`compaction ${entry.id}`}
+          summary={
+            <>
+              <Icon name="fold" />
+              {entry.title}
+            </>
+          }
+        >
+          <div class="output">
+            <PlainText text={entry.text} />
+          </div>
+        </Fold>
+      );
     case 'notice':
       return (
         <div class={`remark ${entry.tone}`}>

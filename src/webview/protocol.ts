@@ -9,6 +9,8 @@ export type Entry = { id: number } &
     | { kind: 'assistant'; text: string; reasoning?: string; broken?: true }
     /** `subject` is the path, pattern or command. `path` is set if it can be opened. No `output`: still running. */
     | { kind: 'tool'; name: string; subject: string; path?: string; output?: string; failed?: true; diff?: string }
+    /** `text` is what the model was left with in place of its earlier steps. */
+    | { kind: 'compaction'; title: string; text: string }
     | { kind: 'notice'; tone: 'info' | 'warning'; text: string }
     /** `text` is Markdown for `ok`, plain text otherwise. It is empty if the entry before already shows it. */
     | { kind: 'outcome'; status: 'ok' | 'error' | 'timeout' | 'cancelled'; title: string; text: string }

@@ -1,4 +1,4 @@
-// npm run bench -- [overhead] [load] [features] [--repository FOLDER]... [--profile FILE]
+// npm run bench -- [overhead] [load] [features] [longRuns] [--repository FOLDER]... [--profile FILE]
 import { cpus } from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
@@ -7,9 +7,10 @@ import { packageExtension } from '../../scripts/lib/extension.ts';
 import { root } from '../../scripts/lib/project.ts';
 import { features } from './features.ts';
 import { load } from './load.ts';
+import { longRuns } from './longRuns.ts';
 import { overhead } from './overhead.ts';
 
-const parts = { overhead, load, features };
+const parts = { overhead, load, features, longRuns };
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { repository: { type: 'string', multiple: true, default: [root] }, profile: { type: 'string' } },

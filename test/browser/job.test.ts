@@ -125,7 +125,7 @@ test('extends a spent budget from its notification', async () => {
   await editor.asked('Total tokens');
   await editor.page.keyboard.press('Enter');
   await editor.notification('"Survey the code" — Done');
-  await shows(row, '3M/6M');
+  await shows(row, '50M/100M');
 });
 
 test('keeps markup from a label and a model as text', async () => {

@@ -45,7 +45,7 @@ const PLAYS: [RegExp, ScriptedReply[]][] = [
   [/\bmigrate\b/i, [{ status: 429, body: { error: { message: REFUSAL, code: 'usage_not_included' } } }]],
   [/\bbusy\b/i, [{ status: 503, headers: { 'retry-after': '600' }, body: { error: { message: 'The server is overloaded.' } } }]],
   [/\binstall\b/i, [call('run_command', { command: 'echo installed', access: 'network' }), { text: 'Installed.' }]],
-  [/\bsurvey\b/i, [{ ...call('list_files', {}), usage: { input: 3_000_000, output: 10 } }, { text: 'Surveyed.' }]],
+  [/\bsurvey\b/i, [{ ...call('list_files', {}), usage: { input: 50_000_000, output: 10 } }, { text: 'Surveyed.' }]],
   [/\bbold\b/, [{ text: HOSTILE }]],
 ];
 

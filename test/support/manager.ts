@@ -46,7 +46,7 @@ export async function setup(
     folder: tempFolder(files),
     storeDir,
     repository,
-    user: { providers, defaultModel: 'responses/scripted', ...settings },
+    user: { providers, defaultModel: 'responses/scripted', 'budget.maxDailyCostUsd': 1e6, ...settings },
   };
   return new Window(place, model.requests, new MemoryBuffers()).opened();
 }
@@ -160,6 +160,11 @@ export class Window {
 
   audit() {
     return jsonLines(this.manager.host.auditFile);
+  }
+
+  /** The address of the scripted model. */
+  get baseUrl() {
+    return (this.place.user.providers as { chat: { baseUrl: string } }).chat.baseUrl;
   }
 
   /** The store of the window's folder. */

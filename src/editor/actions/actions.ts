@@ -12,6 +12,7 @@ import {
   forgetConsent,
   resume,
   resumeAll,
+  retryAll,
   sendMessage,
 } from './control.ts';
 import { LOOKS } from '../ui/looks.ts';
@@ -72,6 +73,7 @@ export function registerActions(app: App): vscode.Disposable[] {
       );
     }),
     command('resumeAll', () => resumeAll(app)),
+    command('retryAll', () => retryAll(app)),
     command('clearFinished', () => clearFinished(app)),
     command('forgetConsent', () => forgetConsent(app)),
     command('openAuditLog', () =>

@@ -55,6 +55,22 @@ export async function resumeAll(app: App): Promise<void> {
   await Promise.all(children.map((child) => reporting(() => resume(app, child))));
 }
 
+/** Leaves out a child whose changes the user has already applied or discarded. */
+export async function retryAll(app: App): Promise<void> {
+  await app.ready;
+  const children = app.children.all().filter(({ phase, review }) => phase === 'failed' && !review);
+  children.push(...(await withinBudgetAgain(app)));
+  if (!children.length) void vscode.window.showInformationMessage('No child has a failure to retry.');
+  await Promise.all(children.map((child) => reporting(() => resume(app, child))));
+}
+
+/** The children that were stopped by a limit which no longer holds, as on the next day. */
+export async function withinBudgetAgain({ call, children }: App): Promise<ChildView[]> {
+  const stopped = children.all().filter(({ phase, review }) => phase === 'overBudget' && !review);
+  const reached = await Promise.all(stopped.map((child) => call('limitReached', named(child))));
+  return stopped.filter((_, index) => !reached[index]?.limit);
+}
+
 /** A dialog cannot scroll, so it shows only the start of a long command, with a button that opens the transcript. */
 export async function askApproval({ call }: App, child: ChildView): Promise<void> {
   const [approval] = child.approvals;

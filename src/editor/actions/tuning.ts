@@ -1,12 +1,12 @@
 import * as vscode from 'vscode';
 import { named } from '../../protocol/client.ts';
 import type { Budget, QueueMode } from '../../protocol/events.ts';
-import { amountsUsed, budgetUse } from '../../protocol/usage.ts';
+import { amountsUsed, budgetUse, dollars } from '../../protocol/usage.ts';
 import type { ChildView } from '../../protocol/view.ts';
 import type { App } from '../app.ts';
 import { pickModel } from '../providers/index.ts';
 import { plain } from '../ui/text.ts';
-import { resume } from './control.ts';
+import { resume, withinBudgetAgain } from './control.ts';
 
 export const LIMITS: Record<keyof Budget, string> = {
   maxTurns: 'Turns',
@@ -64,8 +64,11 @@ export async function retryOnModel(app: App, child: ChildView): Promise<void> {
 }
 
 /** Raises the limit that was reached, which may be the parent's, and goes on with whatever it stopped. */
-export async function extendBudget({ call, children }: App, child: ChildView): Promise<void> {
+export async function extendBudget(app: App, child: ChildView): Promise<void> {
+  const { call, children } = app;
   const { ownerKey, limit: reached } = await call('limitReached', named(child));
+  if (reached === 'maxDailyCostUsd') return extendDailyLimit(app, child);
+  if (!reached && child.phase === 'overBudget') return resume(app, child);
   const owner = children.get(ownerKey);
   const { budget } = owner;
   const [use, used] = [budgetUse(owner), amountsUsed(owner)];
@@ -76,4 +79,17 @@ export async function extendBudget({ call, children }: App, child: ChildView): P
   const limit =
     name && (await askLimit(name, Number((Math.max(budget[name], used[name]) * 2).toPrecision(2)), `Now ${use[name]}.`));
   if (limit) await call('extendBudget', { ...named(child), ownerKey, budget: { [name]: limit } });
+}
+
+/** The daily limit is a setting, so the new one also holds on later days. */
+async function extendDailyLimit(app: App, child: ChildView): Promise<void> {
+  const key = 'budget.maxDailyCostUsd';
+  const { costUsd } = await app.call('spentToday', {});
+  const prompt = `All children have cost ${dollars(costUsd)} today. This changes the setting subagents.${key}.`;
+  const limit = await askLimit('maxCostUsd', Number((costUsd * 2).toPrecision(2)), prompt);
+  if (!limit) return;
+  await vscode.workspace.getConfiguration('subagents').update(key, limit, vscode.ConfigurationTarget.Global);
+  if (app.settings(child.folder).maxDailyCostUsd < limit)
+    throw new Error(`This folder's settings have a lower subagents.${key}. Raise it there too.`);
+  await Promise.all((await withinBudgetAgain(app)).map((stopped) => resume(app, stopped)));
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
-import type { Receipt } from '../../protocol/results.ts';
+import type { Accepted, Receipt } from '../../protocol/results.ts';
+import { plain } from '../ui/text.ts';
 import type { App } from '../app.ts';
 import { command, execute, offer } from '../ui/command.ts';
 import { workingFolder } from '../host/folders.ts';
@@ -53,6 +54,7 @@ export function registerDelegation(app: App): vscode.Disposable[] {
         }),
       );
     }
+    for (const receipt of receipts) if (receipt.status === 'accepted') warnOnce(receipt);
     const rejected = receipts.find((receipt) => receipt.status === 'rejected');
     if (task === unsent.task) unsent = { task: rejected && !preset ? task : '' };
     if (!rejected) return;
@@ -119,4 +121,13 @@ function quickFix({ uri }: vscode.TextDocument, _range: vscode.Range, context: v
   const fix = { title, command: 'subagents.delegateProblem', arguments: [uri, range] };
   // Naming no diagnostics ranks it below the language's own fixes, which are instant and free.
   return [Object.assign(new vscode.CodeAction(title, vscode.CodeActionKind.QuickFix), { command: fix })];
+}
+
+/** The models that this window has warned of. Each child's transcript has the warning too. */
+const warned = new Set<string>();
+
+function warnOnce({ model, warning }: Accepted): void {
+  if (!warning || warned.has(model)) return;
+  warned.add(model);
+  void vscode.window.showWarningMessage(plain(warning, 400));
 }

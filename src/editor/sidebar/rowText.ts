@@ -12,7 +12,7 @@ export function factsOf(child: ChildView, options?: UsageOptions): string[] {
   const { model, effort, queueMode, role } = child;
   const use = budgetUse(child, options);
   return role === 'chat'
-    ? [use.maxTotalTokens, use.maxCostUsd]
+    ? [use.maxTotalTokens, `${use.maxCostUsd} today`]
     : [effort ? `${model} (${effort})` : model, queueMode, ...Object.values(use)];
 }
 

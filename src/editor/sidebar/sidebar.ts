@@ -6,6 +6,7 @@ import { command, execute } from '../ui/command.ts';
 import { isGroup, membersOf, parentRow, rowsUnder } from './nodes.ts';
 import { tooltipOf, totalsOf } from './rowText.ts';
 import { childRow, folderName, groupRow } from './rows.ts';
+import { showSpending } from './spending.ts';
 import { guideSetUp } from './welcome.ts';
 
 const REFRESH_MS = 200;
@@ -76,7 +77,11 @@ export function registerSidebar(app: App): vscode.Disposable[] {
     refresh();
   });
   const open = command('openSelected', () => view.selection[0] && execute('openTranscript', view.selection[0]));
-  return [vscode.Disposable.from(view, folders, open, statusBar, changed, refresh), ...guideSetUp(app, view)];
+  return [
+    vscode.Disposable.from(view, folders, open, statusBar, changed, refresh),
+    ...guideSetUp(app, view),
+    ...showSpending(app, view),
+  ];
 }
 
 function affectsOtherRows(happening: Happening): boolean {

@@ -2,6 +2,7 @@ import type { ToolCall } from '../../models/types.ts';
 import type { Logged } from '../../protocol/events.ts';
 import { REASONS } from '../../protocol/reasons.ts';
 import { describeAnswer, describeUse } from '../../protocol/consent.ts';
+import { describeCompaction } from '../../protocol/usage.ts';
 import { type Entry, visible } from '../../webview/protocol.ts';
 import { plain } from '../ui/text.ts';
 import { hasPlaceholder } from '../../workspace/masking/marks.ts';
@@ -74,6 +75,9 @@ export class Entries {
       case 'result':
         this.answer(event);
         break;
+      case 'compacted':
+        this.settled.push({ kind: 'compaction', ...describeCompaction(event) });
+        break;
       case 'fault':
         this.broken(event.partial);
         if (event.retryAt) this.note(`${REASONS[event.reason].title}, so trying again: ${event.text}`, 'warning');
@@ -142,7 +146,9 @@ function noticeOf(event: Logged): string | undefined {
     case 'shrunk':
       return 'The context was full, so earlier tool output was shortened.';
     case 'tuned':
-      return event.tuning.budget ? 'The budget was changed.' : `Changed to ${event.tuning.model ?? event.tuning.queueMode}.`;
+      return event.tuning.budget && !event.tuning.model
+        ? 'The budget was changed.'
+        : `Changed to ${event.tuning.model ?? event.tuning.queueMode}.`;
     case 'answered':
       return describeAnswer(event.answer);
     case 'allowed':

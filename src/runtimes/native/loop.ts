@@ -1,34 +1,40 @@
 import { setImmediate } from 'node:timers/promises';
-import type { Fault, Models, Reply, ToolSpec } from '../../models/types.ts';
-import { systemPrompt } from './prompt.ts';
+import type { Models, Reply, ToolSpec } from '../../models/types.ts';
+import type { Ending, Turn } from '../types.ts';
+import { Compactor } from './compaction/compactor.ts';
 import { Repetition } from './repetition.ts';
-import { nextShrink } from './shrink.ts';
+import { Requests } from './requests.ts';
+import { toolCalledInText } from './textCalls.ts';
 import { runCalls } from './toolCalls.ts';
 import type { Tool } from './tools/tool.ts';
-import type { Ending, Turn } from '../types.ts';
 
 const REPEATING =
-  'You are repeating the same call. If the task is done, call finish. If not, do something else, or finish as blocked.';
-
-/** A tool call written as plain text. It counts only at the very start of a reply, since further on it may be a quotation. */
-const CALL_AS_TEXT = /^(?:\s|```\w*|<\w+>|\[){0,20}\{\s*"name":\s*"(\w+)",\s*"(?:arguments|parameters)"/;
+  'You are repeating the same call with the same result. If the task is done, call finish. If not, do something else, or finish as blocked.';
 
 /** The native tool loop: ask the model, run its calls, repeat until it ends. */
 export async function runLoop(turn: Turn, models: Models, allowed: readonly Tool[]): Promise<Ending> {
   const tools = new Map(allowed.map((tool) => [tool.spec.name, tool]));
   const specs = allowed.map((tool) => tool.spec);
-  const system = systemPrompt(turn.tools, turn.instructions);
+  const requests = new Requests(turn, models, specs);
   const repetition = new Repetition();
-  let askedOnce = false;
+  const compactor = new Compactor(turn, models, requests, (steps) => repetition.forgetAllBut(steps));
+  /** The model has been asked about a reply that was no answer, and has made no call since. */
+  let asked = false;
 
   for (;;) {
     turn.takeSteering();
-    const reply = await askModel(turn, models, system, specs);
+    const obstacle = await compactor.makeRoom();
+    if (obstacle) return { kind: 'failure', reason: obstacle.reason, text: obstacle.text };
+    const reply = await requests.step();
     if (reply.kind === 'fault') {
-      const cut = reply.reason === 'context_overflow' && nextShrink(turn.history());
-      if (!cut) return { kind: 'failure', reason: reply.reason, text: reply.text };
-      turn.record({ type: 'shrunk', ...cut });
-    } else if (reply.calls.length) {
+      if (reply.reason !== 'context_overflow') return { kind: 'failure', reason: reply.reason, text: reply.text };
+      compactor.noteOverflow(reply);
+      continue;
+    }
+    compactor.noteUsage(reply.usage);
+
+    if (reply.calls.length) {
+      asked = false;
       const results = await runCalls(reply.calls, tools, turn);
       // Lets the first requests of new children go out before this lead builds its own next one.
       if (results.some(({ spawned }) => spawned)) await setImmediate();
@@ -45,10 +51,10 @@ export async function runLoop(turn: Turn, models: Models, allowed: readonly Tool
     } else if (!reply.answer.trim()) {
       return { kind: 'silence' };
     } else {
-      const objection = whyNotAnAnswer(reply, tools);
+      const objection = whyNotAnAnswer(reply, specs);
       if (!objection) return { kind: 'answer', text: reply.answer };
-      if (askedOnce) return { kind: 'failure', reason: 'unknown_finish', text: objection.failure };
-      askedOnce = true;
+      if (asked) return { kind: 'failure', reason: 'unknown_finish', text: objection.failure };
+      asked = true;
       turn.record({ type: 'message', text: objection.question });
     }
   }
@@ -56,16 +62,13 @@ export async function runLoop(turn: Turn, models: Models, allowed: readonly Tool
 
 /**
  * Why a reply without tool calls cannot be taken as the answer, or undefined if it can.
- * The first time the model is sent the `question`, and the second time the run ends with the `failure`.
+ * The first time the model is sent the `question`, and the second time in a row the run ends with the `failure`.
  */
-function whyNotAnAnswer(
-  { answer, proven }: Reply,
-  tools: ReadonlyMap<string, Tool>,
-): { question: string; failure: string } | undefined {
-  const written = CALL_AS_TEXT.exec(answer)?.[1];
-  if (written && tools.has(written)) {
+function whyNotAnAnswer({ answer, proven }: Reply, tools: ToolSpec[]): { question: string; failure: string } | undefined {
+  const written = toolCalledInText(answer, tools);
+  if (written) {
     return {
-      question: `You wrote a call to ${written} as text, so it was not run. Make it as a tool call.`,
+      question: `You wrote a call to ${written} as text, so it was not run. Make it as a tool call. If you only meant to quote it, call finish with your whole answer.`,
       failure: `The model wrote a call to ${written} as text, so it was not run. Check that the server supports tool calls for this model.`,
     };
   }
@@ -74,35 +77,4 @@ function whyNotAnAnswer(
     question: 'If you are done, call finish with your whole answer. Otherwise go on.',
     failure: 'The model did not call finish, so its answer may have been cut off.',
   };
-}
-
-async function askModel(turn: Turn, models: Models, system: string, tools: ToolSpec[]): Promise<Reply | Fault> {
-  const { model, effort } = turn.model();
-  const recordFault = ({ reason, text, partial, usage }: Fault, retryAt?: number): void => {
-    turn.record({ type: 'fault', model, reason, text, partial, usage, retryAt });
-  };
-  const reply = await models.call(
-    { model, effort, system, tools, messages: turn.history(), cacheKey: turn.childKey },
-    {
-      signal: turn.signal,
-      remainingMs: () => turn.remainingMs(),
-      beforeAttempt() {
-        turn.checkBudget();
-        turn.progress({ kind: 'model' });
-      },
-      onDelta: (channel, text) => turn.progress({ kind: 'delta', channel, text }),
-      onRetry: recordFault,
-      onHold: (until) => turn.progress({ kind: 'hold', until }),
-      onOutage: (provider, over) => turn.whileWaiting(over, provider),
-      onAbandoned: (usage) => turn.record({ type: 'spent', usage }),
-      onWarning: (text) => turn.record({ type: 'notice', text }),
-    },
-  );
-  if (reply.kind === 'fault') {
-    recordFault(reply);
-  } else {
-    const { text, reasoning, calls, replay, usage } = reply;
-    turn.record({ type: 'reply', model, text, reasoning: reasoning || undefined, calls, replay, usage });
-  }
-  return reply;
 }

@@ -1,21 +1,41 @@
 import { hash } from 'node:crypto';
 import type { ToolCall } from '../../models/types.ts';
+import type { ToolResult } from './tools/tool.ts';
 
 const WARN_AT = 2;
 const STOP_AT = 4;
 
-/** Counts steps in a row that brought nothing new: the same calls with the same results as some earlier step. */
+/** Durations, times of day and dates. */
+const TIMES =
+  /(?<![\w.])(?:\d[\d.,]{0,20} ?(?:[mµμun]?s|m|h|min|(?:milli)?sec(?:ond)?s?)(?![a-z]))+|\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?|\d{4}-\d\d-\d\d/gi;
+/** Timings without a unit, process ids, seeds, addresses and the random names of temporary files. Small counts are not among them. */
+const ARBITRARY = /\d+\.\d+|\b(?=[a-f]{0,8}\d)[\da-fx]{6,}\b|\d{3,}|\b(?:te?mp|T)[\\/.][\w.-]+/g;
+
+/** A command's output without what differs each time that it runs. */
+export function steadyOutput(output: string, failed: boolean): string {
+  const timeless = output.replace(TIMES, '');
+  return (failed ? timeless.replace(ARBITRARY, '') : timeless).replace(/[\s=_-]+/g, ' ');
+}
+
+/** Counts steps in a row that brought nothing new: the same calls with the same results as a step that the model can still see. */
 export class Repetition {
-  private readonly seen = new Set<string>();
+  /** For each step seen, the number of the last step that was the same. */
+  private readonly seen = new Map<string, number>();
+  private steps = 0;
   private stale = 0;
 
-  judge(calls: ToolCall[], results: { text: string }[]): 'fine' | 'warn' | 'stop' {
+  judge(calls: ToolCall[], results: ToolResult[]): 'fine' | 'warn' | 'stop' {
     const step = hash(
       'sha1',
-      [...calls.map((call) => call.name + call.arguments), ...results.map((result) => result.text)].join('\0'),
+      [...calls.map((call) => call.name + call.arguments), ...results.map(({ text, gist = text }) => gist)].join('\0'),
     );
-    this.stale = this.seen.has(step) ? this.stale + 1 : 0;
-    this.seen.add(step);
+    this.stale = this.seen.has(step) && !results.some(({ waited }) => waited) ? this.stale + 1 : 0;
+    this.seen.set(step, ++this.steps);
     return this.stale >= STOP_AT ? 'stop' : this.stale === WARN_AT ? 'warn' : 'fine';
+  }
+
+  /** Only the last `count` steps are left in the history, so to take an earlier one again is no repetition. */
+  forgetAllBut(count: number): void {
+    for (const [step, number] of this.seen) if (number <= this.steps - count) this.seen.delete(step);
   }
 }

@@ -1,3 +1,4 @@
+import { fieldsOf } from '../../base/json.ts';
 import type { AgentOperation } from '../../protocol/door.ts';
 import type { ToolResult } from '../../runtimes/native/tools/tool.ts';
 import { performAsAgent } from '../operations/agentHandlers.ts';
@@ -74,5 +75,6 @@ async function wait(core: Core, parent: Child, input: unknown, signal: AbortSign
     reported.push(run.runId);
     return { ...run, outcome: brief(outcome) };
   });
-  return { text: JSON.stringify(told), reported };
+  const working = runs.some(({ outcome, childSessionKey }) => !outcome && core.store.find(childSessionKey)?.working);
+  return { text: JSON.stringify(told), reported, waited: working && fieldsOf(input).timeoutSeconds !== 0 };
 }

@@ -1,7 +1,8 @@
 import type { ToolSpec } from '../../models/types.ts';
 import { AGENT_OPERATIONS, type AgentOperation } from '../../protocol/door.ts';
 import { AGENT_TOOLS } from '../../protocol/schemas.ts';
-import { jsonSchema, parseArguments, type Tool } from '../../runtimes/native/tools/tool.ts';
+import { parseArguments } from '../../runtimes/native/tools/arguments.ts';
+import { jsonSchema, type Tool } from '../../runtimes/native/tools/tool.ts';
 import type { Core } from '../core.ts';
 import type { Child } from '../storage/child.ts';
 import { callAsAgent } from './agentCalls.ts';
@@ -19,7 +20,7 @@ export function leadTools(core: Core, lead: Child): Tool[] {
     spec,
     readOnly: false,
     run(json, turn) {
-      const call = callAsAgent(core, lead, name, parseArguments(json), turn.signal);
+      const call = callAsAgent(core, lead, name, parseArguments(json, spec.parameters), turn.signal);
       return name === 'wait' ? turn.whileWaiting(call) : call;
     },
   }));

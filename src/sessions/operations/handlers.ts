@@ -39,6 +39,7 @@ const HANDLERS: Handlers<OperationName> = {
 
   exportTranscript: onChild(async ({ store }, child) => ({ markdown: await exportTranscript(child, store) })),
   tune: onChild((core, child, { childSessionKey, ...tuning }) => tune(core, child, tuning).then(nothing)),
+  spentToday: ({ core }) => ({ costUsd: core.store.today.costUsd() }),
   limitReached: onChild(limitReached),
   extendBudget: onChild((core, child, { ownerKey, budget }) =>
     extendBudget(core, child, core.store.get(ownerKey), budget).then(nothing),

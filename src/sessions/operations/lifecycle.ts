@@ -4,6 +4,7 @@ import type { FolderStore } from '../folders/folderStore.ts';
 import { FolderConsent } from '../folders/consent.ts';
 import type { Core } from '../core.ts';
 import type { Budget, Tuning } from '../../protocol/events.ts';
+import { noPriceWarning, withoutPrice } from '../policy/budget.ts';
 import { resolveModel } from '../policy/modelPolicy.ts';
 import { reportsOn, notYetReported } from '../leads/reports.ts';
 import { Stop } from '../run/outcome.ts';
@@ -136,9 +137,13 @@ export async function tune({ host }: Core, child: Child, { budget, ...tuning }: 
   if (tuning.model && child.state.acpAgent)
     throw new Refusal('not_allowed', 'An outside agent keeps its model. Start a new child instead.');
   const model = tuning.model === undefined ? undefined : await resolveModel(host.models, tuning.model);
+  const isUnpriced = async (name: string): Promise<boolean> => (await host.models.profile(name)).unpriced;
+  const losesPrice = model !== undefined && (await isUnpriced(model)) && !(await isUnpriced(child.state.model));
   await child.use(() => {
-    const limits = budget && { ...child.state.budget, ...defined(budget) };
-    child.append({ type: 'tuned', tuning: defined({ ...tuning, model, budget: limits }) });
+    const current = losesPrice ? withoutPrice(child.state.budget) : child.state.budget;
+    const limits = { ...current, ...defined(budget ?? {}) };
+    child.append({ type: 'tuned', tuning: defined({ ...tuning, model, budget: budget || losesPrice ? limits : undefined }) });
+    if (losesPrice) child.append({ type: 'notice', text: noPriceWarning(model, limits) });
   });
 }
 

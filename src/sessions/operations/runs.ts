@@ -10,7 +10,9 @@ import { type Caller, childOf } from './caller.ts';
 
 /** Without `runId`, the receipt is for the child's first run. */
 export function receiptFor({ key, state }: Child, runId = state.runs[0]?.runId ?? ''): Accepted {
-  return { status: 'accepted', runId, childSessionKey: key, model: runOf(state, runId)?.model ?? state.model };
+  const warning = runId === state.runs[0]?.runId && state.warning;
+  const model = runOf(state, runId)?.model ?? state.model;
+  return { status: 'accepted', runId, childSessionKey: key, model, ...(warning && { warning }) };
 }
 
 export async function wait(caller: Caller, runIds: string[], timeoutSeconds?: number): Promise<Run[]> {

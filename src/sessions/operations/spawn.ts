@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { resolveSpawn, newTraceId } from '../policy/admission.ts';
-import { overrun } from '../policy/budget.ts';
+import { dailyOverrun, overrun } from '../policy/budget.ts';
 import { answersTo, type Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
 import { Refusal } from '../../protocol/refusal.ts';
@@ -40,8 +40,10 @@ export async function spawn(core: Core, request: SpawnRequest, attachment: Attac
   const concurrent = twin();
   if (concurrent) return concurrent;
   scheduler.admit(folder);
-  const spent = parent && overrun(parent, store);
-  if (spent) throw new Refusal('budget', `${spent.text} The user can raise it with "Subagents: Extend Budget".`);
+  const settings = host.settings(folder);
+  const spent = parent ? overrun(parent, store, settings) : dailyOverrun(store, settings);
+  if (spent)
+    throw new Refusal('budget', spent.text + (spent.owner ? ' The user can raise it with "Subagents: Extend Budget".' : ''));
   const task = {
     type: 'queued',
     runId: nextRunId(identity.key, []),
@@ -49,7 +51,8 @@ export async function spawn(core: Core, request: SpawnRequest, attachment: Attac
     text,
     context: attachment.context,
   } as const;
-  const child = store.create({ ...identity, fingerprint }, instructions, [task], attachment.selected);
+  const warned = identity.warning ? [{ type: 'notice', text: identity.warning } as const] : [];
+  const child = store.create({ ...identity, fingerprint }, instructions, [...warned, task], attachment.selected);
   scheduler.start(child);
   return child;
 }

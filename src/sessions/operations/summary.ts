@@ -1,6 +1,6 @@
 import { describeUse } from '../../protocol/consent.ts';
 import { markedChanges } from '../../protocol/overlaps.ts';
-import { budgetUse } from '../../protocol/usage.ts';
+import { budgetUse, describeCompaction } from '../../protocol/usage.ts';
 import { viewOf } from '../door/view.ts';
 import type { Child } from '../storage/child.ts';
 import type { Logged } from '../../protocol/events.ts';
@@ -92,6 +92,10 @@ function eventSection(event: Logged): (string | undefined)[] {
     case 'message':
     case 'notice':
       return ['## Runtime', fenced(event.text)];
+    case 'compacted': {
+      const { title, text } = describeCompaction(event);
+      return [`## ${title}`, fenced(text)];
+    }
     case 'reply':
       return [
         `## ${inline(event.model)}`,

@@ -5,6 +5,7 @@ import type { Child } from '../storage/child.ts';
 import type { Budget, Identity, ToolProfile, Tuning } from '../../protocol/events.ts';
 import type { Host } from '../host.ts';
 import { projectInstructions } from '../agents/instructions.ts';
+import { noPriceWarning, withoutPrice } from './budget.ts';
 import { chooseModel, wantsOutsideAgent } from './modelPolicy.ts';
 import { type NamedAgent, readNamedAgents } from '../agents/namedAgents.ts';
 import { Refusal } from '../../protocol/refusal.ts';
@@ -49,7 +50,7 @@ export async function resolveSpawn(
       'A check needs the right to run commands, which this child would not have. Leave out check.',
     );
   }
-  const budget = chooseBudget(settings.budget, request, parent);
+  const asked = chooseBudget(settings.budget, request, parent);
   const [choice, project, offer] = await Promise.all([
     chooseModel(
       host.models,
@@ -62,6 +63,9 @@ export async function resolveSpawn(
     masker.load(),
   ]);
   for (const name of host.models.keyVariables()) masker.withhold(process.env[name]);
+  // An outside agent may report no cost.
+  const unpriced = outside || (await host.models.profile(choice.model)).unpriced;
+  const budget = unpriced && (parent || !request.budget?.maxTotalTokens) ? withoutPrice(asked) : asked;
   const inherited = parent?.state.checks.length ? parent.state.checks : settings.checks;
   // A check that the user gives replaces those in the settings. A check that a parent's model gives is added to them.
   const replaced = !parent && request.check !== undefined;
@@ -83,6 +87,7 @@ export async function resolveSpawn(
     idempotencyKey: request.idempotencyKey || undefined,
     queueMode: request.queueMode ?? 'followup',
     budget,
+    warning: unpriced && !outside ? noPriceWarning(choice.model, budget) : undefined,
     ...choice,
   };
   return { identity, instructions: [agent?.prompt, project, offer].filter(Boolean).join('\n\n') };

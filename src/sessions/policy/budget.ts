@@ -1,23 +1,41 @@
-import type { Child } from '../storage/child.ts';
-import type { Spend } from '../../protocol/events.ts';
+import type { Budget, Spend } from '../../protocol/events.ts';
+import type { Settings } from '../../protocol/settings.ts';
 import { addSpend } from '../../protocol/state.ts';
+import type { Child } from '../storage/child.ts';
 import type { ChildStore } from '../storage/childStore.ts';
 
-/** A parent's spend includes its children's. */
+/** What a token is taken to cost where no price is known. It is about what strong models charge for input. */
+const ASSUMED_USD_PER_MILLION = 3;
+
+/** A parent's spend includes its children's. The editor's chat never ends, so its spend starts again each day. */
 export function spendOf(child: Child, store: ChildStore): Spend {
+  if (child.state.role === 'chat') return store.today.ofChat(child.key);
   return store.childrenOf(child).reduce((sum, { state }) => addSpend(sum, state.spend), child.state.spend);
+}
+
+/** The budget with no more tokens than its dollars are likely to buy, for a model on which the cost limit cannot work. */
+export function withoutPrice(budget: Budget): Budget {
+  const affordable = Math.ceil((budget.maxCostUsd / ASSUMED_USD_PER_MILLION) * 1e6);
+  return { ...budget, maxTotalTokens: Math.min(budget.maxTotalTokens, affordable) };
 }
 
 const grouped = (count: number): string => count.toLocaleString('en');
 
+export function noPriceWarning(model: string, { maxTotalTokens }: Budget): string {
+  return (
+    `No price is known for ${model}, so the cost limits do not count it. It stops after ${grouped(maxTotalTokens)} tokens. ` +
+    'If you pay by the token, give its prices in subagents.providers.'
+  );
+}
+
 export interface Overrun {
-  /** The child itself, or the parent whose budget it shares. */
-  owner: Child;
+  /** The child itself, or the parent whose budget it shares. Absent for the daily limit. */
+  owner?: Child;
   text: string;
 }
 
 /** Which budget forbids another request in the child's turn number `turn`, if any does. */
-export function overrun(child: Child, store: ChildStore, turn = 0): Overrun | undefined {
+export function overrun(child: Child, store: ChildStore, settings: Settings, turn = 0): Overrun | undefined {
   const { maxTurns } = child.state.budget;
   if (turn > maxTurns)
     return { owner: child, text: `The budget of ${maxTurns} ${maxTurns === 1 ? 'turn' : 'turns'} is used up.` };
@@ -25,10 +43,18 @@ export function overrun(child: Child, store: ChildStore, turn = 0): Overrun | un
     if (!owner) continue;
     const { tokens, costUsd } = spendOf(owner, store);
     const { maxTotalTokens, maxCostUsd } = owner.state.budget;
-    const whose = owner.state.role === 'child' ? 'The budget' : 'The shared budget';
+    const whose = { child: 'The budget', lead: 'The shared budget', chat: "Today's shared budget" }[owner.state.role];
     if (tokens >= maxTotalTokens)
       return { owner, text: `${whose} of ${grouped(maxTotalTokens)} tokens is used up (${grouped(tokens)} spent).` };
     if (costUsd >= maxCostUsd) return { owner, text: `${whose} of $${maxCostUsd} is used up ($${costUsd.toFixed(4)} spent).` };
   }
-  return undefined;
+  return dailyOverrun(store, settings);
+}
+
+export function dailyOverrun(store: ChildStore, { maxDailyCostUsd }: Settings): Overrun | undefined {
+  const spent = store.today.costUsd();
+  if (spent < maxDailyCostUsd) return undefined;
+  return {
+    text: `The daily limit of $${maxDailyCostUsd} for all children is used up ($${spent.toFixed(2)} spent). It starts again at midnight, and is set by subagents.budget.maxDailyCostUsd.`,
+  };
 }

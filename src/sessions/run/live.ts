@@ -1,6 +1,6 @@
 import type { Progress } from '../../runtimes/types.ts';
 import { setLongTimeout } from '../../base/async.ts';
-import type { Clock } from './clock.ts';
+import type { Clock } from '../../base/clock.ts';
 import { CONTEXT_CHARS, masker } from '../../workspace/masking/masker.ts';
 
 const OUTPUT_TAIL = 8_000;
@@ -26,6 +26,8 @@ export class Live {
   lastAt = Date.now();
   stuck = false;
   private streamed = { text: '', reasoning: '', output: '' };
+  /** What the clock read at `lastAt`. */
+  private workedMs = 0;
   private watchdog?: NodeJS.Timeout;
 
   constructor(
@@ -71,6 +73,7 @@ export class Live {
   touch(activity = this.activity): void {
     this.activity = activity;
     this.lastAt = Date.now();
+    this.workedMs = this.clock.elapsedMs;
     if (this.stuck || !this.watchdog) this.watch();
   }
 
@@ -80,11 +83,12 @@ export class Live {
 
   /**
    * A run looks stuck after a third of `stallMs` in silence, and is stalled after all of it.
-   * Time spent waiting for a retry, a rate limit, the user or children does not count.
+   * Time spent waiting for a retry, a rate limit, the user or children does not count, and neither does sleep.
    */
   private watch(): void {
     const { activity } = this;
-    const quietMs = activity.kind === 'waiting' ? 0 : Date.now() - ('until' in activity ? activity.until : this.lastAt);
+    const heldMs = 'until' in activity ? activity.until - this.lastAt : 0;
+    const quietMs = activity.kind === 'waiting' ? 0 : this.clock.elapsedMs - this.workedMs - heldMs;
     const stallMs = this.stallMs();
     const wasStuck = this.stuck;
     this.stuck = quietMs >= stallMs / 3;

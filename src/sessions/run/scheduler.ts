@@ -58,7 +58,8 @@ export class Scheduler {
     if (waiting.length >= QUEUE_LENGTH)
       throw new Refusal('queue_full', `${QUEUE_LENGTH} messages are already waiting. Wait for them, or cancel.`);
     const turnsAhead = waiting.filter((run) => !run.steer && run.kind !== 'resume').length + 1;
-    const spent = overrun(child, this.store, state.turns + (steer || submission.kind === 'resume' ? 0 : turnsAhead));
+    const turn = state.turns + (steer || submission.kind === 'resume' ? 0 : turnsAhead);
+    const spent = overrun(child, this.store, this.host.settings(state.folder), turn);
     if (spent) throw new Refusal('budget', `${spent.text} Use "Subagents: Extend Budget" to go on.`);
 
     const runId = nextRunId(child.key, state.runs);

@@ -1,10 +1,9 @@
-import type { Message } from '../../models/types.ts';
-import type { Progress, RuntimeEvent, Turn } from '../../runtimes/types.ts';
+import type { HistoryMessage, Progress, RuntimeEvent, Turn } from '../../runtimes/types.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import type { CommandRequest, CommandResult, Permission } from '../../execution/types.ts';
 import { overrun } from '../policy/budget.ts';
 import type { Child } from '../storage/child.ts';
-import { Clock } from './clock.ts';
+import { Clock } from '../../base/clock.ts';
 import type { Core } from '../core.ts';
 import type { ChildEvent } from '../../protocol/events.ts';
 import type { Layout } from '../../execution/provision/provision.ts';
@@ -75,7 +74,7 @@ export class ActiveTurn implements Turn, Errand {
     return this.child.state;
   }
 
-  history(): readonly Message[] {
+  history(): readonly HistoryMessage[] {
     return this.child.history.messages;
   }
 
@@ -100,7 +99,8 @@ export class ActiveTurn implements Turn, Errand {
   }
 
   checkBudget(): void {
-    const spent = overrun(this.child, this.core.store, this.child.state.turns);
+    const { folder, turns } = this.child.state;
+    const spent = overrun(this.child, this.core.store, this.core.host.settings(folder), turns);
     if (spent) this.controller.abort(new Stop('budget', spent.text));
     this.signal.throwIfAborted();
   }

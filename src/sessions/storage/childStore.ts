@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import PQueue from 'p-queue';
 import { messageOf } from '../../base/errors.ts';
 import { FolderStore, type Hooks } from '../folders/folderStore.ts';
@@ -9,6 +10,7 @@ import { storeOf } from '../folders/storeOf.ts';
 import type { Bus, Host } from '../host.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { Child } from './child.ts';
+import { Today } from './today.ts';
 import { type ChildEvent, FORMAT, type Identity, type Tuning } from '../../protocol/events.ts';
 
 export function newId(): string {
@@ -17,6 +19,7 @@ export function newId(): string {
 
 /** The children of all open folders. */
 export class ChildStore {
+  readonly today: Today;
   /** By directory. The store of a folder that was closed stays until its last run has ended. */
   private readonly stores = new Map<string, FolderStore>();
   /** The store directory of each path. It is looked up again when `glance` shows that another folder has taken the path. */
@@ -32,6 +35,7 @@ export class ChildStore {
     private readonly bus: Bus,
     finishDeletion: Hooks['finishDeletion'],
   ) {
+    this.today = new Today(join(host.storeDir, 'spending'), bus);
     this.hooks = { finishDeletion, confirmFolder: (store) => this.confirmFolder(store) };
     bus.on('idle', () => this.lingering && void this.followFolders());
   }

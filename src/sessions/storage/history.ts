@@ -1,14 +1,15 @@
-import type { Message } from '../../models/types.ts';
-import { shrink } from '../../runtimes/native/shrink.ts';
+import { compacted, noteOf } from '../../runtimes/native/compaction/fold.ts';
+import type { Compacted, HistoryMessage } from '../../runtimes/types.ts';
 import type { ChildEvent } from '../../protocol/events.ts';
-import { hasPlaceholder, PLACEHOLDER_NOTE } from '../../workspace/masking/marks.ts';
+import { clip } from '../../base/text.ts';
+import { hasPlaceholder, marks, PLACEHOLDER_NOTE } from '../../workspace/masking/marks.ts';
 
 const UNANSWERED =
   'Interrupted before a result was recorded. The call may or may not have taken effect, so check before repeating it.';
 
 /** The messages that a model is sent, made from a log's events. Every tool call has exactly one result, even after an interruption. */
 export class History {
-  messages: Message[] = [];
+  messages: HistoryMessage[] = [];
   instructions = '';
   /** The texts of runs that have not begun. */
   private readonly waiting = new Map<string, string>();
@@ -28,12 +29,12 @@ export class History {
         const text = [event.text, event.context].filter(Boolean).join('\n\n');
         // The first message is the task. Later messages make no sense without it, so it is kept even if its run never starts.
         if (this.messages.length) this.waiting.set(event.runId, text);
-        else this.say(text);
+        else this.say(text, true);
         break;
       }
       case 'started':
       case 'joined':
-        this.say(this.waiting.get(event.runId));
+        this.say(this.waiting.get(event.runId), true);
         this.waiting.delete(event.runId);
         break;
       case 'message':
@@ -53,8 +54,11 @@ export class History {
         this.messages.push({ role: 'tool', callId: event.callId, text: this.explained(event.text) });
         break;
       }
+      case 'compacted':
+        this.compact(event);
+        break;
       case 'shrunk':
-        this.messages = shrink(this.messages, event);
+        this.messages = shrunk(this.messages, event);
         break;
       case 'ended':
         this.closeCalls();
@@ -68,9 +72,19 @@ export class History {
     return this.waiting.get(runId);
   }
 
-  private say(text: string | undefined): void {
+  private say(text: string | undefined, fromUser?: true): void {
     this.closeCalls();
-    if (text) this.messages.push({ role: 'user', text: this.explained(text) });
+    if (text) this.messages.push({ role: 'user', text: this.explained(text), fromUser });
+  }
+
+  private compact(event: Compacted): void {
+    this.closeCalls();
+    const note: HistoryMessage = { role: 'user', text: noteOf(event), summary: event.text };
+    this.messages = compacted(this.messages, event, note);
+    // The text that explained placeholders may be gone.
+    const texts = [this.instructions, ...this.messages.map(({ text }) => text)];
+    this.knowsPlaceholders = texts.some(hasPlaceholder);
+    if (this.knowsPlaceholders && !texts.some((text) => text.includes(PLACEHOLDER_NOTE))) note.text += PLACEHOLDER_NOTE;
   }
 
   /** Adds a note on what placeholders are to the first text that has one. */
@@ -83,4 +97,13 @@ export class History {
   private closeCalls(): void {
     for (const callId of this.openCalls.splice(0)) this.messages.push({ role: 'tool', callId, text: UNANSWERED });
   }
+}
+
+/** Cuts all but the last `keep` tool results to `chars` characters. */
+function shrunk(messages: readonly HistoryMessage[], { keep, chars }: { keep: number; chars: number }): HistoryMessage[] {
+  const mark = `\n${marks.shrunk()}`;
+  let old = messages.filter((message) => message.role === 'tool').length - keep;
+  return messages.map((message) =>
+    message.role === 'tool' && old-- > 0 ? { ...message, text: clip(message.text, chars + mark.length, mark) } : message,
+  );
 }

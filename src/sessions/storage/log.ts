@@ -51,7 +51,7 @@ export class Log {
   /** The events that the child's state reflects. */
   read(): readonly Logged[] {
     const known = cache.get(this) ?? { events: [], rest: NOTHING, size: 0 };
-    const added = known.size < this.size ? this.bytesFrom(known.size, this.size) : NOTHING;
+    const added = known.size < this.size ? bytesFrom(this.file, known.size, this.size) : NOTHING;
     const parsed = eventsIn(Buffer.concat([known.rest, added]));
     const events = known.events.concat(parsed.events);
     cache.delete(this);
@@ -82,7 +82,7 @@ export class Log {
 
   /** The events that were added since the last read. Undefined if the file has not grown. */
   tail(): Logged[] | undefined {
-    const added = this.bytesFrom(this.size);
+    const added = bytesFrom(this.file, this.size);
     if (!added.length) return undefined;
     const { events, rest } = eventsIn(Buffer.concat([this.unfinished, added]));
     [this.size, this.unfinished] = [this.size + added.length, rest];
@@ -109,16 +109,16 @@ export class Log {
     this.fd = undefined;
     this.torn = true;
   }
+}
 
-  /** Up to `end`, or to the end of the file if that comes first. */
-  private bytesFrom(start: number, end = Infinity): Buffer {
-    const fd = openSync(this.file, 'r');
-    try {
-      const bytes = Buffer.alloc(Math.max(Math.min(fstatSync(fd).size, end) - start, 0));
-      return bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, start));
-    } finally {
-      closeSync(fd);
-    }
+/** Up to `end`, or to the end of the file if that comes first. */
+export function bytesFrom(file: string, start: number, end = Infinity): Buffer {
+  const fd = openSync(file, 'r');
+  try {
+    const bytes = Buffer.alloc(Math.max(Math.min(fstatSync(fd).size, end) - start, 0));
+    return bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, start));
+  } finally {
+    closeSync(fd);
   }
 }
 

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import type { CommandResult } from '../../../execution/types.ts';
 import { described, filled } from '../../../base/validation.ts';
+import { steadyOutput } from '../repetition.ts';
 import { defineTool } from './tool.ts';
 
 const TIMEOUT_SECONDS = 300;
@@ -11,10 +12,10 @@ const WHERE =
 
 export const runCommand = defineTool({
   name: 'run_command',
-  description: `${WHERE} Dependencies are installed, and there is no .git.`,
+  description: `${WHERE} Dependencies are installed, and there is no .git. Each command starts in a new shell with no input, and whatever it leaves running is stopped. Files that it changes count as your changes. Long output is cut in the middle, so filter it.`,
   schema: z.object({
     command: filled('Give the command to run.'),
-    timeoutSeconds: z.optional(z.number().check(z.positive(), z.maximum(86_400))),
+    timeoutSeconds: z.optional(described(z.number().check(z.positive(), z.maximum(86_400)), `${TIMEOUT_SECONDS} unless given.`)),
     access: z.optional(
       described(
         z.enum(['network', 'unsandboxed']),
@@ -24,7 +25,9 @@ export const runCommand = defineTool({
   }),
   async run({ timeoutSeconds = TIMEOUT_SECONDS, ...request }, turn) {
     const result = await turn.command({ ...request, timeoutSeconds });
-    return { text: commandReport(result), failed: result.exitCode === 0 ? undefined : true };
+    const failed = result.exitCode === 0 ? undefined : true;
+    const gist = commandReport({ ...result, output: steadyOutput(result.output, failed ?? false) });
+    return { text: commandReport(result), failed, gist };
   },
 });
 

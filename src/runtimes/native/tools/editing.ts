@@ -8,7 +8,7 @@ const EMPTY_DIFF = /^--- a\/.*\n.*\n$/;
 export const editFile = defineTool({
   name: 'edit_file',
   description:
-    'Replace text in a file. oldText is a short piece copied from it, which must match exactly one place. newText is the changed piece.',
+    'Replace pieces of an existing file. Each oldText is copied from the file, with just enough around it to match exactly one place. Put all your edits to a file in one call: if one fails, none is made. There is no need to read the file again afterwards.',
   schema: z.object({
     path: z.string(),
     edits: z.array(z.object({ oldText: z.string(), newText: z.string() })).check(z.minLength(1)),
@@ -23,7 +23,7 @@ export const editFile = defineTool({
 
 export const writeFile = defineTool({
   name: 'write_file',
-  description: 'Create a file, or replace all of it.',
+  description: 'Create a file, with any missing folders, or replace all of it. For part of a file, use edit_file.',
   schema: z.object({ path: z.string(), content: z.string() }),
   async run({ path, content }, { copy }) {
     const diff = await copy.write(path, content);

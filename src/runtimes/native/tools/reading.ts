@@ -13,7 +13,7 @@ const glob = z.optional(described(z.string(), 'Omit for all files. e.g. **/*.ts'
 
 export const readFile = defineTool({
   name: 'read_file',
-  description: 'Read a text file, or a range of its lines.',
+  description: `Read a text file, or the lines from startLine to endLine, counted from 1. One call gives up to ${READ_CHARS} characters, without line numbers. In a large file, search first and read around the match.`,
   schema: z.object({
     path: z.string(),
     startLine: position,
@@ -29,7 +29,7 @@ export const readFile = defineTool({
 
 export const search = defineTool({
   name: 'search',
-  description: 'Search file contents with a regular expression.',
+  description: `Search the contents of the project's files with a regular expression. Gives up to ${MATCHES} matching lines as path:line: text.`,
   schema: z.object({ pattern: z.string().check(z.minLength(1)), glob }),
   readOnly: true,
   async run(query, { copy, signal }) {
@@ -42,7 +42,7 @@ export const search = defineTool({
 
 export const listFiles = defineTool({
   name: 'list_files',
-  description: 'List the project files.',
+  description: `List the project's files, except ignored ones. Above ${LISTED_FILES} files, it gives folders with counts.`,
   schema: z.object({ glob }),
   readOnly: true,
   async run(query, { copy }) {

@@ -1,10 +1,16 @@
 import * as z from 'zod/mini';
 import type { ToolSpec } from '../../../models/types.ts';
-import { messageOf } from '../../../base/errors.ts';
-import { ArgumentError, parse } from '../../../base/validation.ts';
+import { parse } from '../../../base/validation.ts';
 import type { Ending, RuntimeEvent, Turn } from '../../types.ts';
+import { parseArguments } from './arguments.ts';
 
-export type ToolResult = Omit<Extract<RuntimeEvent, { type: 'result' }>, 'type' | 'callId'> & { ending?: Ending };
+export type ToolResult = Omit<Extract<RuntimeEvent, { type: 'result' }>, 'type' | 'callId'> & {
+  ending?: Ending;
+  /** What is compared in place of `text`, to tell whether a step is a repetition. */
+  gist?: string;
+  /** The call waited for work that is still going on, so to make it again is no repetition. */
+  waited?: boolean;
+};
 
 export interface Tool {
   readonly spec: ToolSpec;
@@ -22,10 +28,11 @@ interface Definition<S extends z.ZodMiniType> {
 }
 
 export function defineTool<S extends z.ZodMiniType>({ name, description, schema, readOnly, run }: Definition<S>): Tool {
+  const parameters = jsonSchema(schema);
   return {
-    spec: { name, description, parameters: jsonSchema(schema) },
+    spec: { name, description, parameters },
     readOnly: readOnly ?? false,
-    run: async (json, turn) => run(parse(schema, parseArguments(json)), turn),
+    run: async (json, turn) => run(parse(schema, parseArguments(json, parameters)), turn),
   };
 }
 
@@ -46,13 +53,4 @@ export function jsonSchema(schema: z.ZodMiniType): Record<string, unknown> {
     unsent.includes(key) ? undefined : value,
   );
   return JSON.parse(json) as Record<string, unknown>;
-}
-
-/** Parses a call's JSON. Models write `null` for an argument that they leave out, and nothing at all for no arguments. */
-export function parseArguments(json: string): unknown {
-  try {
-    return JSON.parse(json.trim() || '{}', (_key, value: unknown) => value ?? undefined);
-  } catch (error) {
-    throw new ArgumentError(`The arguments are not valid JSON (${messageOf(error)}). Send the whole call again.`);
-  }
 }

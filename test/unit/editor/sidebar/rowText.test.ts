@@ -10,13 +10,13 @@ test('a row gives the status, model, queue mode and each budget, and a running c
   const { w, children, view } = await setupClient(DONE);
   const done = { ...view(await w.run('Task')), spend, workedMs: 8000 };
   expect(descriptionOf(done, children, 'web')).toBe(
-    'web · Done, no changes · responses/scripted · followup · 1/30 turns · 1.5k/3M tok · 8s/20m · $0.25/$5',
+    'web · Done, no changes · responses/scripted · followup · 1/30 turns · 1.5k/5M tok · 8s/2h · $0.25/$15',
   );
-  expect(descriptionOf({ ...done, running: true }, children)).toContain(' 5s/20m ');
+  expect(descriptionOf({ ...done, running: true }, children)).toContain(' 5s/2h ');
   expect(descriptionOf({ ...done, uses: { network: 2, unsandboxed: 1 } }, children)).toMatch(
     /^unsandboxed · Done.* · network ×2/,
   );
-  expect(tooltipOf(done, children)).toContain('1.5k/3M tokens');
+  expect(tooltipOf(done, children)).toContain('1.5k/5M tokens');
 });
 
 test('children that change one file overlap until one is discarded, unless they are compared', async () => {

@@ -1,10 +1,23 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import type { Script } from '../../../support/scriptedModel.ts';
 import { tempFolder } from '../../../support/folders.ts';
-import { call, calls, DONE, edit, finish, inOrder, key, said, setup, write } from '../../../support/manager.ts';
+import {
+  answering,
+  byTask,
+  gate,
+  call,
+  calls,
+  DONE,
+  edit,
+  finish,
+  inOrder,
+  said,
+  setup,
+  write,
+} from '../../../support/manager.ts';
 
-const OVERFLOW = { status: 400, body: { error: { code: 'context_length_exceeded', message: 'Too big.' } } };
 const read = (path: string, range = {}) => call('read_file', { path, ...range });
 const lines = (count: number) => Array.from({ length: count }, (_, index) => `line ${index + 1}\n`).join('');
 
@@ -65,6 +78,29 @@ describe('finishing', () => {
     expect(said(w.requests[3]!).at(-1)).toContain('repeating');
   });
 
+  test.for([
+    ['timings and ids', 'console.log(new Date(), performance.now() + "ms", "pid", process.pid)', 'repeating'],
+    ['a count that falls', 'fs.appendFileSync("n", "x"); console.log(9 - fs.statSync("n").size, "failed")', 'answered'],
+  ])('a failing command whose output differs in %s', async ([, code, reason]) => {
+    const step = calls(call('run_command', { command: 'node t.cjs' }));
+    const files = { 't.cjs': `const fs = require('fs'); ${code}; process.exitCode = 1;` };
+    const w = answering(await setup(inOrder(...Array(5).fill(step), DONE), { files }), 'once');
+    expect((await w.run('Task')).outcome.reason).toBe(reason);
+  });
+
+  test('a lead that waits again and again for a working child is not repeating', async () => {
+    const work = gate();
+    const wait: Script = (request) => {
+      const told = said(request, 'tool');
+      if (told.length === 8) work.open();
+      const runIds = [JSON.parse(told[0]!).runId];
+      return told.at(-1)!.includes('outcome') ? DONE : calls(call('subagent_wait', { runIds, timeoutSeconds: 0.01 }));
+    };
+    const w = await setup(byTask({ Lead: inOrder(calls(call('subagent_spawn', { task: 'Work' })), wait), Work: work.reply }));
+    expect((await w.run('Lead', { role: 'lead' })).outcome.status).toBe('ok');
+    expect(w.requests.flatMap((request) => said(request)).join()).not.toContain('repeating');
+  });
+
   test('the same call between real steps is no repetition', async () => {
     const steps = Array.from({ length: 6 }, (_, index) => [calls(read('a.txt')), calls(write('b.txt', `${index}`))]);
     const w = await setup(inOrder(...steps.flat(), DONE));
@@ -79,6 +115,10 @@ describe('bad calls', () => {
       [call('read_file', '[]'), 'expected object'],
       [call('read_file', { path: 7 }), 'path: '],
       [call('edit_file', { path: 'a.txt', edits: [] }), 'edits: '],
+      [read('a.txt', { limit: 5 }), 'no argument "limit". The arguments are: path, startLine'],
+      [call('edit_file', { path: 'a.txt', edits: [{ oldText: 'one', newText: 'two', all: true }] }), '"edits.0.all"'],
+      [read('a.txt', { startLine: 1, start_line: 2 }), 'given twice'],
+      [read('a.txt', { startLine: 'two' }), 'startLine: '],
       [edit('one', 'one'), 'newText is the same as oldText'],
       [call('search', { pattern: '(' }), 'regular expression'],
       [call('finish', { status: 'done', summary: ' ' }), 'summary: it is empty'],
@@ -88,6 +128,17 @@ describe('bad calls', () => {
       ['no tool named "constructor"', ...cases.map(([, cause]) => cause)].map((cause) => expect.stringContaining(cause)),
     );
     expect(outcome).toMatchObject({ status: 'ok', changedFiles: [] });
+  });
+
+  test('what is plainly meant is taken', async () => {
+    const { told } = await results(
+      { 'a.txt': 'one\ntwo\n' },
+      call(' edit_file ', { path: 'a.txt', edits: '[{"oldText": "one", "newText": "[1]"}]' }),
+      call('functions.edit_file', { path: 'a.txt', edits: { old_text: 'two', new_text: '2' } }),
+      read('a.txt', { startLine: '2' }),
+      call('read_file', JSON.stringify(JSON.stringify({ path: 'a.txt' }))),
+    );
+    expect(told).toEqual(['Edited a.txt.', 'Edited a.txt.', expect.stringMatching(/^2\s+\[Lines 2-2/), '[1]\n2\n']);
   });
 
   test('null and missing arguments count as left out', async () => {
@@ -185,10 +236,10 @@ describe('tools', () => {
 describe.for(['responses', 'chat'])('requests on %s', (api) => {
   const model = `${api}/scripted`;
 
-  test.for(['child', 'lead'])('the first of a %s is under 6 KB', async (role) => {
+  test.for(['child', 'lead'])('the first of a %s is under 8 KB', async (role) => {
     const w = await setup(() => DONE);
     await w.run('Task', { model, role });
-    expect(w.requests[0]!.bytes).toBeLessThan(6000);
+    expect(w.requests[0]!.bytes).toBeLessThan(8000);
   });
 
   test('each starts with the one before it, byte for byte, across turns and a restart', async () => {
@@ -202,33 +253,6 @@ describe.for(['responses', 'chat'])('requests on %s', (api) => {
     );
     expect(parts).toHaveLength(4);
     for (const [index, part] of parts.slice(1).entries()) expect(part.slice(0, parts[index]!.length)).toBe(parts[index]);
-  });
-});
-
-describe('context overflow', () => {
-  const files = { a: lines(900), b: lines(901), c: lines(902) };
-
-  test('old tool output is shrunk first, and stays so', async () => {
-    const w = await setup(inOrder(calls(read('a'), read('b'), read('c')), OVERFLOW, DONE), { files });
-    const child = await w.run('Task');
-    await w.restart();
-    await w.outcome(await w.send(child, 'More'));
-    expect(child.outcome.status).toBe('ok');
-    for (const request of w.requests.slice(2))
-      expect(said(request, 'tool')).toEqual([expect.stringContaining('[Cut to fit'), files.b, files.c]);
-  });
-
-  test('it fails once shrinking cannot help', async () => {
-    const w = await setup(inOrder(calls(read('a'), read('b'), read('c')), OVERFLOW), { files });
-    const child = await w.run('Task');
-    expect(child.outcome).toMatchObject({
-      status: 'error',
-      reason: 'context_overflow',
-      text: expect.stringContaining('Too big.'),
-    });
-    const sizes = w.requests.slice(1).map(({ bytes }) => bytes);
-    expect(sizes).toEqual([...new Set(sizes)].sort((a, b) => b - a));
-    expect((await w.api.summary(key(child))).markdown).toContain('context_overflow');
   });
 });
 

@@ -157,7 +157,7 @@ test('the summary and the export are made without a model call, and keep foreign
     'The task',
     '````\n```\n![x](y)\n````',
     'a.txt: modified, +1 −1',
-    '220/3M tokens',
+    '220/5M tokens',
     '## Errors',
   ]) {
     expect(markdown).toContain(part);

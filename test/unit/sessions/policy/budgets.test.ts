@@ -102,7 +102,7 @@ describe('budgets', () => {
     const child = await w.run('Task');
     await expect(extend(w, child, { maxCostUsd: NaN })).rejects.toThrow('maxCostUsd');
     await w.api.tune({ ...key(child), model: undefined, queueMode: 'steer' });
-    expect(w.child(child).state).toMatchObject({ model: 'responses/scripted', queueMode: 'steer', budget: { maxCostUsd: 5 } });
+    expect(w.child(child).state).toMatchObject({ model: 'responses/scripted', queueMode: 'steer', budget: { maxCostUsd: 15 } });
   });
 });
 

@@ -70,7 +70,7 @@ describe('a parent', () => {
     const w = await setup(() => HANG);
     const lead = await w.spawn('Lead', { ...LEAD, toolProfile: 'edit' });
     const spawn = (more: object) => asAgent(w, 'spawn', { task: 'Task', ...more }, lead);
-    for (const more of [{ toolProfile: 'full' }, { budget: { maxCostUsd: 6 } }, { check: 'make' }])
+    for (const more of [{ toolProfile: 'full' }, { budget: { maxCostUsd: 16 } }, { check: 'make' }])
       expect(await spawn(more)).toMatchObject(NOT_ALLOWED);
     for (const more of [LEAD, { folder: '..' }]) expect(await spawn(more)).toMatchObject({ reason: 'invalid_arguments' });
     expect(w.child(await spawn({ budget: { maxCostUsd: 1 } })).state).toMatchObject({

@@ -33,7 +33,7 @@ test('a log of format 2, with every kind of event, opens whole', async () => {
     unsaved: [],
     undoable: ['a.txt'],
     heirTo: ['child-000000000002'],
-    spend: { tokens: 450, costUsd: 0.75 },
+    spend: { tokens: 441, costUsd: 0.75 },
   });
   expect(child.history.instructions).toContain('Each masked-secret mark stands for a credential');
   expect((await w.api.summary(stored)).markdown).toMatch(/Fix the total[^]*Fixed\.[^]*Overloaded/);

@@ -176,7 +176,7 @@ test('a log of format 1, with every kind of event, opens whole', async () => {
     landed: true,
     standing: [{ kind: 'network', subject: 'npm install', answer: 'child' }],
     approvals: [],
-    spend: { tokens: 450, costUsd: 0.75, estimated: true, unpriced: true },
+    spend: { tokens: 441, costUsd: 0.75, estimated: true, unpriced: true },
     changes: [{ path: 'b.txt', kind: 'renamed', from: 'a.txt' }],
     inherited: [{ id: 'child-000000000002.1' }],
     last: { seen: true },

@@ -1,0 +1,58 @@
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { longTask, page } from '../support/longTask.ts';
+import { type ScriptedModel, startScriptedModel } from '../support/scriptedModel.ts';
+import { startEditor, type Workbench } from './driver.ts';
+
+let model: ScriptedModel;
+let editor: Workbench;
+let refusing = false;
+
+beforeAll(async () => {
+  const task = longTask(8, (step) => ({ name: 'write_file', args: { path: `page${step}.txt`, content: page(step) } }));
+  model = await startScriptedModel((request) =>
+    refusing ? { status: 401, body: { error: { message: 'Incorrect API key provided.' } } } : task(request),
+  );
+  // Each request costs a dollar.
+  const provider = { baseUrl: model.baseUrl, contextWindow: 32_000, prices: { scripted: { input: 10_000, output: 0 } } };
+  editor = await startEditor({
+    settings: {
+      'subagents.providers': { test: provider },
+      'subagents.defaultModel': 'test/scripted',
+      'subagents.budget.maxDailyCostUsd': 9,
+    },
+  });
+  await editor.showTree();
+});
+afterAll(() => Promise.all([editor?.stop(), model?.close()]));
+afterEach(({ task }) => task.result?.state === 'fail' && editor.screenshot(task.id));
+
+const shows = (place: ReturnType<Workbench['treeRows']>, text: string) =>
+  expect.poll(() => place.textContent(), { timeout: 60_000 }).toContain(text);
+
+test("shows a compaction and today's total, and goes on once the daily limit is raised", async () => {
+  const row = await editor.spawn('Write the pages');
+  await shows(row, 'Over budget');
+  const transcript = await editor.openTranscript(row);
+  await shows(transcript.getByRole('alert'), 'daily limit of $9');
+  await shows(editor.page.locator('.part.sidebar'), 'Today $9.00/$9');
+  await transcript.getByText('History compacted').click();
+  await transcript.getByText('Summary 1.').waitFor();
+  await editor.clearNotifications();
+  await editor.screenshot('compaction');
+
+  await transcript.getByRole('button', { name: 'Extend Budget' }).click();
+  await editor.asked('Cost in US dollars');
+  await editor.enter('20');
+  await shows(row, 'Ready');
+  await shows(editor.page.locator('.part.sidebar'), 'Today $10.00/$20');
+}, 180_000);
+
+test('Retry All retries each failed child', async () => {
+  refusing = true;
+  const rows = [await editor.spawn('First question'), await editor.spawn('Second question')];
+  for (const row of rows) await shows(row, 'Failed');
+  refusing = false;
+  await editor.command('Subagents: Retry All');
+  for (const row of rows) await shows(row, 'Done');
+  await editor.screenshot('retry-all');
+}, 180_000);
