@@ -111,7 +111,7 @@ describe('a newcomer', () => {
 
   test('sees a child wait for a server that has gone away, and go on when it is back', async () => {
     await model.close();
-    const row = await editor.spawn('Describe the cart');
+    const row = await editor.spawn('Outline the cart');
     await editor.openTranscript(row);
     await row.getByText('Waiting for local').waitFor();
     await editor.screenshot('waiting-for-provider');
