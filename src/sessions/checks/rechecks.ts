@@ -4,7 +4,6 @@ import { messageOf } from '../../base/errors.ts';
 import type { Logged } from '../../protocol/events.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { CheckReply } from '../../protocol/results.ts';
-import { currentVerdict } from '../../protocol/verdict.ts';
 import type { Core } from '../core.ts';
 import type { Child } from '../storage/child.ts';
 import { checksOf, membersOf } from './members.ts';
@@ -39,14 +38,14 @@ export class Rechecks {
     return this.start(children, 'asked', signal);
   }
 
-  /** Marks the verdicts as stale that the user's edits have outdated. It costs one snapshot a folder, and nothing without a verdict. */
+  /** Finds which verdicts still hold after the user's edits, or hold again. It costs one snapshot a folder, and nothing without a verdict. */
   async refresh(): Promise<void> {
     await Promise.all([...this.jobs].map(({ compared }) => compared));
-    const current = this.core.store
+    const checked = this.core.store
       .all()
-      .filter((child) => currentVerdict(child.state) && !child.state.result?.applied && !child.working && !child.elsewhere)
+      .filter((child) => child.state.verdicts.length > 0 && !child.state.result?.applied && !child.working && !child.elsewhere)
       .filter((child) => membersOf(child, this.core.store).some(({ state }) => state.changes.length > 0));
-    for (const [home, children] of Map.groupBy(current, (child) => child.home)) {
+    for (const [home, children] of Map.groupBy(checked, (child) => child.home)) {
       const mine = await home.workspace.fingerprint(home.folder).catch(() => '');
       await overlapped(
         children.filter((child) => this.comparedWith.get(child) !== mine),

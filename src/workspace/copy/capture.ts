@@ -1,5 +1,5 @@
 import type { Stats } from 'node:fs';
-import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
+import { appendFile, mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { overlapped, paced } from '../../base/async.ts';
 import { HAS_MODES, readContent, removeTree, statOf, tolerate } from '../fs/disk.ts';
@@ -13,7 +13,7 @@ import type { LeftOut } from '../types.ts';
 import type { Layer, CopyRecord } from './copyRecord.ts';
 import { chooseIgnored } from './ignoredFiles.ts';
 
-/** In a copy's scratch directory: the paths at which files of the user's were put into the checkout, each ended by a NUL. */
+/** In a copy's scratch directory: the paths at which the user's files or set-up put something into the checkout, each ended by a NUL. */
 export const BROUGHT = 'brought';
 
 /** Larger files are read one at a time, to bound memory. */
@@ -83,7 +83,12 @@ export class Capture {
       else await take(path);
     });
     await paced(large, take);
-    if (discard) return { changes, ignored: [], leftOut: [], stamps };
+    if (discard) {
+      // What the user's set-up made at ignored paths stays in the checkout, and must never count as the child's.
+      const made = created.filter((path) => !kept.has(path) && isOwn(path));
+      if (made.length > 0) await appendFile(join(record.scratch, BROUGHT), made.map((path) => `${path}\0`).join(''));
+      return { changes, ignored: [], leftOut: [], stamps };
+    }
 
     const { true: own = [], false: users = [] } = Object.groupBy(
       created.filter((path) => !kept.has(path)),
