@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import * as vscode from 'vscode';
 import { selectionSubject } from '../../src/editor/delegate/subject.ts';
-import { leaks, PLACEHOLDER, privateKey } from '../unit/secrets/samples.ts';
+import { leaks, PLACEHOLDER, privateKey } from '../support/secrets.ts';
 import { openFile, test, workspaceUri } from './harness.ts';
 
 test('a selection inside a private key quotes none of it', async () => {

@@ -22,7 +22,7 @@ import { chatParent } from '../../../../src/sessions/operations/spawn.ts';
 import { directoryName } from '../../../../src/workspace/fs/disk.ts';
 import { git, MemoryBuffers, tempFolder, writeFiles } from '../../../support/folders.ts';
 import { DONE, key, setup, Window } from '../../../support/manager.ts';
-import { githubToken, leaks, madeUp, PLACEHOLDER } from '../../secrets/samples.ts';
+import { githubToken, leaks, madeUp, PLACEHOLDER } from '../../../support/secrets.ts';
 import { named } from '../leading.ts';
 
 const FRONT = ['Pending a', 'Applied b', 'Lead', 'Led c'];

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { Entries } from '../../../src/editor/transcript/entries.ts';
-import { exportTranscript } from '../../../src/sessions/operations/summary.ts';
-import { marks } from '../../../src/workspace/masking/marks.ts';
+import { Entries } from '../../../../src/editor/transcript/entries.ts';
+import { exportTranscript } from '../../../../src/sessions/operations/summary.ts';
+import { marks } from '../../../../src/workspace/masking/marks.ts';
 import {
   answering,
   call,
@@ -17,13 +17,13 @@ import {
   setup,
   type Window,
   write,
-} from '../../support/manager.ts';
-import type { Script, ScriptedRequest } from '../../support/scriptedModel.ts';
-import { scriptedAgent } from '../../support/acpAgent.ts';
-import { tempRepo, writeFiles } from '../../support/folders.ts';
-import { child as childOf, scratchHome, stubEnv } from '../execution/harness.ts';
-import { KEY } from '../sessions/host.ts';
-import { githubToken, leaks, madeUp, PLACEHOLDER, privateKey } from './samples.ts';
+} from '../../../support/manager.ts';
+import type { Script, ScriptedRequest } from '../../../support/scriptedModel.ts';
+import { scriptedAgent } from '../../../support/acpAgent.ts';
+import { tempRepo, writeFiles } from '../../../support/folders.ts';
+import { child as childOf, scratchHome, stubEnv } from '../../execution/harness.ts';
+import { KEY } from '../../sessions/host.ts';
+import { githubToken, leaks, madeUp, PLACEHOLDER, privateKey } from '../../../support/secrets.ts';
 
 const read = (path: string, more = {}) => call('read_file', { path, ...more });
 const run = (command: string) => call('run_command', { command });
@@ -233,7 +233,7 @@ test('a file keeps its key through an edit, a rewrite and a move to another file
 
   await w.close();
   vi.resetModules();
-  const restarted = await new (await import('../../support/manager.ts')).Window(w.place, w.requests, w.buffers).opened();
+  const restarted = await new (await import('../../../support/manager.ts')).Window(w.place, w.requests, w.buffers).opened();
   await restarted.outcome(await restarted.send(child, 'Move it'));
   await restarted.api.apply(key(child));
   expect([w.disk('a.js'), w.disk('b.js')]).toEqual(['// top\r\nrun();\r\n', `export const password = '${password}';\n`]);

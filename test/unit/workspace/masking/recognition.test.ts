@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
-import { masker } from '../../../src/workspace/masking/masker.ts';
-import { isSecret } from '../../../src/workspace/snapshot/secrets.ts';
-import { githubToken, leaks, madeUp, PLACEHOLDER, privateKey } from './samples.ts';
+import { masker } from '../../../../src/workspace/masking/masker.ts';
+import { isSecret } from '../../../../src/workspace/snapshot/secrets.ts';
+import { githubToken, leaks, madeUp, PLACEHOLDER, privateKey } from '../../../support/secrets.ts';
 
 beforeAll(() => masker.load());
 
@@ -160,7 +160,7 @@ test('ordinary code, references, hashes and lock files come through unchanged', 
     "js-tokens": "^4.0.0", "registry-auth-token": "5.0.2", max_token: 4096, cached_token: CachedX509Token | undefined
     commit 9fceb02d0ae598e95dc970b74767f19372d61af8 id: 123e4567-e89b-12d3-a456-426614174000 sk-learn-is-a-python-library-for-you
     if (pem.startsWith('-----BEGIN ${'PRIVATE'} KEY-----')) return parsePrivateKeyFromPemEncodedText(pem);`;
-  const lock = readFileSync(new URL('../../../package-lock.json', import.meta.url), 'utf8');
+  const lock = readFileSync(new URL('../../../../package-lock.json', import.meta.url), 'utf8');
   for (const text of [code, lock]) expect(masker.mask(text)).toBe(text);
 });
 
