@@ -1,11 +1,10 @@
 // Each stated limit, passed in a window whose heap is capped. Running out of heap ends that process and fails the test.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, statSync, truncateSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
-import { build } from 'esbuild';
-import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { bundled } from '../support/bundle.ts';
 import { chunk } from '../support/endings.ts';
 import { type Files, tempFolder, writeFiles } from '../support/folders.ts';
 import { call, calls, DONE, edit, HANG, inOrder, key, said, setup, write } from '../support/manager.ts';
@@ -14,24 +13,12 @@ import type { Frame, Script } from '../support/scriptedModel.ts';
 const MB = 2 ** 20;
 const sandboxed = test.skipIf(process.platform === 'win32');
 
-let bundle: string;
-beforeAll(async () => {
-  const folder = mkdtempSync(join(tmpdir(), 'subagents-'));
-  bundle = join(folder, 'window.cjs');
-  await build({
-    entryPoints: [join(import.meta.dirname, 'sessions/otherProcess.ts')],
-    bundle: true,
-    platform: 'node',
-    target: 'node22',
-    outfile: bundle,
-  });
-  return () => rmSync(folder, { recursive: true });
-});
+const bundle = bundled(new URL('sessions/storage/otherProcess.ts', import.meta.url));
 
 async function capped(script: Script, files?: Files) {
   const w = await setup(script, { files, settings: { 'budget.maxTurns': 1000 } });
   await w.close();
-  const child = fork(bundle, [JSON.stringify(w.place)], {
+  const child = fork(bundle.path, [JSON.stringify(w.place)], {
     execArgv: ['--max-old-space-size=256'],
     env: { ...process.env, TMPDIR: tempFolder() },
   });

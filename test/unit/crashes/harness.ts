@@ -1,10 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { build } from 'esbuild';
-import { beforeAll, expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
+import { bundled } from '../../support/bundle.ts';
 import { tempFolder } from '../../support/folders.ts';
 import type { Place } from '../sessions/host.ts';
 import type { FaultKind } from './faults.ts';
@@ -13,14 +10,7 @@ export const KINDS: FaultKind[] = ['kill', 'fail', 'full'];
 export const LONG = { timeout: 600_000 };
 export const DIED = { died: true };
 
-let bundle: string;
-beforeAll(async () => {
-  const folder = mkdtempSync(join(tmpdir(), 'subagents-'));
-  bundle = join(folder, 'window.cjs');
-  const entryPoints = [join(import.meta.dirname, 'faultyWindow.ts')];
-  await build({ entryPoints, bundle: true, platform: 'node', target: 'node22', outfile: bundle });
-  return () => rmSync(folder, { recursive: true });
-});
+const bundle = bundled(new URL('faultyWindow.ts', import.meta.url));
 
 /** Drives `faultyWindow.ts`, and starts its process again whenever it has died. */
 export class FaultyWindow {
@@ -72,7 +62,7 @@ export class FaultyWindow {
   }
 
   private start() {
-    const [program, ...args] = [...this.prefix, process.execPath, bundle, JSON.stringify(this.place)];
+    const [program, ...args] = [...this.prefix, process.execPath, bundle.path, JSON.stringify(this.place)];
     const child = spawn(program, args, { stdio: ['ignore', 'inherit', 'pipe', 'ipc'], env: this.env });
     child.stderr!.on('data', (text) => (this.crashes += text));
     return { child, exited: once(child, 'exit').then(() => (this.process = undefined)) };

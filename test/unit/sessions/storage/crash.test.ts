@@ -1,10 +1,10 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { build } from 'esbuild';
-import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { bundled } from '../../../support/bundle.ts';
 import { tempFolder } from '../../../support/folders.ts';
 import {
   type Accepted,
@@ -23,22 +23,10 @@ import {
 } from '../../../support/manager.ts';
 import type { Place } from '../host.ts';
 
-let bundle: string;
-beforeAll(async () => {
-  const folder = mkdtempSync(join(tmpdir(), 'subagents-'));
-  bundle = join(folder, 'window.cjs');
-  await build({
-    entryPoints: [join(import.meta.dirname, 'otherProcess.ts')],
-    bundle: true,
-    platform: 'node',
-    target: 'node22',
-    outfile: bundle,
-  });
-  return () => rmSync(folder, { recursive: true });
-});
+const bundle = bundled(new URL('otherProcess.ts', import.meta.url));
 
 function otherProcess(place: Place, prefix: string[] = []) {
-  const [command, ...args] = [...prefix, process.execPath, bundle, JSON.stringify(place)];
+  const [command, ...args] = [...prefix, process.execPath, bundle.path, JSON.stringify(place)];
   const child = spawn(command, args, {
     stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
     env: { ...process.env, TMPDIR: tempFolder() },

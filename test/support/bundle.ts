@@ -1,0 +1,18 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+import { beforeAll } from 'vitest';
+
+/** Bundles a program before a file's tests, so that they can run it in a process of its own. `path` is set by then. */
+export function bundled(entry: URL): { path: string } {
+  const bundle = { path: '' };
+  beforeAll(async () => {
+    const folder = mkdtempSync(join(tmpdir(), 'subagents-'));
+    bundle.path = join(folder, 'window.cjs');
+    await build({ entryPoints: [fileURLToPath(entry)], bundle: true, platform: 'node', target: 'node22', outfile: bundle.path });
+    return () => rmSync(folder, { recursive: true });
+  });
+  return bundle;
+}
