@@ -37,7 +37,7 @@ export interface RegistryOptions {
   outageMs?: number;
 }
 
-/** The least that Ollama advises for an agent is twice this. */
+/** An Ollama model with fewer tokens than this gets a warning. Ollama advises at least twice as many for an agent. */
 const smallWindow = 32_000;
 
 export class ModelRegistry implements Models {
@@ -247,7 +247,7 @@ export class ModelRegistry implements Models {
   }
 }
 
-/** Says so if the server counted far fewer input tokens than were sent. A count under 256 is taken for a placeholder. */
+/** A warning if the server counted far fewer input tokens than were sent. A count under 256 is ignored, as not a real count. */
 function shortCount(request: ModelRequest, { usage }: Reply): string | undefined {
   if (usage.estimated || usage.input < 256) return undefined;
   const sent = estimateInput(request);

@@ -25,13 +25,13 @@ const retries: Partial<Record<FaultReason, number>> = {
 
 export type Attempt = Reply | (Fault & { retryAfterMs?: number });
 
-/** One call's way to its provider. */
+/** What the retrier needs in order to make one call. */
 export interface Target {
   provider: string;
   attempt(): Promise<Attempt>;
   /** Whether the provider has answered at its present address before, and cannot be reached there now. */
   isAway(): Promise<boolean>;
-  /** Only another attempt can show that it is back, so `isAway` says only whether it has answered before. */
+  /** The provider cannot be probed, like the editor's. `isAway` then says only whether it has answered before, and the call is simply retried. */
   blind?: boolean;
 }
 

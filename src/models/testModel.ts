@@ -1,7 +1,7 @@
 import { isRecord, parseJson } from '../base/json.ts';
 import type { CallContext, FaultReason, ModelRequest, Models } from './types.ts';
 
-export type Verdict =
+export type TestResult =
   { ok: true; text: string } | { ok: false; reason: FaultReason | 'missing_key' | 'ambiguous_model'; text: string };
 
 const diagnoses: Partial<Record<FaultReason, string>> = {
@@ -28,7 +28,7 @@ const probe: Omit<ModelRequest, 'model'> = {
 };
 
 /** Asks for one tiny tool call, once, and says what stands in the way of running a child on this model. */
-export async function testModel(models: Models, name: string, signal: AbortSignal): Promise<Verdict> {
+export async function testModel(models: Models, name: string, signal: AbortSignal): Promise<TestResult> {
   const resolved = await models.resolve(name);
   if ('reason' in resolved) return { ok: false, reason: resolved.reason, text: resolved.message };
   const { model } = resolved;
@@ -44,7 +44,7 @@ export async function testModel(models: Models, name: string, signal: AbortSigna
   };
   const started = performance.now();
   const result = await models.call({ ...probe, model }, context);
-  const failed = (reason: FaultReason, words: string): Verdict => ({
+  const failed = (reason: FaultReason, words: string): TestResult => ({
     ok: false,
     reason,
     text: `${model}: ${diagnoses[reason] ?? 'The test failed.'} ${words}`,

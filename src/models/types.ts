@@ -111,8 +111,8 @@ export interface CallContext {
   /** Another call hit this provider's rate limit, so this one waits until `at`. */
   onHold(at: number): void;
   /**
-   * A provider that has answered before cannot be reached, and `over` settles when the wait for it is. It must settle as `over`
-   * does. Without it, the call does not wait.
+   * Called when a provider that has answered before cannot be reached. `over` settles when the wait for it ends, and the returned
+   * promise must settle in the same way. Without this hook, the call does not wait for the provider.
    */
   onOutage?(provider: string, over: Promise<void>): Promise<void>;
   /** The call was aborted after the reply had begun, so it still cost this much. */

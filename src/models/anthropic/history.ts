@@ -12,7 +12,7 @@ import { type AssistantMessage, replayFor } from '../wire/wire.ts';
 export type ReplayBlock = ThinkingBlockParam | RedactedThinkingBlockParam | TextBlockParam | { type: 'tool_use'; id: string };
 
 export interface MessagesReplay {
-  /** The size of the conversation that the model had read. */
+  /** The `conversationSize` of the messages before this reply, when it was written. */
   after: number;
   blocks: ReplayBlock[];
 }

@@ -134,7 +134,7 @@ export class MessagesReader implements Reader {
     }
   }
 
-  /** Counts are totals so far, and an event leaves out those that it has no news of. Its input is only the uncached part. */
+  /** An event has running totals, and may leave out those that have not changed. Its input count excludes cached tokens. */
   private count(usage: Partial<MessageDeltaUsage> | undefined): void {
     const { counts } = this;
     const hasInput = count(usage?.input_tokens) + count(usage?.cache_read_input_tokens) > 0;

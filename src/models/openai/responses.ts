@@ -26,7 +26,7 @@ import {
 type ReplayItem = ResponseReasoningItem | ResponseOutputMessage | Pick<ResponseFunctionToolCall, 'type' | 'id' | 'call_id'>;
 
 /** The final event's response. Every field is optional, since other servers leave out much that OpenAI sends. */
-type Ending = Partial<Omit<Response, 'usage'> & { usage: Partial<ResponseUsage> | null }>;
+type FinalResponse = Partial<Omit<Response, 'usage'> & { usage: Partial<ResponseUsage> | null }>;
 
 const encodeCall = (call: ToolCall, id?: string): ResponseInputItem => ({
   type: 'function_call',
@@ -69,7 +69,7 @@ function replayOf(items: ResponseOutputItem[]): ReplayItem[] | undefined {
   return kept.some((item) => item.type === 'reasoning' || (item.type === 'message' && item.phase)) ? kept : undefined;
 }
 
-function checkEnding(type: string, { status: given, error, incomplete_details }: Ending): void {
+function checkEnding(type: string, { status: given, error, incomplete_details }: FinalResponse): void {
   const status: string = given ?? type.replace('response.', '');
   if (error || status === 'failed' || type === 'response.failed') throw providerFailure(error);
   if (status === 'completed' && type === 'response.completed') return;
@@ -149,7 +149,7 @@ function reader(buffer: ReplyBuffer): Reader {
         case 'response.completed':
         case 'response.incomplete':
         case 'response.failed': {
-          const { usage, output }: Ending = event.response;
+          const { usage, output }: FinalResponse = event.response;
           const details = usage?.input_tokens_details;
           buffer.report({
             input: usage?.input_tokens,

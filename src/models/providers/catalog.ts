@@ -25,7 +25,7 @@ const loaded = new Map<string, Promise<Entries>>();
 /** The vendors in the catalogue that have no preset, by host. */
 const hosts: Record<string, string> = { 'api.groq.com': 'groq', 'api.mistral.ai': 'mistral', 'api.x.ai': 'xai' };
 
-/** Models that only their maker sells. Behind any gateway, the maker's facts are the best that is known. */
+/** Model families with a single maker. The maker's catalogue is used for them when a gateway has no entry of its own. */
 const makers: [string, RegExp][] = [
   ['anthropic', /^claude-/],
   ['openai', /^gpt-\d/],
@@ -81,7 +81,7 @@ function factsOf(entry: Entry): Facts {
 export async function lookUp(provider: Provider, id: string): Promise<Facts> {
   const { name, baseUrl } = provider;
   const vendor = isAzure(provider) ? 'azure' : (vendorAt(baseUrl)?.name ?? hosts[new URL(baseUrl).hostname] ?? name);
-  // A plan has the vendor's models without their prices.
+  // A subscription has the vendor's models, but is not charged by the token.
   const isPlan = vendor === 'zai-coding';
   const bare = id.slice(id.lastIndexOf('/') + 1);
   const maker = makers.find(([, pattern]) => pattern.test(bare))?.[0];

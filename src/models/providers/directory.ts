@@ -7,7 +7,7 @@ import type { Provider } from './provider.ts';
 const lifeMs = 60_000;
 
 interface Fetched {
-  /** The provider as it was set up then. */
+  /** The provider's settings when the list was fetched, to notice that they have changed. */
   setup: string;
   at: number;
   listing: Promise<Listing>;

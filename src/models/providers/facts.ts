@@ -37,14 +37,14 @@ export function costOf({ input, cached, cacheWritten = 0, output }: Usage, price
 }
 
 /**
- * The effort to ask for: the nearest to the wanted one that the model accepts, and the higher of two. A `chosen` one goes as
- * it is where the model's are unknown, while `fallback` is only for a model that is known to take one.
+ * The effort to ask for: the model's nearest level to the wanted one, and on a tie the higher. If the model's levels are
+ * unknown, a `chosen` effort is sent unchanged, and the `fallback` is not sent.
  */
 export function effortFor({ efforts }: Facts, chosen: string | undefined, fallback: string | undefined): string | undefined {
   const rank = (level: string | undefined): number => effortLevels.findIndex((each) => each === level);
   const wanted = rank(chosen ?? fallback);
   if (!efforts || wanted < 0) return chosen;
-  // Whoever asks for a little reasoning has not asked for none.
+  // `none` is chosen only if it was asked for, even where it is the nearest level.
   const candidates = efforts.filter((level) => level !== 'none' || wanted === 0);
   const distance = (level: string): number => Math.abs(rank(level) - wanted);
   return candidates.toSorted((a, b) => distance(a) - distance(b) || rank(b) - rank(a))[0];

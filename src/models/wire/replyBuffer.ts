@@ -55,7 +55,7 @@ export class ReplyBuffer {
     this.touch();
   }
 
-  /** A keep-alive shows only that the connection is up. That is all there is to see of a model that reasons in silence. */
+  /** A keep-alive restarts the stall timer only while the model is reasoning, since it may then send nothing else. */
   keepAlive(): void {
     if (this.thinking) this.touch();
   }

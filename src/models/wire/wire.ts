@@ -29,7 +29,7 @@ export const adjustments = {
 
 export type Adjustment = keyof typeof adjustments;
 
-/** These mend one conversation and say nothing about the server, so they are not remembered. */
+/** These adjustments are needed by one conversation rather than by the server, so they are not kept for later calls. */
 export const passingAdjustments: readonly Adjustment[] = ['noOldThinking'];
 
 /** A request, with all that is known about where it goes. */

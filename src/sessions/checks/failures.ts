@@ -28,7 +28,7 @@ const MAX_LINE = 500;
 const MAX_FAILURES = 5000;
 const MAX_LINES = 20_000;
 
-/** Reads a check's whole output as it streams, of which only the start and the end are kept elsewhere. */
+/** Finds the failed tests in a check's output. It reads the stream, because the stored output has only the start and the end. */
 export class FailureReader {
   /** The names of the tests that failed. Empty if the runner's output is not understood. */
   readonly failures = new Set<string>();

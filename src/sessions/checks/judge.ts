@@ -32,7 +32,7 @@ async function caveats(copy: PrivateCopy, { commands, users }: Checks): Promise<
   return { ...(altered.length > 0 && { altered: altered.slice(0, NAMED) }), ...(users.length === 0 && { chosenByModel: true }) };
 }
 
-/** Another child's verdict on the same files, for the work that is in this trial. */
+/** Takes over a verdict on the same files. Its caveats are worked out again, since they depend on which child made the changes. */
 export async function reuse(
   { altered, chosenByModel, ...verdict }: Verdict,
   copy: PrivateCopy,

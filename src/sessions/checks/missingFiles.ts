@@ -9,10 +9,10 @@ const MAX_TRIES = 12;
 const MAX_SEARCH_MS = 180_000;
 const REMEMBERED = 200;
 
-/** Earlier findings, by folder, failure and files, so that the children of one folder search once between them. */
+/** Earlier findings, by folder, failure and files, so that the search is not repeated for each child of a folder. */
 const findings = new Map<string, string[]>();
 
-/** A smallest part of `rest` that works together with `needed`, given that all of it does. */
+/** Finds by bisection which files of `rest` must be added to `needed` for `works` to hold. With all of them, it does. */
 async function narrow(needed: string[], rest: string[], works: (names: string[]) => Promise<boolean>): Promise<string[]> {
   if (rest.length === 1) return rest;
   const [left, right] = [rest.slice(0, rest.length >> 1), rest.slice(rest.length >> 1)];
@@ -48,7 +48,7 @@ export async function missingFiles(
   const search = async (): Promise<string[]> => {
     const { signature, denied, passed } = await attempt(candidates);
     if (denied || signature === failure.signature) return [];
-    // The difference may come from having no network, or from output that is never the same twice.
+    // The next two tries rule out other causes of the difference: having no network, and output that changes at every run.
     if ((await attempt([])).signature === signature) return [];
     if (!passed && (await attempt(candidates)).signature !== signature) return [];
     const works = async (names: string[]): Promise<boolean> =>

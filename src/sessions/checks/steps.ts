@@ -15,7 +15,7 @@ export interface StepResult {
   output: string;
   /** The tests that its output names as failed. */
   failures: string[];
-  /** What the sandbox kept from it, in words. */
+  /** What it needed and the sandbox did not allow, in words. */
   obstacles: string[];
   /** Equal for two runs that ended in the same way. */
   signature: string;

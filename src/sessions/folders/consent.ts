@@ -13,7 +13,7 @@ export class FolderConsent {
     this.file = join(storeDirectory, 'consent.jsonl');
   }
 
-  /** What cannot be read allows nothing. */
+  /** The stored answers. A missing or damaged one is left out, so it allows nothing. */
   read(): Standing[] {
     return orNothing(() => readFileSync(this.file, 'utf8').split('\n')).flatMap((line) =>
       orNothing(() => {

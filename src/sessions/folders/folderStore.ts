@@ -41,7 +41,7 @@ export class FolderStore {
   private readonly syncs = new PQueue({ autoStart: false });
   /** The children that another window holds. */
   private readonly followed = new Set<Child>();
-  /** Children that another window touched while this one held them, or was trying to. */
+  /** Children that another window changed while this one was using them. They are read again when that use ends. */
   private readonly missed = new Set<string>();
   private timer?: NodeJS.Timeout;
   private sweeping: Promise<unknown> = Promise.resolve();
@@ -176,7 +176,7 @@ export class FolderStore {
   }
 
   private logOf(key: string, size?: number): Log {
-    // A start does this for every child, and `join` would take a fifth of its time.
+    // This runs for every child at start-up, where `join` would take a fifth of the time.
     return new Log(this.logs + sep + key + LOG, size);
   }
 

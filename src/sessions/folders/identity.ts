@@ -1,5 +1,6 @@
 import { type BigIntStats, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
+import { upwards } from '../../execution/files.ts';
 
 const MARKS = 16;
 
@@ -24,7 +25,7 @@ export interface FolderIdentity extends Node {
   /** May change at a reboot, so a different one proves nothing. */
   device: string;
   repository?: Repository;
-  /** The names and times of a few entries. They decide where inodes and birth times cannot. */
+  /** The names and times of a few entries, by which the folder is recognised when its inode and birth time cannot be relied on. */
   marks: string[];
 }
 
@@ -42,12 +43,6 @@ function namesIn(directory: string): string[] {
   } catch {
     return [];
   }
-}
-
-/** The path, then each directory above it. */
-function* upwards(path: string): Generator<string> {
-  yield path;
-  if (dirname(path) !== path) yield* upwards(dirname(path));
 }
 
 /**
@@ -87,7 +82,7 @@ export function identify(folder: string): FolderIdentity | undefined {
   return { ...nodeOf(stats, births), path, device: String(stats.dev), repository: repositoryOf(path, births), marks };
 }
 
-/** A cheap sign that changes whenever another folder or repository takes this path. */
+/** A string that is cheap to compute, and changes whenever another folder or repository takes this path. */
 export function glance(folder: string): string {
   return [folder, join(folder, '.git')]
     .map(statOf)
@@ -121,12 +116,12 @@ function isSameDirectory(known: FolderIdentity, seen: FolderIdentity): boolean {
   return known.inode === seen.inode && (bornTogether(known, seen) ?? looksAlike(known, seen));
 }
 
-/** Network and FAT file systems number their files anew at each mount. */
+/** Whether it is the same folder under a new inode, as on network and FAT file systems after each mount. */
 function wasRemounted(known: FolderIdentity, seen: FolderIdentity): boolean {
   return known.path === seen.path && (bornTogether(known, seen) ?? (seen.repository?.prefix !== '' || looksAlike(known, seen)));
 }
 
-/** Switching branches can remove a subfolder and make it again. */
+/** Whether it is the same subfolder of the same repository. Switching branches can remove a subfolder and make it again. */
 function wasCheckedOutAgain({ repository: a }: FolderIdentity, { repository: b }: FolderIdentity): boolean {
   return Boolean(a?.prefix && a.prefix === b?.prefix && a.inode === b.inode && bornTogether(a, b));
 }

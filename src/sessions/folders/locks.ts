@@ -6,7 +6,7 @@ import { join, sep } from 'node:path';
 import { Refusal } from '../../protocol/refusal.ts';
 import { isProvenDead, newAddress, processOf } from './owner.ts';
 
-/** The key of a lock that each window shares from its first write until it closes. */
+/** The key of a lock that only shows that a window uses this store. Each holds it from its first write until it closes. */
 export const PRESENCE = 'window';
 
 /** How often to ask again about a window that is alive but cannot be reached. */
@@ -60,7 +60,7 @@ export class Locks {
     writeFileSync(this.fileOf(key), '');
   }
 
-  /** Each side writes its lock before it looks for others, so at most one goes on. */
+  /** True if this window got the lock. Each window writes its own file before it looks for others, so two can never both get it. */
   async take(key: string): Promise<boolean> {
     if (await this.heldElsewhere(key)) return false;
     this.create(key);
@@ -69,7 +69,7 @@ export class Locks {
     return false;
   }
 
-  /** Whether this window still has a lock that it took. One that was only removed is put back. */
+  /** Whether this window still has a lock that it took. A missing file is written again, and counts unless another window has one. */
   keeps(key: string): boolean {
     if (existsSync(this.fileOf(key))) return true;
     this.create(key);
@@ -109,7 +109,7 @@ export class Locks {
     this.watcher?.close();
     this.server?.close();
     for (const socket of this.sockets) socket.destroy();
-    // This process may live on, so nobody else could prove these locks stale.
+    // The locks are removed here because the process may go on running, and other windows would then never take them for stale.
     if (this.server) for (const name of this.names()) if (name.endsWith(`@${this.id}`)) this.release(keyOf(name));
   }
 

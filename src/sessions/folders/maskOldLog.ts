@@ -14,7 +14,7 @@ function maskLine(line: string): string {
     const event = JSON.parse(line) as ChildEvent;
     const safe = masked(event);
     if (safe.type === 'reply') {
-      // That model was shown real credentials, so its calls may repeat them.
+      // Version 0.1 showed credentials to the model, so the model's tool calls may repeat them.
       safe.calls = safe.calls.map((call) => ({ ...call, arguments: maskArguments(call.arguments) }));
       // The replay is the provider's own copy of the reply. A request is valid without it.
       if (JSON.stringify(safe) !== JSON.stringify(event)) delete safe.replay;

@@ -1,8 +1,8 @@
 import { existsSync, realpathSync, renameSync } from 'node:fs';
-import { mkdir, open, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { mkdir, open, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { paced } from '../../base/async.ts';
-import { directoryName, removeTree, rename, temporaryIn, tolerate } from '../../workspace/fs/disk.ts';
+import { directoryName, namesIn, removeTree, rename, temporaryIn, tolerate } from '../../workspace/fs/disk.ts';
 import type { Identity } from '../../protocol/events.ts';
 import { isChatKey } from '../storage/child.ts';
 import { type FolderStore, keysOf, LOG } from './folderStore.ts';
@@ -10,7 +10,7 @@ import { Locks, PRESENCE } from './locks.ts';
 import { maskOldLog } from './maskOldLog.ts';
 import { markSearched, type OldStore } from './oldStores.ts';
 
-/** A log whose first line is damaged names no folder, and stays where it is. */
+/** What a log's first line says of its child. If that line is damaged there is no `folder`, and the log is not moved. */
 type Owner = Pick<Identity, 'key' | 'parentKey'> & { folder?: string };
 
 /**
@@ -33,10 +33,6 @@ export async function migrate(from: OldStore, store: FolderStore): Promise<void>
   } finally {
     locks.close();
   }
-}
-
-async function namesIn(directory: string): Promise<string[]> {
-  return (await readdir(directory).catch(tolerate('ENOENT', 'ENOTDIR'))) ?? [];
 }
 
 async function ownersIn(old: string): Promise<Owner[]> {
@@ -64,7 +60,10 @@ function snapshotsOf(old: string, folder: string): string {
   return join(old, 'folders', directoryName(folder));
 }
 
-/** Format 1 knew a folder only by its path. If that is gone, the last snapshot still knows the inodes of its files. */
+/**
+ * Whether `folder`, a path from an old log, means this store's folder. If nothing is at that path any more, the folder may
+ * have been moved, so its files' inodes are compared with those that the old store's last snapshot recorded.
+ */
 async function isFolderOf(store: FolderStore, folder: string, old: string): Promise<boolean> {
   if (existsSync(folder)) return relative(realpathSync.native(folder), realpathSync.native(store.folder)) === '';
   return store.workspace.tookSnapshots(snapshotsOf(old, folder), store.folder);

@@ -5,7 +5,7 @@ import { tmpdir, uptime } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 
-/** `ps` gives whole seconds. */
+/** How far two start times of one process may differ, since `ps` gives whole seconds. */
 const SLACK_SECONDS = 2;
 
 /** The address of a local socket for this process to listen on. Its name holds the process's id and start. */
@@ -15,7 +15,7 @@ export function newAddress(): string {
   return join(process.platform === 'win32' ? '\\\\.\\pipe' : tmpdir(), name);
 }
 
-/** Undefined for an address of version 0.1. */
+/** The process that an address names. Undefined for an address made by version 0.1, which names none. */
 export function processOf(address: string): { pid: number; start: number } | undefined {
   const match = /_(\d+)_(\d+)$/.exec(address);
   return match ? { pid: Number(match[1]), start: Number(match[2]) } : undefined;
@@ -24,7 +24,7 @@ export function processOf(address: string): { pid: number; start: number } | und
 /** Whether the failure to connect to a lock's socket, with what the system says of its owner, proves that the owner is gone. */
 export async function isProvenDead(address: string, failure: string | undefined, lock: string): Promise<boolean> {
   if (failure === 'ECONNREFUSED') return true;
-  // Nothing but its owner's end removes a named pipe. A socket's file can be removed by any cleaner of temporary files.
+  // A missing named pipe proves that its owner has ended. A missing socket file does not, since /tmp may have been cleaned.
   if (process.platform === 'win32') return failure === 'ENOENT';
   const owner = processOf(address);
   if (owner) return !(await isRunning(owner.pid, owner.start));

@@ -41,7 +41,7 @@ hljs.registerAliases(['javascript', 'js', 'jsx', 'mjs', 'cjs'], { languageName: 
 hljs.registerAliases('c', { languageName: 'cpp' });
 hljs.registerAliases('shell', { languageName: 'bash' });
 
-/** Grammars take quadratic time on a long line, and minified code gains nothing from colour. */
+/** Code with a line this long is not highlighted: that would take quadratic time, and such code is usually minified. */
 const LONG_LINE = /^.{500}/m;
 const COPIED_MS = 1500;
 

@@ -14,7 +14,7 @@ function escape(text: string): string {
   return text.replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-/** A link's target travels in `title`, so no `href` or `src` ever exists. An image becomes a link to it. */
+/** A link's target is put in its `title` attribute, so that the HTML never has an `href` or a `src`. An image becomes a link to it. */
 const marked = new Marked({
   breaks: true,
   // Raw HTML is not recognised at all, so it stays text: `List<T>` is shown, and `<button>` is no button.

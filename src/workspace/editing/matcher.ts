@@ -5,7 +5,7 @@ import { MAX_MATCH_MS } from '../limits.ts';
 import { WorkspaceError } from '../types.ts';
 
 export interface Match {
-  /** Which of the texts. */
+  /** The index of the text that has the match. */
   index: number;
   line: number;
   /** Where in the text the line starts and ends, and where the match starts. */
@@ -14,7 +14,7 @@ export interface Match {
   at: number;
 }
 
-/** Runs in the worker from its source text, so it may use nothing outside itself. */
+/** This function's source is sent to the worker as a string, so it must not use imports or other names of this file. */
 function matchLines(pattern: RegExp, texts: string[], limit: number): Match[] {
   const found: Match[] = [];
   for (const [index, whole] of texts.entries()) {

@@ -12,8 +12,8 @@ import { masker } from '../masking/masker.ts';
 
 type Query = Parameters<PrivateCopy['search']>[0];
 type Hits = Awaited<ReturnType<PrivateCopy['search']>>;
-/** Without `bytes`, the file is read when its turn comes. */
-type Arrival = { path: string; entry: Entry; bytes?: Buffer };
+/** A file to be searched. It has `bytes` if it was read ahead, and is otherwise read just before it is searched. */
+type Candidate = { path: string; entry: Entry; bytes?: Buffer };
 
 const MATCH_CHARS = 200;
 const PATHS_PER_JOB = 5000;
@@ -75,7 +75,7 @@ export async function filesMatching(
   return found;
 }
 
-/** The line of a match, or of a long line the part around it. */
+/** The line that has the match. A long line is cut to the part around the match. */
 function around({ start, end, at }: Match, piece: (start: number, end: number) => string): string {
   const from = end - start > MATCH_CHARS ? Math.max(start, at - MATCH_CHARS / 4) : start;
   const to = Math.min(end, from + MATCH_CHARS);
@@ -105,7 +105,7 @@ export async function search(record: CopyRecord, matcher: Matcher, query: Query,
       },
     );
   };
-  const take = async ({ path, entry, bytes }: Arrival): Promise<void> => {
+  const take = async ({ path, entry, bytes }: Candidate): Promise<void> => {
     if (hits.length >= query.limit) return;
     const text = (await decodeFile(record, path, bytes ?? (await record.content(entry)).bytes))?.text ?? '';
     job.paths.push(path);
@@ -113,32 +113,33 @@ export async function search(record: CopyRecord, matcher: Matcher, query: Query,
     job.size += text.length;
     if (job.size >= CHARACTERS_PER_JOB) await flush();
   };
-  let arrived: Arrival[] = [];
+  let previous: Candidate[] = [];
   for (const batch of batches(await filesMatching(record, matcher, query.glob, signal), FILES_PER_READ)) {
     signal.throwIfAborted();
     if (hits.length >= query.limit) break;
-    // Git reads this batch while the last one is matched.
-    [arrived] = await Promise.all([
+    // Git reads this batch while the previous one is searched.
+    [previous] = await Promise.all([
       readAhead(
         record,
         batch.filter(([, entry]) => modeOf(entry) !== LINK),
       ),
-      paced(arrived, take),
+      paced(previous, take),
     ]);
   }
-  await paced(arrived, take);
+  await paced(previous, take);
   await flush();
   return hits;
 }
 
 /**
- * Git hands files over one by one, with no size known before, so what is not text or finds no room is dropped as it arrives.
- * The copy's own files would arrive all at once, and are left for their turn.
+ * Reads files from git ahead of their search, and keeps at most `BYTES_PER_READ` of them. Sizes are not known in advance, so a
+ * file that does not fit is dropped, to be read again later. A binary file counts as empty. Files in the copy's overlay are not
+ * read ahead: git gives one file at a time, but those would all be in memory at once.
  */
-function readAhead(record: CopyRecord, files: [string, Entry][]): Promise<Arrival[]> {
+function readAhead(record: CopyRecord, files: [string, Entry][]): Promise<Candidate[]> {
   let room = BYTES_PER_READ;
   return Promise.all(
-    files.map(async ([path, entry]): Promise<Arrival> => {
+    files.map(async ([path, entry]): Promise<Candidate> => {
       if (record.files.overlay.has(path)) return { path, entry };
       const { bytes } = await record.content(entry);
       if (!isText(bytes)) return { path, entry, bytes: Buffer.of() };

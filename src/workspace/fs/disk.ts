@@ -22,6 +22,11 @@ export function tolerate(...codes: string[]): (error: unknown) => undefined {
   };
 }
 
+/** The names in a directory, or none if there is no such directory. */
+export async function namesIn(directory: string, options?: { recursive: boolean }): Promise<string[]> {
+  return (await readdir(directory, options).catch(tolerate('ENOENT', 'ENOTDIR'))) ?? [];
+}
+
 /** An `lstat` that gives undefined for a path that is missing or out of reach. It is synchronous, which is five times as fast. */
 export function statOf(file: string): Stats | undefined {
   try {

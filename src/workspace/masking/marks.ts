@@ -55,7 +55,7 @@ export function cutWithMark(text: string, limit: number): string {
   return text.slice(0, end).toWellFormed() + (end < text.length ? marks.moreCharacters(text.length - end) : '');
 }
 
-/** Refuses text for a file if it has a mark of a cut, unless the file really holds that mark. */
+/** Refuses to write text that has a mark such as "[… 5 more lines]", unless the original file has the same mark. */
 export function refuseCuts(text: string, original: string): void {
   const mark = [...new Set(text.match(CUT))].find((found) => !original.includes(found));
   if (!mark) return;
@@ -65,7 +65,7 @@ export function refuseCuts(text: string, original: string): void {
   );
 }
 
-/** A command could write a mark anywhere, and nothing could put the content back. */
+/** Refuses a command that has a mark in it. The command could write the mark into a file in place of the real content. */
 export function refuseMarks(command: string): void {
   const mark = command.match(PLACEHOLDER)?.[0] ?? command.match(CUT)?.[0];
   if (!mark) return;

@@ -10,7 +10,7 @@ type Rules = typeof import('./find.ts');
 /** How much of the text around a piece is enough to recognise a credential that reaches into the piece. */
 export const CONTEXT_CHARS = 16_000;
 const RESTORABLE_VALUES = 10_000;
-/** How many found values are also masked where no rule finds them. Each costs a pass over every text. */
+/** How many of the credentials found so far are also looked for in later texts. Each costs a pass over every text. */
 const RECOGNISED_VALUES = 128;
 const EXAMPLE_VALUES = 1_000;
 const REMEMBERED_CHARS = 40_000;
@@ -21,13 +21,13 @@ class Masker {
   private loaded?: Rules;
   private keyFile?: string;
   private key?: Buffer;
-  /** The file that was masked last. It needs no second scan when it enters the log. */
+  /** The masked text of the last file that was read. The same text is masked again when it is logged, and that scan is skipped. */
   private lastMasked = '';
   /** Provider keys and the values of withheld variables. */
   private readonly withheld = new Set<string>();
-  /** Those of them that are masked. Every text needs this list, so it is kept until a value is added. */
+  /** The values in `withheld` that are unusual enough to mask. This is a cache, cleared when a value is added. */
   private distinctiveWithheld?: string[];
-  /** Values that were found under a telling name, and are masked without it too, as when a failing test prints one. */
+  /** Credentials found in earlier texts. They are masked wherever they appear again, as when a failing test prints one. */
   private readonly recognised = new Set<string>();
   /** Plain words that test code and translations use as passwords. */
   private readonly examples = new Set<string>();
@@ -53,7 +53,7 @@ class Masker {
     if (this.withheld.size > known) this.distinctiveWithheld = undefined;
   }
 
-  /** `path` tells whether the text is a file of settings. */
+  /** Replaces each credential with its placeholder. Give `path` for a file's text, since the rules depend on the kind of file. */
   mask(text: string, path?: string): string {
     if (!text || (!path && text === this.lastMasked)) return text;
     const masked = this.pieces(text, path)(0, text.length);
@@ -61,7 +61,7 @@ class Masker {
     return masked;
   }
 
-  /** Looks at the whole text, and gives masked pieces of it. A cut through a credential gives its whole placeholder. */
+  /** Scans the whole text, and returns a function that gives a masked slice. A slice with part of a credential has its whole placeholder. */
   pieces(text: string, path?: string): (start: number, end: number) => string {
     const own = this.find(text, path);
     const values = new Set(own.map((span) => text.slice(...span)));
@@ -99,7 +99,7 @@ class Masker {
     return value && !this.withheldValues().some((withheld) => value.includes(withheld)) ? value : undefined;
   }
 
-  /** It is made with a secret key, so that nobody can use it to test a guess at a weak password. */
+  /** The placeholder for a value. It is a keyed hash, so that nobody can use it to test a guess at a weak password. */
   placeholder(value: string): string {
     this.key ??= storedKey(this.keyFile);
     const placeholder = marks.secret(createHmac('sha256', this.key).update(value).digest('hex').slice(0, ID_LENGTH));
@@ -137,7 +137,7 @@ class Masker {
   }
 }
 
-/** A slice keeps the whole text that it came from in memory, and a copy does not. */
+/** Copies a string, because a slice would keep the whole text that it came from in memory. */
 function detached(value: string): string {
   return structuredClone(value);
 }

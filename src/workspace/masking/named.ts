@@ -2,6 +2,7 @@ import { hasPlainValues, isSettings } from './fileKinds.ts';
 import { isOtherData, isStandIn, looksChosen, looksGenerated, looksScrambled } from './literals.ts';
 import type { Span } from './span.ts';
 
+// A "telling word" is the part of a name that suggests a credential, such as `PASSWORD` in `DB_PASSWORD`.
 const PASSWORD = 'pass(?:word|wd|phrase)?|pwd?|secret';
 const KEY =
   'token|credentials?|auth|authorization|(?:api|access|account|app|auth|client|encryption|license|master|private|secret|signing|subscription)[-_.]?key(?:[-_]?(?:data|base))?';
@@ -42,7 +43,7 @@ const NOT_SECRET =
   /(?:next|page|pagination|continuation|request|sequence|idempotency|sync|ward|publickey|pub|public|publishable|site|cache|gpg|host)[-_]?$/i;
 const MIN_KEY_CHARS = 16;
 
-/** A telling name in a text. */
+/** A name in a text that has a telling word. */
 interface Name {
   /** From the telling word to the start of the value. */
   match: string;

@@ -10,8 +10,8 @@ const MAX_GAP = 300;
 const MAX_KEY = 16_000;
 
 /**
- * The lines of PEM private keys, whatever surrounds each line. One boundary is enough, since `head` and `tail` show only one.
- * Code that merely names the boundaries has no such lines beside them.
+ * The lines of PEM private keys, whatever surrounds each line. A BEGIN or an END line alone is enough, since `head` and `tail`
+ * show only one. Code that merely mentions those lines has no base64 beside them, so nothing in it is masked.
  */
 export function findPrivateKeys(text: string): Span[] {
   const boundaries = matchesOf(BOUNDARY, text);

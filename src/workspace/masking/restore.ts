@@ -6,7 +6,7 @@ import { occurrences, type Span } from './span.ts';
 /** Bounds the work on a file that holds thousands of credentials. */
 const CHECKED_VALUES = 128;
 
-/** Turns what a model wrote for one file into what the file should hold: real values for placeholders, and no mark of ours. */
+/** Turns what a model wrote for one file into what the file should hold: placeholders become real values, and other marks are refused. */
 export class Restorer {
   private readonly spans: Span[];
   private readonly restored = new Set<string>();

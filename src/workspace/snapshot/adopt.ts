@@ -1,23 +1,19 @@
-import { copyFile, link, mkdir, readdir, rm, writeFile } from 'node:fs/promises';
+import { copyFile, link, mkdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { paced } from '../../base/async.ts';
-import { rename, statOf, temporaryIn, tolerate } from '../fs/disk.ts';
+import { namesIn, rename, statOf, temporaryIn, tolerate } from '../fs/disk.ts';
 import type { Git } from './git.ts';
 import { pin, type SnapshotStore, storeEnv } from './snapshotStore.ts';
 
 /** Loose objects and packs. The rest of `objects/` describes one store's packs, or is unfinished. */
 const OBJECT = /^([0-9a-f]{2}[\\/][0-9a-f]{38}|pack[\\/]pack-\w+\.(pack|idx|keep))$/;
 
-async function namesIn(directory: string): Promise<string[]> {
-  return (await readdir(directory, { recursive: true }).catch(tolerate('ENOENT'))) ?? [];
-}
-
 /** Adds another store's snapshots to this one, and leaves the other whole. It can be repeated. */
 export async function adoptSnapshots(from: string, store: SnapshotStore): Promise<void> {
   if (!statOf(from)) return;
   await store.prepare(false);
   await writeFile(join(store.directory, 'used'), '');
-  const objects = (await namesIn(join(from, 'objects'))).filter((name) => OBJECT.test(name));
+  const objects = (await namesIn(join(from, 'objects'), { recursive: true })).filter((name) => OBJECT.test(name));
   // Index files go last, since git uses a pack as soon as its index exists.
   objects.sort((a, b) => Number(a.endsWith('.idx')) - Number(b.endsWith('.idx')));
   await paced(objects, (name) => share(join(from, 'objects', name), join(store.directory, 'objects', name)));

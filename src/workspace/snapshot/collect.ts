@@ -1,6 +1,6 @@
-import { readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { removeTree, statOf, temporaryIn, tolerate } from '../fs/disk.ts';
+import { namesIn, removeTree, statOf, temporaryIn } from '../fs/disk.ts';
 import type { Git } from './git.ts';
 import { NewerFormat, readRecordData } from '../copy/copyRecord.ts';
 import { COLLECT_AFTER_MS } from '../limits.ts';
@@ -9,10 +9,6 @@ import { WorkspaceError } from '../types.ts';
 
 /** A folder's store without any copy stays this many collection periods, to keep the next snapshot quick. */
 const IDLE_PERIODS = 7;
-
-async function namesIn(directory: string): Promise<string[]> {
-  return (await readdir(directory).catch(tolerate('ENOENT'))) ?? [];
-}
 
 function olderThan(time: number, file: string): boolean {
   return (statOf(file)?.mtimeMs ?? Infinity) < time;
