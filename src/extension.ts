@@ -3,6 +3,7 @@ import { registerActions } from './editor/actions/actions.ts';
 import { createApi, type SubagentsApi } from './editor/api.ts';
 import type { App } from './editor/app.ts';
 import { registerChat } from './editor/chat/chat.ts';
+import { registerChecks } from './editor/checks/index.ts';
 import { registerDelegation } from './editor/delegate/commands.ts';
 import { createHost } from './editor/host/host.ts';
 import { Lenses } from './editor/lenses/lenses.ts';
@@ -37,6 +38,7 @@ export function activate(context: vscode.ExtensionContext): SubagentsApi {
     ...registerSidebar(app),
     ...registerTranscripts(app),
     ...registerReview(app),
+    ...registerChecks(app),
     ...registerSummaries(),
     ...registerNotifications(app),
     ...registerChat(app),

@@ -33,15 +33,17 @@ export class Overlaps {
 
 /** The unapplied changes, each with a note on what deserves a second look. */
 export function markedChanges(child: ChildView, overlaps: Overlaps): (Change & { note?: string })[] {
-  const { changes, origin, review } = child;
+  const { changes, origin, review, check } = child;
   const others = overlaps.of(child).map(({ other, paths }) => ({ label: other.label, paths: new Set(paths) }));
   const conflicts = new Set(review?.action === 'conflict' ? review.files : []);
   return changes.map((change) => {
     const old = change.from ?? change.path;
     const other = others.find(({ paths }) => paths.has(old));
+    // Each phrase has its file's path at the end, or before a comma.
+    const altered = check?.altered?.find((phrase) => [old, change.path].some((path) => `${phrase},`.includes(` ${path},`)));
     const notes = [
       conflicts.has(change.path) && 'conflicts with your edits',
-      change.kind !== 'added' && TEST_FILE.test(old) && 'changes an existing test',
+      altered ?? (change.kind !== 'added' && TEST_FILE.test(old) && 'changes an existing test'),
       origin && old !== origin.path && 'outside the delegated file',
       other && `also changed by "${other.label}"`,
     ];

@@ -42,6 +42,8 @@ export interface Listed {
 export interface CheckReply {
   status: 'passed' | 'failed' | 'conflict' | 'none';
   output: string;
+  /** Why a pass proves less than it seems to, or needs an install, in sentences. */
+  caveats?: string[];
 }
 
 /** Bytes cross the door as Base64, since JSON has no form for them. */

@@ -7,7 +7,7 @@ import { render } from 'preact';
 import { Composer } from './composer.tsx';
 import { Failure, TitleBar } from './header.tsx';
 import { listen, post, save } from './host.ts';
-import { Approvals, Changes } from './pending.tsx';
+import { Approvals, Changes, Notes } from './pending.tsx';
 import type { Entry, Header, Live } from './protocol.ts';
 import { Transcript } from './transcript.tsx';
 
@@ -41,6 +41,7 @@ function draw(): void {
       <Transcript entries={entries} live={live} />
       <footer class="column">
         <Approvals approvals={header.approvals} />
+        <Notes notes={header.notes} />
         <Changes changes={header.changes} />
         <Composer placeholder={header.placeholder} />
       </footer>

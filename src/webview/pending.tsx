@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { plural } from '../base/plural.ts';
-import { Counts, Fold, Icon, PostButton } from './controls.tsx';
+import { Counts, Fold, Icon, Link, PostButton } from './controls.tsx';
 import { post } from './host.ts';
 import { type Header, sizeOf, visible } from './protocol.ts';
 
@@ -70,6 +70,29 @@ export function Approvals({ approvals }: Pick<Header, 'approvals'>): VNode {
         <Approval key={approval.id} {...approval} />
       ))}
     </div>
+  );
+}
+
+const NOTE_ICONS = { neutral: 'info', good: 'pass', warning: 'warning', bad: 'error' };
+
+export function Notes({ notes }: Pick<Header, 'notes'>): VNode | null {
+  if (notes.length === 0) return null;
+  return (
+    <section class="notes" aria-label="The check, and files left out">
+      {notes.map(({ tone, text, button }) => (
+        <p class={tone}>
+          <Icon name={NOTE_ICONS[tone]} />
+          <span>
+            {visible(text)}{' '}
+            {button && (
+              <Link message={{ type: 'action', action: button.action }} title={button.label}>
+                {button.label}
+              </Link>
+            )}
+          </span>
+        </p>
+      ))}
+    </section>
   );
 }
 

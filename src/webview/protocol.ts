@@ -28,7 +28,10 @@ export type Action =
   | 'discard'
   | 'undoApply'
   | 'resolveConflict'
-  | 'redo';
+  | 'redo'
+  | 'checkOnMyCode'
+  | 'sendBack'
+  | 'takeIgnored';
 
 export type Answer = 'once' | 'child' | 'everyCommand' | 'folder' | 'deny';
 
@@ -56,6 +59,8 @@ export interface Header {
     changedFiles: string[];
     choices: { answer: Answer; label: string }[];
   }[];
+  /** How its check stands now, and which new files are left out. */
+  notes: { tone: Header['tone']; text: string; button?: Button }[];
   /** Unapplied changes. `note` marks a file outside the task, a changed test, an overlap or a conflict. */
   changes: { path: string; added: number; removed: number; note?: string }[];
   buttons: Button[];

@@ -13,6 +13,22 @@ export function withChanges(child: ChildView, children: Mirror): ChildView[] {
   return children.family(child).filter(({ changes, working }) => changes.length > 0 && !working);
 }
 
+/** The child and, for a parent, its children: those with new ignored files that can be taken now. */
+export function withIgnored(child: ChildView, children: Mirror): ChildView[] {
+  return children.family(child).filter(({ ignored, working }) => ignored.length > 0 && !working);
+}
+
+function checkable(child: ChildView, children: Mirror): boolean {
+  const family = children.family(child);
+  const hasWork = family.some(({ changes, landed }) => changes.length > 0 || landed);
+  return runs(child) && hasWork && child.checking === 0 && !family.some(({ working }) => working);
+}
+
+/** Whether to put "Check on My Code" in plain view, rather than only in menus. */
+export function wantsCheck(child: ChildView, children: Mirror): boolean {
+  return child.check?.state === 'stale' && child.phase !== 'conflict' && checkable(child, children);
+}
+
 /** When each command on a child makes sense. Menus, lenses, transcript buttons and the palette's picker all ask here. */
 export const ABILITIES = {
   openTranscript: runs,
@@ -20,12 +36,15 @@ export const ABILITIES = {
   summarize: () => true,
   exportTranscript: runs,
   delete: () => true,
-  cancel: (child, children) => children.family(child).some(({ openRuns }) => openRuns > 0),
+  cancel: (child, children) => child.checking > 0 || children.family(child).some(({ openRuns }) => openRuns > 0),
   answer: (child) => !child.elsewhere && child.phase === 'approval',
   review: reviewable,
   apply: reviewable,
   discard: reviewable,
   applyFiles: ({ changes, working }) => changes.length > 1 && !working,
+  takeIgnored: (child, children) => withIgnored(child, children).length > 0,
+  checkOnMyCode: checkable,
+  sendBack: ({ check, working }) => check?.state === 'failed' && !check.obstacle && !working,
   undoApply: ({ undoable, working }) => undoable !== undefined && !working,
   resolveConflict: inPhase('conflict'),
   redo: inPhase('conflict'),

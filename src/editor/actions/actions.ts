@@ -1,5 +1,6 @@
 import * as vscode from 'vscode';
 import { plural } from '../../base/plural.ts';
+import { accepted, named } from '../../protocol/client.ts';
 import type { ChildView } from '../../protocol/view.ts';
 import { ABILITIES, type Ability } from './abilities.ts';
 import type { App } from '../app.ts';
@@ -15,7 +16,7 @@ import {
   retryAll,
   sendMessage,
 } from './control.ts';
-import { LOOKS } from '../ui/looks.ts';
+import { lookOf } from '../ui/looks.ts';
 import { apply, applyFiles, discard, undo } from '../review/apply.ts';
 import { completeMerge, mergeByHand, redo } from '../review/conflicts.ts';
 import { openReview, reviewedInTitle } from '../review/review.ts';
@@ -44,6 +45,9 @@ const ACTIONS: Record<Ability, Action> = {
   apply: async (app, children, files) => (await completeMerge(children)) || apply(app, children, files),
   discard,
   applyFiles: single(applyFiles),
+  takeIgnored: async (app, children) => (await import('../checks/ignoredFiles.ts')).takeIgnored(app, children),
+  checkOnMyCode: async (app, children) => (await import('../checks/checkOnMyCode.ts')).checkOnMyCode(app, children),
+  sendBack: single(async ({ call }, child) => accepted(await call('sendBack', named(child)))),
   undoApply: single((app, child) => undo(app, child)),
   resolveConflict: single(mergeByHand),
   redo: single(redo),
@@ -60,13 +64,20 @@ export function registerActions(app: App): vscode.Disposable[] {
     ...(Object.keys(ACTIONS) as Ability[]).map((name) =>
       command(name, async (target?: unknown, argument?: unknown) => {
         await app.ready;
-        const children = await targetsOf(app, name, target);
-        return children.length ? ACTIONS[name](app, children, argument) : undefined;
+        // With several rows selected, the editor passes them all after the one that was clicked. Only a check takes several.
+        const selection = Array.isArray(argument) && argument.includes(target) ? argument.map(String) : undefined;
+        const children =
+          selection && name === 'checkOnMyCode'
+            ? selection.flatMap((id) => membersOf(id, app.children))
+            : await targetsOf(app, name, target);
+        return children.length ? ACTIONS[name](app, children, selection ? undefined : argument) : undefined;
       }),
     ),
     command('cancelAll', async () => {
       await app.ready;
-      const mine = app.children.all().filter(({ elsewhere, openRuns, role }) => !elsewhere && (openRuns > 0 || role === 'lead'));
+      const mine = app.children
+        .all()
+        .filter(({ elsewhere, openRuns, checking, role }) => !elsewhere && (openRuns + checking > 0 || role === 'lead'));
       await cancelChildren(
         app,
         mine.filter((child) => ABILITIES.cancel(child, app.children)),
@@ -95,9 +106,9 @@ async function targetsOf({ children }: App, name: Ability, target: unknown): Pro
     .filter((child) => ABILITIES[name](child, children))
     .reverse()
     .map((child) => {
-      const { phase, status } = child;
+      const { status } = child;
       const files = child.changes.length ? ` · ${plural(child.changes.length, 'file')}` : '';
-      const iconPath = new vscode.ThemeIcon(LOOKS[phase].icon);
+      const iconPath = new vscode.ThemeIcon(lookOf(child).icon);
       return { label: plain(child.label), description: plain(`${status}${files} · ${child.model}`), iconPath, child };
     });
   if (!items.length) {
@@ -106,10 +117,10 @@ async function targetsOf({ children }: App, name: Ability, target: unknown): Pro
     );
     return [];
   }
-  const picked = await vscode.window.showQuickPick(items, {
-    placeHolder: 'Which child?',
-    matchOnDescription: true,
-    ignoreFocusOut: true,
-  });
-  return picked ? [children.get(picked.child.key)] : [];
+  const options = { placeHolder: 'Which child?', matchOnDescription: true, ignoreFocusOut: true };
+  const picked =
+    name === 'checkOnMyCode' && items.length > 1
+      ? await vscode.window.showQuickPick(items, { ...options, placeHolder: 'Which children, together?', canPickMany: true })
+      : await vscode.window.showQuickPick(items, options);
+  return [picked ?? []].flat().map(({ child }) => children.get(child.key));
 }

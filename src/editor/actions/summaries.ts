@@ -11,15 +11,25 @@ export function registerSummaries(): vscode.Disposable[] {
   return [
     vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
       onDidChange: changed.event,
-      provideTextDocumentContent: ({ path }) => texts.get(path) ?? 'Run "Subagents: Summarize" again to see this summary.',
+      provideTextDocumentContent: ({ path }) => texts.get(path) ?? 'This text is not kept over a reload. Run its command again.',
     }),
   ];
 }
 
-export async function showMarkdown(name: string, markdown: string): Promise<void> {
-  const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${name}.md` });
-  texts.set(uri.path, markdown);
+function publish(file: string, text: string): vscode.Uri {
+  const uri = vscode.Uri.from({ scheme: SCHEME, path: `/${file}` });
+  texts.set(uri.path, text);
   changed.fire(uri);
+  return uri;
+}
+
+/** Opens plain text in a read-only editor. */
+export async function showText(name: string, text: string): Promise<void> {
+  await vscode.window.showTextDocument(publish(`${name}.txt`, text));
+}
+
+export async function showMarkdown(name: string, markdown: string): Promise<void> {
+  const uri = publish(`${name}.md`, markdown);
   // Unlike `markdown.showPreview`, this preview does not move on to the next Markdown file that is opened.
   await vscode.commands.executeCommand('vscode.openWith', uri, 'vscode.markdown.preview.editor');
 }

@@ -50,7 +50,7 @@ export async function runVerb(
         .toReversed()
         .map((child) => `| ${[child.label, child.status, child.model, child.key].map(inline).join(' | ')} |`);
       return rows.length
-        ? ['| ChildView | Status | Model | Key |', '|---|---|---|---|', ...rows].join('\n')
+        ? ['| Child | Status | Model | Key |', '|---|---|---|---|', ...rows].join('\n')
         : 'There are no children yet.';
     }
     case 'summary':

@@ -1,22 +1,29 @@
 import * as vscode from 'vscode';
 import { batched } from '../../base/batched.ts';
 import type { ChildView } from '../../protocol/view.ts';
-import { ABILITIES, type Ability } from '../actions/abilities.ts';
+import { ABILITIES, type Ability, wantsCheck } from '../actions/abilities.ts';
 import type { App } from '../app.ts';
 import { pathIn } from '../host/folders.ts';
-import { LOOKS } from '../ui/looks.ts';
+import { lookOf } from '../ui/looks.ts';
 import { hasLens, shifted } from './placement.ts';
 
 const LINES = 'lensLines';
 const BUTTONS: Partial<Record<Ability, string>> = {
   answer: 'Answer',
   review: 'Review',
+  checkOnMyCode: 'Check on My Code',
   apply: 'Apply',
   discard: 'Discard',
   resume: 'Resume',
   retry: 'Retry',
   cancel: 'Cancel',
 };
+
+function headlineOf(child: ChildView): string {
+  const { phase, status } = child;
+  const who = child.group ? child.model.replace(/[$()]/g, '') : 'Subagent';
+  return `$(${lookOf(child).icon})\u00a0${who}: ${phase === 'running' ? 'Working' : phase === 'stuck' ? 'Looks stuck' : status}`;
+}
 
 /** The CodeLens on each delegated range, which moves with the user's edits. */
 export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
@@ -33,7 +40,8 @@ export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
   constructor(private readonly app: App) {
     this.lines = new Map(app.context.workspaceState.get<[string, number][]>(LINES));
     app.onUpdate(({ views, removed }) => {
-      for (const child of views) this.update(child.key, hasLens(child) ? `${child.phase} ${child.changes.length}` : undefined);
+      for (const child of views)
+        this.update(child.key, hasLens(child) ? `${headlineOf(child)} ${child.changes.length}` : undefined);
       for (const key of removed) this.update(key, undefined);
     });
     this.subscriptions = [
@@ -45,11 +53,10 @@ export class Lenses implements vscode.CodeLensProvider, vscode.Disposable {
   provideCodeLenses(document: vscode.TextDocument): vscode.CodeLens[] {
     return this.shownIn(document).flatMap((child) => {
       const { range } = document.lineAt(Math.min(this.lineOf(child), document.lineCount - 1));
-      const { phase, status } = child;
-      const who = child.group ? child.model.replace(/[$()]/g, '') : 'Subagent';
-      const headline = `$(${LOOKS[phase].icon})\u00a0${who}: ${phase === 'running' ? 'Working' : phase === 'stuck' ? 'Looks stuck' : status}`;
-      const buttons = Object.entries(BUTTONS).filter(([name]) => ABILITIES[name as Ability](child, this.app.children));
-      return [['openTranscript', headline], ...buttons].map(
+      const buttons = Object.entries(BUTTONS).filter(([name]) =>
+        (name === 'checkOnMyCode' ? wantsCheck : ABILITIES[name as Ability])(child, this.app.children),
+      );
+      return [['openTranscript', headlineOf(child)], ...buttons].map(
         ([name, title = '']) => new vscode.CodeLens(range, { title, command: `subagents.${name}`, arguments: [child.key] }),
       );
     });

@@ -1,4 +1,5 @@
 import { plural } from '../../base/plural.ts';
+import { caveatsOf } from '../../protocol/checkNotes.ts';
 import type { Mirror } from '../../protocol/mirror.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import type { Settings } from '../../protocol/settings.ts';
@@ -30,6 +31,7 @@ const WORDS: Partial<Record<Phase, string>> = {
   ready: 'ready',
   done: 'done',
   failed: 'failed',
+  checkFails: 'failing the check',
   overBudget: 'over budget',
   approval: 'waiting for approval',
 };
@@ -42,8 +44,8 @@ export function messageAbout(keys: Iterable<string>, audience: Audience): Messag
   const [child] = told;
   if (!child) return undefined;
   const phases = told.map(({ phase }) => phase);
-  const failed = phases.includes('failed') || phases.includes('overBudget');
-  const level = failed ? 'error' : phases.includes('approval') ? 'warning' : 'info';
+  const failed = phases.some((phase) => phase === 'failed' || phase === 'overBudget' || phase === 'checkFails');
+  const level = failed ? 'error' : phases.includes('approval') || told.some(({ check }) => check?.altered) ? 'warning' : 'info';
   if (told.length === 1) return { level, key: child.key, ...describe(child, audience.children) };
   const counts = [...Map.groupBy(phases, (phase) => WORDS[phase])].map(([word, all]) => `${all.length} ${word}`);
   return { level, text: `Subagents: ${counts.join(', ')}.`, buttons: { Show: 'showSidebar', ...SILENCE } };
@@ -72,7 +74,7 @@ function isWorthTelling({ key, phase, outcome, parentKey }: ChildView, { childre
 }
 
 function describe(child: ChildView, children: Mirror): Pick<Message, 'text' | 'buttons'> {
-  const { phase, outcome, approvals, changes } = child;
+  const { phase, outcome, approvals, changes, check } = child;
   const headline = `"${child.label}" — ${child.status}`;
   if (phase === 'approval') {
     const text = `${headline}. ${approvals[0]?.question} ${plain(approvals[0]?.subject ?? '', 120)}`;
@@ -81,9 +83,12 @@ function describe(child: ChildView, children: Mirror): Pick<Message, 'text' | 'b
   if (phase === 'ready') {
     const [overlap] = children.overlaps.of(child);
     const warning = overlap ? ` "${overlap.other.label}" also changes ${overlap.paths[0]}.` : '';
-    const text = `${headline}, ${plural(changes.length, 'file')} changed.${warning}`;
+    const text = [`${headline}, ${plural(changes.length, 'file')} changed.${warning}`, ...(check ? caveatsOf(check) : [])].join(
+      ' ',
+    );
     return { text, buttons: { Review: 'review', ...OPEN, ...SILENCE } };
   }
+  if (phase === 'checkFails') return { text: `${headline}: ${check?.command}`, buttons: { 'Send Back': 'sendBack', ...OPEN } };
   const [remedy] = outcome && phase !== 'done' ? remediesOf(outcome.reason, child, children) : [];
   return {
     text: `${headline}. ${plain(outcome?.text ?? '', 200)}`,

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import * as vscode from 'vscode';
 import { plural } from '../../base/plural.ts';
+import { describeLeftOut } from '../../protocol/checkNotes.ts';
 import { named } from '../../protocol/client.ts';
 import type { Input } from '../../protocol/operations.ts';
 import { markedChanges } from '../../protocol/overlaps.ts';
@@ -81,17 +82,30 @@ function reportApplied(app: App, applied: { key: string; files: string[] }[]): v
   const unsaved = [...new Set(children.latest(applied).flatMap((child) => child.unsaved))];
   const needs = unsaved.length === 1 ? `${unsaved[0]} needs` : `${unsaved.length} of them need`;
   const saving = unsaved.length > 0 ? ` ${needs} saving: the change went in beside your unsaved edits.` : '';
-  offer('info', `Applied ${plural(new Set(applied.flatMap((one) => one.files)).size, 'file')}.${saving}`, {
-    ...(unsaved.length > 0 && { Save: () => saveFiles(children.latest(applied)) }),
-    ...(rivals.length > 0 && {
-      'Discard the Others': () => discard(app, rivals, true),
-    }),
-    async Undo() {
-      const later = applied.some(({ key, files }) => String(children.get(key).undoable) !== String(files));
-      if (later) throw new Error('That apply is no longer the last one, so nothing was undone.');
-      for (const child of children.latest(applied).toReversed()) await undo(app, child);
+  const incomplete = children.latest(applied).filter(({ ignored }) => ignored.length > 0);
+  const leftOut = describeLeftOut(incomplete.flatMap(({ ignored }) => ignored));
+  offer(
+    leftOut ? 'warning' : 'info',
+    `Applied ${plural(new Set(applied.flatMap((one) => one.files)).size, 'file')}.${saving} ${leftOut ?? ''}`,
+    {
+      ...(leftOut && {
+        'Take…': async () => (await import('../checks/ignoredFiles.ts')).takeIgnored(app, children.latest(incomplete)),
+      }),
+      ...(unsaved.length > 0 && { Save: () => saveFiles(children.latest(applied)) }),
+      ...(rivals.length > 0 && {
+        'Discard the Others': () => discard(app, rivals, true),
+      }),
+      Undo: () => undoApplies(app, applied),
     },
-  });
+  );
+}
+
+/** Takes back these applies, the last one first, unless one of the children has been applied or undone since. */
+export async function undoApplies(app: App, applied: { key: string; files: string[] }[]): Promise<void> {
+  const { children } = app;
+  const later = applied.some(({ key, files }) => String(children.get(key).undoable) !== String(files));
+  if (later) throw new Error('That apply is no longer the last one, so nothing was undone.');
+  for (const child of children.latest(applied).toReversed()) await undo(app, child);
 }
 
 function refuseIfBusy(children: ChildView[], done: string): void {

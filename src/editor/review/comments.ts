@@ -22,7 +22,7 @@ export function enableComments({ context }: App): vscode.CommentController {
 
 export function mark(app: App, uri: vscode.Uri, line: number, note: string): void {
   const thread = enableComments(app).createCommentThread(uri, new vscode.Range(line, 0, line, 0), []);
-  showComment(thread, 'Subagents', `Worth a look: ${note}.`, 'Note');
+  showComment(thread, 'Subagents', note, 'Note');
 }
 
 export function clearComments(key: string, author?: 'Subagents'): void {

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { describeLeftOut } from '../../protocol/checkNotes.ts';
 import { named } from '../../protocol/client.ts';
 import { markedChanges } from '../../protocol/overlaps.ts';
 import type { Change, ChildView } from '../../protocol/view.ts';
@@ -45,13 +46,20 @@ export function reviewedInTitle(): string[] {
 }
 
 export function registerReview(app: App): vscode.Disposable[] {
-  let reviewing = false;
+  const contexts = { reviewing: false, leftOut: false };
+  const setContext = (name: keyof typeof contexts, value: boolean): void => {
+    if (contexts[name] !== value) void vscode.commands.executeCommand('setContext', `subagents.${name}`, value);
+    contexts[name] = value;
+  };
   const checkTabs = (): void => {
     // A review that was restored after a reload is closed, since it is not known which changes it shows.
     void close(allTabs().filter((tab) => tab.label.includes(END) && !reviews.has(titleOf(tab) ?? '')));
-    if (reviewing === reviewedNow().length > 0) return;
-    reviewing = !reviewing;
-    void vscode.commands.executeCommand('setContext', 'subagents.reviewing', reviewing);
+    const keys = reviewedNow();
+    setContext('reviewing', keys.length > 0);
+    setContext(
+      'leftOut',
+      keys.some((key) => app.children.find(key)?.ignored.length),
+    );
   };
   // No review can be open before the first update, which loads every child.
   void app.ready.then(() =>
@@ -134,7 +142,10 @@ async function addMarks(app: App, { children, files }: Review): Promise<void> {
   );
   const noted = files.flatMap(({ child, change, sides }) => {
     const author = children.length > 1 && `by "${child.group ? child.model : child.label}"`;
-    const note = [author, notes.get(child.key)?.get(change.path)].filter(Boolean).join('; ');
+    const doubts = [author, notes.get(child.key)?.get(change.path)].filter(Boolean).join('; ');
+    // Files that are left out have no place in the diff, so the child's first file names them.
+    const leftOut = change === child.changes[0] && describeLeftOut(app.children.find(child.key)?.ignored ?? []);
+    const note = [doubts && `Worth a look: ${doubts}.`, leftOut].filter(Boolean).join(' ');
     const uri = sides[1] ?? sides[0];
     return note && uri ? { child, change, uri, note } : [];
   });

@@ -1,4 +1,5 @@
 import { plural } from '../../base/plural.ts';
+import { checkNotes, describeLeftOut } from '../../protocol/checkNotes.ts';
 import { useTags } from '../../protocol/consent.ts';
 import type { Mirror } from '../../protocol/mirror.ts';
 import { budgetUse, cost, duration, type UsageOptions } from '../../protocol/usage.ts';
@@ -44,6 +45,8 @@ export function tooltipOf(child: ChildView, children: Mirror, folderName?: strin
     folderName,
     child.status,
     [...useTags(child.uses), ...factsOf(child)].join(' · '),
+    ...checkNotes(child).map(({ text }) => text),
+    describeLeftOut(child.ignored),
     !child.working && child.outcome && `\n${child.outcome.text.slice(0, 600)}`,
     ...children.overlaps
       .of(child)

@@ -2,9 +2,9 @@ import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import type { Mirror } from '../../protocol/mirror.ts';
 import type { ChildView } from '../../protocol/view.ts';
-import { abilitiesOf } from '../actions/abilities.ts';
+import { abilitiesOf, wantsCheck } from '../actions/abilities.ts';
 import { openFolders } from '../host/folders.ts';
-import { LOOKS } from '../ui/looks.ts';
+import { lookOf } from '../ui/looks.ts';
 import { plain } from '../ui/text.ts';
 import { descriptionOf, groupDescriptionOf } from './rowText.ts';
 
@@ -20,7 +20,7 @@ export function folderName({ folder }: ChildView): string | undefined {
 
 export function childRow(child: ChildView, children: Mirror): vscode.TreeItem {
   const { phase } = child;
-  const { icon, tone } = LOOKS[phase];
+  const { icon, tone } = lookOf(child);
   const name = child.group ? child.model : child.label;
   const description = descriptionOf(child, children, folderName(child));
   const colour = COLOURS[tone];
@@ -28,7 +28,9 @@ export function childRow(child: ChildView, children: Mirror): vscode.TreeItem {
     id: child.key,
     description,
     iconPath: new vscode.ThemeIcon(icon, colour === undefined ? undefined : new vscode.ThemeColor(colour)),
-    contextValue: [`is-${phase}`, ...abilitiesOf(child, children)].join(' '),
+    contextValue: [`is-${phase}`, ...(wantsCheck(child, children) ? ['is-stale'] : []), ...abilitiesOf(child, children)].join(
+      ' ',
+    ),
     accessibilityInformation: { label: `${name}, ${description}` },
     // No arguments: the editor forgets them at each redraw, and a click at that moment would fail.
     command: child.role === 'chat' ? undefined : { title: 'Open Transcript', command: 'subagents.openSelected' },

@@ -22,6 +22,7 @@ export function registerSidebar(app: App): vscode.Disposable[] {
     return child ? childRow(child, children) : isGroup(id) ? groupRow(id, membersOf(id, children)) : new vscode.TreeItem('');
   };
   const view = vscode.window.createTreeView<string>('subagents.sessions', {
+    canSelectMany: true,
     treeDataProvider: {
       onDidChangeTreeData: changed.event,
       getChildren: (id) => ready.then(() => rowsUnder(id, children)),

@@ -1,3 +1,4 @@
+import { checkNotes, describeLeftOut } from '../../protocol/checkNotes.ts';
 import { useTags } from '../../protocol/consent.ts';
 import type { Mirror } from '../../protocol/mirror.ts';
 import type { Reason } from '../../protocol/outcome.ts';
@@ -5,8 +6,8 @@ import { markedChanges } from '../../protocol/overlaps.ts';
 import { REASONS } from '../../protocol/reasons.ts';
 import type { ChildView } from '../../protocol/view.ts';
 import type { Action, Button, Header } from '../../webview/protocol.ts';
-import { ABILITIES } from '../actions/abilities.ts';
-import { LOOKS } from '../ui/looks.ts';
+import { ABILITIES, wantsCheck } from '../actions/abilities.ts';
+import { lookOf } from '../ui/looks.ts';
 import { factsOf } from '../sidebar/rowText.ts';
 
 const LABELS: Record<Action, string> = {
@@ -22,6 +23,9 @@ const LABELS: Record<Action, string> = {
   undoApply: 'Undo Apply',
   resolveConflict: 'Merge…',
   redo: 'Redo on My Code',
+  checkOnMyCode: 'Check on My Code',
+  sendBack: 'Send Back',
+  takeIgnored: 'Take Ignored Files…',
 };
 
 const REMEDIES: Partial<Record<Reason, Action[]>> = {
@@ -58,19 +62,25 @@ export function headerOf(child: ChildView, children: Mirror): Header {
   const failed = outcome && !child.working && (outcome.status === 'error' || outcome.status === 'timeout');
   const reviewing: Action[] =
     phase === 'conflict' ? ['resolveConflict', 'redo', 'review', 'discard'] : ['review', 'apply', 'discard'];
+  const checking: Action[] = phase === 'checkFails' ? ['sendBack'] : wantsCheck(child, children) ? ['checkOnMyCode'] : [];
+  const leftOut = child.working ? undefined : describeLeftOut(child.ignored);
   return {
     childSessionKey: child.key,
     label: child.label,
     status,
-    ...LOOKS[phase],
+    ...lookOf(child),
     facts: [...ticking, ...useTags(child.uses), ...factsOf(child)],
     error: failed
       ? { ...REASONS[outcome.reason], text: outcome.text, buttons: remediesOf(outcome.reason, child, children) }
       : undefined,
     approvals: child.elsewhere ? child.approvals.map((approval) => ({ ...approval, choices: [] })) : child.approvals,
+    notes: [
+      ...checkNotes(child),
+      ...(leftOut ? [{ tone: 'warning' as const, text: leftOut, button: buttonsFor(['takeIgnored'], child, children)[0] }] : []),
+    ],
     changes: markedChanges(child, children.overlaps),
     buttons: buttonsFor(
-      [...reviewing, 'undoApply', ...(failed ? [] : (['resume', 'retry'] as const)), 'cancel'],
+      [...checking, ...reviewing, 'undoApply', ...(failed ? [] : (['resume', 'retry'] as const)), 'cancel'],
       child,
       children,
     ),

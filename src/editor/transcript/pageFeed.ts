@@ -44,6 +44,8 @@ export function feedPage(app: App, key: string, panel: vscode.WebviewPanel): voi
   }
   /** Tried once for each run. A failure, such as a full disk, only leaves the outcome marked as unseen. */
   function markSeen(child: ChildView): void {
+    // A check that fails later makes the same run unseen again.
+    if (child.last?.seen) seenRunId = undefined;
     if (!child.last || child.last.seen || child.elsewhere || child.last.runId === seenRunId) return;
     seenRunId = child.last.runId;
     app.call('markSeen', named(child)).catch(() => undefined);

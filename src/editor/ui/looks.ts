@@ -1,8 +1,13 @@
-import type { Phase } from '../../protocol/view.ts';
+import type { ChildView, Phase } from '../../protocol/view.ts';
 import type { Header } from '../../webview/protocol.ts';
 
+interface Look {
+  icon: string;
+  tone: Header['tone'];
+}
+
 /** Each phase has a shape of its own, so colour is never the only sign. */
-export const LOOKS: Record<Phase, { icon: string; tone: Header['tone'] }> = {
+const LOOKS: Record<Phase, Look> = {
   queued: { icon: 'clock', tone: 'neutral' },
   running: { icon: 'loading~spin', tone: 'neutral' },
   stuck: { icon: 'warning', tone: 'warning' },
@@ -20,3 +25,13 @@ export const LOOKS: Record<Phase, { icon: string; tone: Header['tone'] }> = {
   done: { icon: 'pass', tone: 'good' },
   chat: { icon: 'comment-discussion', tone: 'neutral' },
 };
+
+/** A success with a check looks good only while the user's own, unaltered check passes on its files. */
+export function lookOf({ phase, check, role }: ChildView): Look {
+  const look = LOOKS[phase];
+  if (look.tone !== 'good' || !check) return look;
+  if (check.state === 'running') return LOOKS.running;
+  if (check.state === 'stale') return phase === 'done' && role === 'child' ? look : { icon: 'history', tone: 'neutral' };
+  if (check.altered) return { icon: 'beaker', tone: 'warning' };
+  return check.chosenByModel ? { icon: 'beaker', tone: 'neutral' } : look;
+}

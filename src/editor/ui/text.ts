@@ -11,3 +11,8 @@ export function plain(text: string, limit = 400): string {
     .trim();
   return clip(line, limit).replace(/([\]$])\(/g, '$1\u200b(');
 }
+
+/** The children's labels in quotes, or their number if that would be long. */
+export function labelsOf(children: { label: string }[]): string {
+  return children.length > 2 ? `${children.length} children` : children.map(({ label }) => `"${label}"`).join(' and ');
+}

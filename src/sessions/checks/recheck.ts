@@ -1,3 +1,4 @@
+import { caveatsOf } from '../../protocol/checkNotes.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { CheckReply } from '../../protocol/results.ts';
 import { resultOf, type Verdict } from '../../protocol/verdict.ts';
@@ -94,8 +95,9 @@ export async function recheck(
     const { verdict, output, denied } = judgement;
     // A check that could not run says nothing about the files, and the verdict stays stale.
     if (!denied && (purpose === 'asked' || !verdict.obstacle)) log(verdict);
+    const caveats = caveatsOf(verdict);
     return verdict.passed
-      ? { status: 'passed', output }
+      ? { status: 'passed', output, ...(caveats.length > 0 && { caveats }) }
       : { status: 'failed', output: explainFailure({ ...resultOf(verdict), output }) };
   } finally {
     await copy.destroy();

@@ -1,3 +1,4 @@
+import { caveatsOf, checkNotes } from '../../protocol/checkNotes.ts';
 import { describeUse } from '../../protocol/consent.ts';
 import { markedChanges } from '../../protocol/overlaps.ts';
 import { budgetUse, describeCompaction } from '../../protocol/usage.ts';
@@ -43,6 +44,10 @@ export function summarize(child: Child, store: ChildStore): string {
         `Usage: ${Object.values(budgetUse(view)).join(', ')}`,
         `Key: ${state.key}; trace: ${state.traceId}`,
       ]),
+      ...section(
+        'Check',
+        checkNotes(view).map(({ text }) => text),
+      ),
       ...turns,
       ...section(
         'Unapplied changes',
@@ -50,6 +55,7 @@ export function summarize(child: Child, store: ChildStore): string {
           ({ path, kind, added, removed, note }) => `${path}: ${kind}, +${added} −${removed}${note ? ` (${note})` : ''}`,
         ),
       ),
+      ...section('New ignored files, which Apply leaves out', state.ignored),
       ...section(
         'Children',
         store.childrenOf(child).map((own) => `${own.state.label} (${own.key}): ${statusOf(own).text}`),
@@ -80,7 +86,8 @@ function outcomeSection({ status, reason, text, changedFiles, check }: Outcome):
     fenced(text),
     bullets([
       `Changed files: ${changedFiles.join(', ') || 'none'}`,
-      check ? `Check ${check.passed ? 'passed' : 'failed'}: ${check.command}` : 'Not checked',
+      check ? `Check ${check.passed ? 'passed' : 'failed'} in this run: ${check.command}` : 'Not checked in this run',
+      ...(check ? caveatsOf(check) : []),
     ]),
   ];
 }

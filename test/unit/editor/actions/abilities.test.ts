@@ -16,13 +16,13 @@ test('a child offers only what its state allows', async () => {
     }),
   );
   const offered = (child) => abilitiesOf(view(child), children).filter((name) => !ALWAYS.includes(name));
-  expect(offered(await w.run('Lead', LEAD))).toEqual(['review', 'apply', 'discard']);
+  expect(offered(await w.run('Lead', LEAD))).toEqual(['review', 'apply', 'discard', 'checkOnMyCode']);
   expect(offered(await w.run('Fail'))).toEqual(['retry', 'retryOnModel']);
   expect(offered(await w.spawn('Hang'))).toEqual(['cancel']);
   const edited = await w.run('Edit');
-  expect(offered(edited)).toEqual(['review', 'apply', 'discard', 'applyFiles']);
+  expect(offered(edited)).toEqual(['review', 'apply', 'discard', 'applyFiles', 'checkOnMyCode']);
   await w.api.apply(key(edited));
-  expect(offered(edited)).toEqual(['undoApply']);
+  expect(offered(edited)).toEqual(['checkOnMyCode', 'undoApply']);
 });
 
 test("the row of the editor's chat has no transcript and takes no message", async () => {
