@@ -164,7 +164,7 @@ export interface PrivateCopy {
    */
   stopOn(signal: AbortSignal | undefined): void;
   /** Another window may have changed the copy, so later operations go by what is on disk. */
-  forget(): void;
+  reloadRecord(): void;
   /** Frees memory, processes and the checkout. Changes stay, and the copy can be used again. Work that cannot be captured keeps its checkout. */
   release(): Promise<void>;
   destroy(): Promise<void>;

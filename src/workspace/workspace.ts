@@ -19,7 +19,7 @@ export class Workspace {
   /** One object for each copy, so that its operations keep their order whoever holds it. */
   private readonly copies = new Map<string, Copy>();
   private readonly disposal = new AbortController();
-  private resting: Promise<unknown> = Promise.resolve();
+  private cleanup: Promise<unknown> = Promise.resolve();
 
   constructor(storeDir: string, buffers: Buffers, gitPath: () => string = () => 'git') {
     this.storage = resolve(storeDir);
@@ -65,17 +65,21 @@ export class Workspace {
   }
 
   /** Ends the helper processes, which restart on demand, and collects old snapshots when that is due. */
-  rest(): void {
-    const stopped = [this.shared.matcher.rest(), ...[...this.stores.values()].map((store) => store.objects.rest())];
+  stopHelpersAndCollect(): void {
+    const stopped = [this.shared.matcher.stopWorkers(), ...[...this.stores.values()].map((store) => store.objects.stopProcess())];
     // A collection that fails loses nothing, and the next one does its work.
-    const collected = this.resting.then(() => collect(this.git, this.storage, this.disposal.signal));
-    this.resting = Promise.allSettled([...stopped, collected]).then(() => undefined);
+    const collected = this.cleanup.then(() => collect(this.git, this.storage, this.disposal.signal));
+    this.cleanup = Promise.allSettled([...stopped, collected]).then(() => undefined);
   }
 
   async dispose(): Promise<void> {
     this.disposal.abort();
     await Promise.all([...this.copies.values()].map((copy) => copy.settle()));
-    await Promise.all([this.resting, this.shared.matcher.rest(), ...[...this.stores.values()].map((store) => store.dispose())]);
+    await Promise.all([
+      this.cleanup,
+      this.shared.matcher.stopWorkers(),
+      ...[...this.stores.values()].map((store) => store.dispose()),
+    ]);
   }
 
   private snapshotsOf(folder: string): SnapshotStore {

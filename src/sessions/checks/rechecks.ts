@@ -128,7 +128,7 @@ export class Rechecks {
     const done = result.then(ignore, ignore).then(() => {
       this.jobs.delete(job);
       compared.resolve(undefined);
-      if (this.jobs.size === 0) this.core.scheduler.restIfIdle();
+      if (this.jobs.size === 0) this.core.scheduler.stopHelpersIfIdle();
     });
     const job: Job = { children, purpose, controller, compared: compared.promise, done };
     this.jobs.add(job);

@@ -83,7 +83,7 @@ export function identify(folder: string): FolderIdentity | undefined {
 }
 
 /** A string that is cheap to compute, and changes whenever another folder or repository takes this path. */
-export function glance(folder: string): string {
+export function folderStamp(folder: string): string {
   return [folder, join(folder, '.git')]
     .map(statOf)
     .flatMap((stats) => [stats?.ino, stats?.birthtimeNs])

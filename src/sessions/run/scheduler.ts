@@ -101,13 +101,13 @@ export class Scheduler {
         return await lane.queue.add(() => child.use(work));
       } finally {
         if (--lane.jobs === 0 && !lane.runs.size) this.lanes.delete(child);
-        this.restIfIdle();
+        this.stopHelpersIfIdle();
       }
     });
   }
 
   /** Ends the workspace's long-lived git processes, unless a child is at work. */
-  restIfIdle(): void {
+  stopHelpersIfIdle(): void {
     if (!this.lanes.size) this.store.stopHelperProcesses();
   }
 

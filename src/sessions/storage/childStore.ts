@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import PQueue from 'p-queue';
 import { messageOf } from '../../base/errors.ts';
 import { FolderStore, type Hooks } from '../folders/folderStore.ts';
-import { glance } from '../folders/identity.ts';
+import { folderStamp } from '../folders/identity.ts';
 import { oldStoresFor } from '../folders/oldStores.ts';
 import { storeOf } from '../folders/storeOf.ts';
 import type { Bus, Host } from '../host.ts';
@@ -22,8 +22,8 @@ export class ChildStore {
   readonly today: Today;
   /** By directory. The store of a folder that was closed stays until its last run has ended. */
   private readonly stores = new Map<string, FolderStore>();
-  /** The store directory of each path. It is looked up again when `glance` shows that another folder has taken the path. */
-  private readonly located = new Map<string, { glance: string; directory: string }>();
+  /** The store directory of each path. It is looked up again when `folderStamp` shows that another folder has taken the path. */
+  private readonly located = new Map<string, { stamp: string; directory: string }>();
   private readonly changes = new PQueue({ concurrency: 1 });
   private readonly hooks: Hooks;
   /** A folder was closed while one of its children was still running. */
@@ -64,10 +64,10 @@ export class ChildStore {
   /** Where all that a folder owns is kept. */
   directoryOf(folder: string): string {
     const known = this.located.get(folder);
-    const now = glance(folder);
-    if (known && (known.glance === now || !existsSync(folder))) return known.directory;
+    const now = folderStamp(folder);
+    if (known && (known.stamp === now || !existsSync(folder))) return known.directory;
     const directory = storeOf(this.host.storeDir, folder);
-    this.located.set(folder, { glance: now, directory });
+    this.located.set(folder, { stamp: now, directory });
     return directory;
   }
 
@@ -113,7 +113,7 @@ export class ChildStore {
 
   /** Ends the git processes that the workspaces keep open. They start again when needed. */
   stopHelperProcesses(): void {
-    for (const { workspace } of this.stores.values()) workspace.rest();
+    for (const { workspace } of this.stores.values()) workspace.stopHelpersAndCollect();
   }
 
   async close(): Promise<void> {

@@ -29,7 +29,7 @@ export class Resources {
 
   /** Makes the copy go by what is on disk, where another window may have changed it. */
   recheckCopy(): void {
-    this.loadedCopy?.forget();
+    this.loadedCopy?.reloadRecord();
   }
 
   /** Resolves once the runtime's processes have ended. */

@@ -223,8 +223,8 @@ export class Copy implements PrivateCopy {
     this.queue.signal = signal;
   }
 
-  forget(): void {
-    this.queue.forget();
+  reloadRecord(): void {
+    this.queue.reloadRecord();
   }
 
   release(): Promise<void> {

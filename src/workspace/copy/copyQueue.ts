@@ -53,7 +53,7 @@ export class CopyQueue {
   }
 
   /** Another window may have changed the record, so it is read again if it differs. */
-  forget(): void {
+  reloadRecord(): void {
     void this.queue.add(async () => {
       const data = this.loaded && (await readRecordData(this.directory).catch(() => undefined));
       // An unchanged record keeps what is known about the checkout, which is costly to find out again.

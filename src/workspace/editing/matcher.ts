@@ -66,7 +66,7 @@ export class Matcher {
     });
   }
 
-  async rest(): Promise<void> {
+  async stopWorkers(): Promise<void> {
     await this.queue.onIdle();
     await Promise.all(this.idle.splice(0).map((worker) => worker.terminate()));
   }

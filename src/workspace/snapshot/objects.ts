@@ -116,7 +116,7 @@ export class Objects {
     return tree;
   }
 
-  async rest(): Promise<void> {
+  async stopProcess(): Promise<void> {
     const { batch } = this;
     this.batch = undefined;
     this.trees.clear();

@@ -79,7 +79,7 @@ export class SnapshotStore {
 
   async dispose(): Promise<void> {
     await this.settled;
-    await this.objects.rest();
+    await this.objects.stopProcess();
   }
 
   private async take(): Promise<string> {

@@ -14,7 +14,7 @@ function age(directory: string, days: number) {
   for (const path of readdirSync(directory, { recursive: true, encoding: 'utf8' })) utimesSync(join(directory, path), then, then);
 }
 
-test("a copy outlives the user's whole repository, a rest and a restart", async () => {
+test("a copy outlives the user's whole repository, an idle spell and a restart", async () => {
   const folder = tempRepo({ a: '1', b: '2' });
   git(folder, 'gc');
   const { workspace, spawn, window } = setup(folder);
@@ -23,7 +23,7 @@ test("a copy outlives the user's whole repository, a rest and a restart", async 
   rmSync(join(folder, '.git'), { recursive: true });
   rmSync(join(folder, 'b'));
   const reading = copy.read('b');
-  workspace.rest();
+  workspace.stopHelpersAndCollect();
   expect([await reading, await copy.read('b')]).toEqual(['2', '2']);
   const revived = window().open('child:1', folder);
   expect([await revived.read('a'), await revived.read('b')]).toEqual(['child', '2']);
@@ -32,7 +32,7 @@ test("a copy outlives the user's whole repository, a rest and a restart", async 
 test("a record names its format, and a newer release's is refused and keeps its snapshot", async () => {
   const { folder, storage, workspace, spawn, window } = setup(tempFolder({ a: '1' }));
   await spawn().write('b', '2');
-  workspace.rest();
+  workspace.stopHelpersAndCollect();
   await workspace.dispose();
   const [file] = globSync(join(storage, 'copies/*/state.json'));
   const record = JSON.parse(readFileSync(file, 'utf8'));
@@ -97,7 +97,7 @@ test("collection drops old snapshots but keeps any window's, and in the end the 
 
   writeFiles(storage, { collected: '' });
   age(storage, 2);
-  workspace.rest();
+  workspace.stopHelpersAndCollect();
   await vi.waitFor(() => expect(stored()).not.toContain(dropped), 10_000);
   await workspace.dispose();
   const later = window();
@@ -105,7 +105,7 @@ test("collection drops old snapshots but keeps any window's, and in the end the 
 
   await Promise.all([later.open('other', folder).destroy(), latest.destroy()]);
   age(storage, 8);
-  later.rest();
+  later.stopHelpersAndCollect();
   await vi.waitFor(() => expect(readdirSync(storage).sort()).toEqual(['collected', 'copies']), 10_000);
 });
 
