@@ -1,11 +1,11 @@
-import { duration } from '../protocol/usage.ts';
+import { duration } from '../protocol/wording/usage.ts';
 import type { Phase } from '../protocol/view.ts';
 import { type CheckStanding, checkStanding, currentVerdict, describeCheck, describeComparison } from '../protocol/verdict.ts';
 import { canChangeFiles } from '../runtimes/toolGroups.ts';
 import type { Child } from './storage/child.ts';
 import type { Live } from './run/live.ts';
 import type { Outcome } from '../protocol/outcome.ts';
-import { REASONS } from '../protocol/reasons.ts';
+import { REASONS } from '../protocol/wording/reasons.ts';
 import { type ChildState, lastOutcome, openRuns } from '../protocol/state.ts';
 
 export interface Status {

@@ -10,7 +10,7 @@ import { parseAgent } from '../../src/sessions/agents/agentFile.ts';
 import { AgentFileError } from '../../src/sessions/agents/frontMatter.ts';
 import { Log } from '../../src/sessions/storage/log.ts';
 import { fenced, inline } from '../../src/base/markdown.ts';
-import { REASONS } from '../../src/protocol/reasons.ts';
+import { REASONS } from '../../src/protocol/wording/reasons.ts';
 import { readSettings } from '../../src/protocol/settings.ts';
 import { Output } from '../../src/execution/process/output.ts';
 import { filePath } from '../../src/workspace/fs/paths.ts';

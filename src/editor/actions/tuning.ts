@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import { named } from '../../protocol/client.ts';
 import type { Budget, QueueMode } from '../../protocol/events.ts';
-import { amountsUsed, budgetUse, dollars } from '../../protocol/usage.ts';
+import { amountsUsed, budgetUse, dollars } from '../../protocol/wording/usage.ts';
 import type { ChildView } from '../../protocol/view.ts';
 import type { App } from '../app.ts';
 import { pickModel } from '../providers/index.ts';

@@ -1,5 +1,5 @@
 import { plural } from '../../base/plural.ts';
-import { caveatsOf } from '../../protocol/checkNotes.ts';
+import { caveatsOf } from '../../protocol/wording/checkNotes.ts';
 import type { Mirror } from '../../protocol/mirror.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import type { Settings } from '../../protocol/settings.ts';

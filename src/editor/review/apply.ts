@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import * as vscode from 'vscode';
 import { plural } from '../../base/plural.ts';
-import { describeLeftOut } from '../../protocol/checkNotes.ts';
+import { describeLeftOut } from '../../protocol/wording/checkNotes.ts';
 import { named } from '../../protocol/client.ts';
 import type { Input } from '../../protocol/operations.ts';
 import { markedChanges } from '../../protocol/overlaps.ts';

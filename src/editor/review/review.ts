@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { describeLeftOut } from '../../protocol/checkNotes.ts';
+import { describeLeftOut } from '../../protocol/wording/checkNotes.ts';
 import { named } from '../../protocol/client.ts';
 import { markedChanges } from '../../protocol/overlaps.ts';
 import type { Change, ChildView } from '../../protocol/view.ts';

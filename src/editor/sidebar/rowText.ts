@@ -1,8 +1,8 @@
 import { plural } from '../../base/plural.ts';
-import { checkNotes, describeLeftOut } from '../../protocol/checkNotes.ts';
+import { checkNotes, describeLeftOut } from '../../protocol/wording/checkNotes.ts';
 import { useTags } from '../../protocol/consent.ts';
 import type { Mirror } from '../../protocol/mirror.ts';
-import { budgetUse, cost, duration, type UsageOptions } from '../../protocol/usage.ts';
+import { budgetUse, cost, duration, type UsageOptions } from '../../protocol/wording/usage.ts';
 import type { ChildView } from '../../protocol/view.ts';
 import { plain } from '../ui/text.ts';
 

@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
 import { batched } from '../../base/batched.ts';
-import { dollars } from '../../protocol/usage.ts';
+import { dollars } from '../../protocol/wording/usage.ts';
 import type { App } from '../app.ts';
 
 const SOON_MS = 1000;

@@ -1,8 +1,8 @@
 import type { ToolCall } from '../../models/types.ts';
 import type { Logged } from '../../protocol/events.ts';
-import { REASONS } from '../../protocol/reasons.ts';
+import { REASONS } from '../../protocol/wording/reasons.ts';
 import { describeAnswer, describeUse } from '../../protocol/consent.ts';
-import { describeCompaction } from '../../protocol/usage.ts';
+import { describeCompaction } from '../../protocol/wording/usage.ts';
 import { type Entry, visible } from '../../webview/protocol.ts';
 import { plain } from '../ui/text.ts';
 import { hasPlaceholder } from '../../workspace/masking/marks.ts';

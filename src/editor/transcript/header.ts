@@ -1,9 +1,9 @@
-import { checkNotes, describeLeftOut } from '../../protocol/checkNotes.ts';
+import { checkNotes, describeLeftOut } from '../../protocol/wording/checkNotes.ts';
 import { useTags } from '../../protocol/consent.ts';
 import type { Mirror } from '../../protocol/mirror.ts';
 import type { Reason } from '../../protocol/outcome.ts';
 import { markedChanges } from '../../protocol/overlaps.ts';
-import { REASONS } from '../../protocol/reasons.ts';
+import { REASONS } from '../../protocol/wording/reasons.ts';
 import type { ChildView } from '../../protocol/view.ts';
 import type { Action, Button, Header } from '../../webview/protocol.ts';
 import { ABILITIES, wantsCheck } from '../actions/abilities.ts';

@@ -1,4 +1,4 @@
-import { caveatsOf } from '../../protocol/checkNotes.ts';
+import { caveatsOf } from '../../protocol/wording/checkNotes.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { CheckReply } from '../../protocol/results.ts';
 import { resultOf, type Verdict } from '../../protocol/verdict.ts';

@@ -1,7 +1,7 @@
 import type { Budget } from '../../protocol/events.ts';
 import type { Result } from '../../protocol/operations.ts';
 import { lastOutcome } from '../../protocol/state.ts';
-import { amountsUsed } from '../../protocol/usage.ts';
+import { amountsUsed } from '../../protocol/wording/usage.ts';
 import type { Core } from '../core.ts';
 import { viewOf } from '../door/view.ts';
 import { overrun } from '../policy/budget.ts';

@@ -1,13 +1,13 @@
-import { caveatsOf, checkNotes } from '../../protocol/checkNotes.ts';
+import { caveatsOf, checkNotes } from '../../protocol/wording/checkNotes.ts';
 import { describeUse } from '../../protocol/consent.ts';
 import { markedChanges } from '../../protocol/overlaps.ts';
-import { budgetUse, describeCompaction } from '../../protocol/usage.ts';
+import { budgetUse, describeCompaction } from '../../protocol/wording/usage.ts';
 import { viewOf } from '../door/view.ts';
 import type { Child } from '../storage/child.ts';
 import type { Logged } from '../../protocol/events.ts';
 import { fenced, inline } from '../../base/markdown.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
-import { REASONS } from '../../protocol/reasons.ts';
+import { REASONS } from '../../protocol/wording/reasons.ts';
 import { masker } from '../../workspace/masking/masker.ts';
 import { statusOf } from '../status.ts';
 import type { ChildStore } from '../storage/childStore.ts';

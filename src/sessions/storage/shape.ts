@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { explain } from '../../base/validation.ts';
-import { REASONS } from '../../protocol/reasons.ts';
+import { REASONS } from '../../protocol/wording/reasons.ts';
 import type { ChildState } from '../../protocol/state.ts';
 
 const text = z.string();

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import type { Budget } from '../../../../src/protocol/events.ts';
-import { budgetUse } from '../../../../src/protocol/usage.ts';
+import { budgetUse } from '../../../../src/protocol/wording/usage.ts';
 import {
   type Accepted,
   BAD_KEY,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { REASONS } from '../../../../src/protocol/reasons.ts';
+import { REASONS } from '../../../../src/protocol/wording/reasons.ts';
 import { type Ending, endings } from '../../../support/endings.ts';
 import {
   type Accepted,

@@ -1,7 +1,7 @@
-import { plural } from '../base/plural.ts';
-import type { CheckResult } from './outcome.ts';
-import type { CheckStanding } from './verdict.ts';
-import type { ChildView } from './view.ts';
+import { plural } from '../../base/plural.ts';
+import type { CheckResult } from '../outcome.ts';
+import type { CheckStanding } from '../verdict.ts';
+import type { ChildView } from '../view.ts';
 
 const NAMED = 5;
 

@@ -1,6 +1,6 @@
-import type { Compacted } from '../runtimes/types.ts';
-import type { Budget, Spend } from './events.ts';
-import type { ChildView } from './view.ts';
+import type { Compacted } from '../../runtimes/types.ts';
+import type { Budget, Spend } from '../events.ts';
+import type { ChildView } from '../view.ts';
 
 export function duration(ms: number): string {
   const seconds = Math.max(Math.round(ms / 1000), 0);

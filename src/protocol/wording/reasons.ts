@@ -1,4 +1,4 @@
-import type { Reason } from './outcome.ts';
+import type { Reason } from '../outcome.ts';
 
 const OTHER_MODEL = 'Retry on another model.';
 const AGAIN = 'Retry, or retry on another model.';
