@@ -67,10 +67,10 @@ export async function readContent(root: string, path: string): Promise<Content |
 }
 
 /** Fails if anything, even a link, is already there. */
-export async function createContent(file: string, { mode, bytes }: Content): Promise<void> {
-  const options = { flag: 'wx', mode: mode === EXECUTABLE ? 0o777 : 0o666 };
+export async function createContent(file: string, { mode, bytes }: Content, flush = false): Promise<void> {
+  const options = { flag: 'wx', flush, mode: mode === EXECUTABLE ? 0o777 : 0o666 };
   if (mode === LINK) await symlink(bytes.toString(), file);
-  else if (bytes.length < SMALL_FILE_BYTES) writeFileSync(file, bytes, options);
+  else if (bytes.length < SMALL_FILE_BYTES && !flush) writeFileSync(file, bytes, options);
   else await writeFile(file, bytes, options);
 }
 

@@ -152,12 +152,20 @@ async function put(
     return;
   }
   await mkdir(dirname(target), { recursive: true });
-  const partner = write.linked && write.partner !== undefined && (await readContent(folder, write.partner));
-  if (!now && partner && entryOf(partner) === entry) return link(join(folder, write.partner ?? ''), target);
+  // A moved file may hold the only copy of the user's edits, and its old name is about to go. To outlast a power cut, it keeps
+  // its data on the disk through a link, or else its new data is flushed.
+  const { partner } = write;
+  const moved = partner !== undefined && !now && content.mode !== LINK && (await readContent(folder, partner));
+  if (moved && entryOf(moved) === entry && (await tryLink(join(folder, partner), target))) return;
   const temporary = join(dirname(target), name);
-  await createContent(temporary, content);
+  await createContent(temporary, content, partner !== undefined);
   await setAccess(temporary, content, write);
   await rename(temporary, target);
+}
+
+/** False if the file system has no hard links, or does not allow this one. */
+async function tryLink(from: string, to: string): Promise<boolean> {
+  return (await link(from, to).then(() => true, tolerate('EPERM', 'ENOTSUP', 'ENOSYS', 'EXDEV', 'EISDIR', 'EINVAL'))) ?? false;
 }
 
 async function overwrite(file: string, bytes: Buffer): Promise<void> {

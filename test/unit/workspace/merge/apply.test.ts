@@ -181,6 +181,16 @@ describe('apply', () => {
     expect(['edited', 'moved'].map((name) => statSync(join(folder, name)).nlink)).toEqual([2, 2]);
   });
 
+  test('a moved file is not rewritten, so a power cut cannot lose what only it holds', async () => {
+    const { folder, spawn } = setup(tempFolder({ old: LINES }));
+    const { ino } = statSync(join(folder, 'old'));
+    const copy = spawn();
+    await copy.move('old', 'new');
+    writeFiles(folder, { old: `${LINES}mine\n` });
+    await copy.apply();
+    expect([statSync(join(folder, 'new')), contentsOf(folder)]).toMatchObject([{ ino, nlink: 1 }, { new: `${LINES}mine\n` }]);
+  });
+
   test('two hard links to one file take the same change together, and different changes in turn', async () => {
     const { folder, spawn } = setup(tempFolder({ a: LINES }));
     linkSync(join(folder, 'a'), join(folder, 'b'));
