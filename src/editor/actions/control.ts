@@ -124,6 +124,6 @@ export async function forgetConsent({ call }: App): Promise<void> {
   const { subjects } = await call('forgetConsent', { folder });
   const message = subjects.length
     ? `New children will ask again before they get ${plain(subjects.join(', '), 200)}. Those that have them keep them.`
-    : 'You have allowed nothing for this folder.';
+    : 'No answers are kept for this folder.';
   void vscode.window.showInformationMessage(message);
 }

@@ -21,6 +21,7 @@ export const header: Header = {
   approvals: [],
   changes: [],
   buttons: [],
+  notes: [],
   placeholder: 'Send a follow-up',
 };
 
