@@ -12,9 +12,12 @@ const FAILED_TEST = [
   /^FAIL\t(\S+) \[(?:build|setup) failed\]$/,
   /^test (\S+) \.\.\. FAILED$/, // Cargo
   /^\s+\d+ - (\S+) \((?:Failed|SEGFAULT|Timeout|Subprocess aborted)\)/, // CTest
-  /^ {2,}\d+\) (.+?):?$/, // Mocha
   /^(\S+)\(\d+,\d+\)(: error TS\d+: .+)$/, // tsc, without the position, which moves with any edit
 ];
+
+/** After this line Mocha lists its failures. Each name takes one line for each suite around the test, and ends in a colon. */
+const MOCHA_SUMMARY = /^\s+\d+ failing$/;
+const MOCHA_ENTRY = /^ {2}\d+\) (.+)$/;
 
 /** Messages that a command gets because of the sandbox or the checkout, each with the cause in words. */
 const SYMPTOMS: [RegExp, string][] = [
@@ -35,6 +38,9 @@ export class FailureReader {
   readonly symptoms = new Set<string>();
   private readonly lines = new Set<string>();
   private partial = '';
+  private inMochaSummary = false;
+  /** The lines so far of a name in Mocha's summary. */
+  private mochaName = '';
 
   write(text: string): void {
     const lines = (this.partial + text).split('\n');
@@ -51,9 +57,20 @@ export class FailureReader {
   private read(line: string): void {
     if (this.lines.size < MAX_LINES) this.lines.add(line.replace(/\w*\d[\w.]*/g, ''));
     for (const [pattern, cause] of SYMPTOMS) if (pattern.test(line)) this.symptoms.add(cause);
-    for (const pattern of this.failures.size < MAX_FAILURES ? FAILED_TEST : []) {
+    if (this.failures.size >= MAX_FAILURES) return;
+    this.readMocha(line);
+    for (const pattern of FAILED_TEST) {
       const match = pattern.exec(line);
       if (match) return void this.failures.add(match.slice(1).join('').trim());
     }
+  }
+
+  private readMocha(line: string): void {
+    this.inMochaSummary ||= MOCHA_SUMMARY.test(line);
+    if (!this.inMochaSummary) return;
+    const continues = this.mochaName && this.mochaName.length < MAX_LINE && line.startsWith(' ');
+    const name = MOCHA_ENTRY.exec(line)?.[1] ?? (continues ? `${this.mochaName} ${line.trim()}` : '');
+    if (name.endsWith(':')) this.failures.add(name.slice(0, -1));
+    this.mochaName = name.endsWith(':') ? '' : name;
   }
 }
