@@ -99,7 +99,7 @@ async function run(
 
   const sandbox = 'why' in found || request.access === 'unsandboxed' ? undefined : found;
   const project = await locate(copy, discard);
-  const layout = await layOut(copy, project, { overlays: sandbox?.overlays, withFiles: request.withFiles }, context);
+  const layout = await layOut(copy, project, { ...request, overlays: sandbox?.overlays }, context);
   const [scratch, temp] = [project.scratch, join(project.scratch, TEMP)];
   await mkdir(temp, { recursive: true });
   const env = request.check ? { ...layout.env, ...CHECK_VARIABLES } : layout.env;

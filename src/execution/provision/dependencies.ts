@@ -4,6 +4,7 @@ import { statOf } from '../../workspace/fs/disk.ts';
 import { isEnvironment } from '../../workspace/snapshot/ignoreRules.ts';
 import { overlapped } from '../../base/async.ts';
 import { contains, entries, upwards } from '../files.ts';
+import { poetryEnvironment } from './poetry.ts';
 import type { Project } from './project.ts';
 import { relativeName } from './repositoryFiles.ts';
 
@@ -24,9 +25,15 @@ export interface Dependency {
 
 /**
  * Finds the dependency folders that lie beside a manifest, in the opened folder, or above it. `files` are the names of the copy's
- * files, and `manifests` are the paths of the manifests in the rest of the repository.
+ * files, and `manifests` are the paths of the manifests in the rest of the repository. If the checkout is not `mounted` at the
+ * folder's own path, an environment that Poetry keeps elsewhere counts as the project's `.venv`, where Poetry looks first.
  */
-export async function findDependencies({ root, folder }: Project, files: string[], manifests: string[]): Promise<Dependency[]> {
+export async function findDependencies(
+  { root, folder }: Project,
+  files: string[],
+  manifests: string[],
+  mounted: boolean,
+): Promise<Dependency[]> {
   const owners = new Set([
     ...upwards(folder).filter((parent) => contains(root, parent)),
     ...files.filter((file) => MANIFEST.test(file)).map((file) => join(folder, dirname(file))),
@@ -43,6 +50,9 @@ export async function findDependencies({ root, folder }: Project, files: string[
       const source = await realpath(path).catch(() => path);
       if (statOf(source)?.isDirectory()) found.push({ kind, path, source });
     }
+    const path = join(owner, '.venv');
+    const kept = mounted || statOf(path) ? undefined : await poetryEnvironment(owner);
+    if (kept) found.push({ kind: 'python', path, source: kept });
   });
   return found.sort((a, b) => a.path.length - b.path.length || a.path.localeCompare(b.path));
 }

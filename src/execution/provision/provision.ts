@@ -12,6 +12,7 @@ import { beside, type Project } from './project.ts';
 import { repointer } from './repoint.ts';
 import type { Rule } from '../sandbox/rules.ts';
 import { copyRepositoryFiles, relativeName } from './repositoryFiles.ts';
+import { canSkipUvSync } from './uv.ts';
 
 export type ProvisionContext = Omit<CommandContext, 'onOutput'>;
 
@@ -34,7 +35,7 @@ export interface Layout {
 export async function layOut(
   copy: PrivateCopy,
   project: Project,
-  { overlays = false, withFiles = [] }: { overlays?: boolean; withFiles?: string[] },
+  { overlays = false, withFiles = [], command }: { overlays?: boolean; withFiles?: string[]; command?: string },
   context: ProvisionContext,
 ): Promise<Layout> {
   const { root, folder, scratch } = project;
@@ -49,7 +50,8 @@ export async function layOut(
     if (mounted) await mkdir(join(repositoryFiles, relative(root, folder)), { recursive: true });
     return (await copyRepositoryFiles(project, copy.rulesAt(root), place, context.signal)).filter((path) => MANIFEST.test(path));
   });
-  const dependencies = (await findDependencies(project, await copy.list(), manifests)).filter(({ path }) =>
+  const files = await copy.list();
+  const dependencies = (await findDependencies(project, files, manifests, mounted)).filter(({ path }) =>
     hasRoom(place(contains(folder, path) ? folder : root), place(path)),
   );
   for (const dependency of dependencies) {
@@ -83,13 +85,11 @@ export async function layOut(
   const made = [...environments.map(({ source }) => source), ...(process.env.VIRTUAL_ENV ? [process.env.VIRTUAL_ENV] : [])];
   const settings = await Promise.all(made.map((path) => readText(join(path, 'pyvenv.cfg'))));
   const binaries = settings.flatMap((text) => /^home\s*=\s*(.+?)\s*$/m.exec(text)?.[1] ?? []);
-  return {
-    cwd: seen(folder),
-    rules,
-    binaries,
-    withheld,
-    env: environment(project, environments, mounted, await childEnvironment(context.secretVariables)),
-  };
+  const serving = environments.filter(({ path }) => contains(dirname(path), folder));
+  const active = serving.findLast(({ path }) => /[\\/]\.?venv$/.test(path)) ?? serving.at(-1);
+  const env = environment(project, active, mounted, await childEnvironment(context.secretVariables));
+  if (active && command && (await canSkipUvSync(project, active, files, command))) env.UV_NO_SYNC ??= '1';
+  return { cwd: seen(folder), rules, binaries, withheld, env };
 }
 
 /** Whether a folder can be made at `path`. A command may have removed its parent, or left a file or a link in the way. */
@@ -100,14 +100,12 @@ function hasRoom(top: string, path: string): boolean {
 /** The nearest Python environment is activated, as the editor's terminal would do. */
 function environment(
   project: Project,
-  environments: Dependency[],
+  active: Dependency | undefined,
   mounted: boolean,
   inherited: Record<string, string>,
 ): Record<string, string> {
   const { root, folder, checkout } = project;
-  const env: Record<string, string> = { ...inherited, PWD: folder, NO_COLOR: '1', PYTHONUNBUFFERED: '1' };
-  const serving = environments.filter(({ path }) => contains(dirname(path), folder));
-  const active = serving.findLast(({ path }) => /[\\/]\.?venv$/.test(path)) ?? serving.at(-1);
+  const env: Record<string, string> = { ...inherited, PWD: folder, PYTHONUNBUFFERED: '1' };
   if (active) Object.assign(env, { VIRTUAL_ENV: active.path, PATH: [join(active.path, SCRIPTS), env.PATH].join(delimiter) });
   if (mounted) return env;
 

@@ -1,10 +1,11 @@
 import { execFileSync, execSync } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { hash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { provision } from '../../../../src/execution/run.ts';
 import { git, tempFolder, tempRepo, writeFiles } from '../../../support/folders.ts';
-import { child, MODES, prependPath, windows, writeScript } from '../harness.ts';
+import { child, MODES, prependPath, stubEnv, windows, writeScript } from '../harness.ts';
 
 // Found before any test moves the home folder, which a version manager's shim would need.
 const python = windows ? '' : execFileSync('python3', ['-c', 'import sys; print(sys.executable)'], { encoding: 'utf8' }).trim();
@@ -111,6 +112,41 @@ describe.skipIf(windows).each(MODES)('%s', (mode) => {
     expect(await output('demo')).toBe('child installed\n');
   });
 
+  test.skipIf(mode === 'sandbox' && process.platform === 'linux')(
+    "a checkout at another path has Poetry's environment as its .venv",
+    async () => {
+      const [folder, kept] = [tempRepo(PYTHON_PROJECT), tempFolder()];
+      const name = `demo-${hash('sha256', folder, 'base64url').slice(0, 8)}`;
+      editable(folder, join(kept, `${name}-py3.11`));
+      writeFiles(kept, { 'envs.toml': `[${name}]\nminor = "3.11"\n`, [`${name}-py3.9/pyvenv.cfg`]: '' });
+      stubEnv({ POETRY_VIRTUALENVS_PATH: kept });
+      const { copy, output } = child(folder, { mode });
+      await copy.write('src/demo/__init__.py', 'WHO = "child"');
+      expect(await output('.venv/bin/demo')).toBe('child installed\n');
+      expect((await copy.changes()).map(({ path }) => path)).toEqual(['src/demo/__init__.py']);
+    },
+  );
+
+  test('uv skips its sync only while it would have nothing to do in the folder', async () => {
+    const folder = tempRepo({ ...PYTHON_PROJECT, 'uv.lock': '' });
+    const site = editable(folder, join(folder, '.venv'));
+    const { copy, output } = child(folder, { mode });
+    const skips = async (command = '') => (await output(`printenv UV_NO_SYNC # ${command}`)) === '1\n';
+    expect(await skips()).toBe(false);
+    writeFiles(site, { 'demo-1.0.dist-info/uv_cache.json': '{}' });
+    expect([await skips('uv run pytest'), await skips('uv add six'), await skips('uv run --extra dev pytest')]).toEqual([
+      true,
+      false,
+      false,
+    ]);
+    await copy.write('pyproject.toml', '[project]');
+    expect(await skips()).toBe(false);
+    await copy.write('pyproject.toml', '');
+    expect(await skips()).toBe(true);
+    utimesSync(site, 1, 1);
+    expect(await skips()).toBe(false);
+  });
+
   test('a linked worktree with an odd name, opened through a link, sees what the user installs later', async () => {
     const folder = join(tempFolder(), 'мой $проект (1)');
     git(tempRepo(MONOREPO), 'worktree', 'add', '--detach', folder);
@@ -214,4 +250,10 @@ describe.skipIf(windows)("tracked files with a secret's name", () => {
     const { asked, output } = child(tempRepo({ ...files, '.worktreeinclude': '.env' }));
     expect([await output('find . -name "*.pem"'), asked]).toMatchObject(['', [{ subjects: ['.env'] }]]);
   });
+});
+
+test.skipIf(windows)("a check keeps the user's choice of colours, which a project's tests may read", async () => {
+  stubEnv({ NO_COLOR: '' });
+  const { output } = child(tempRepo(PYTHON_PROJECT));
+  expect(await output('echo "[$NO_COLOR]"', { check: true })).toBe('[]\n');
 });
