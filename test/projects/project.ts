@@ -30,7 +30,7 @@ export function readProjects(file: string, names: string[]): Project[] {
 /** Takes out of the environment what npm and vitest added to it, which a user's terminal and editor do not have. */
 export function useUsersEnvironment(): void {
   for (const name of Object.keys(process.env))
-    if (/^(VITEST.*|npm_.*|INIT_CWD|NODE_ENV|NODE_PATH|TEST|MODE|DEV|PROD|SSR|BASE_URL)$/.test(name))
+    if (/^(VITEST.*|npm_.*|INIT_CWD|NO_COLOR|FORCE_COLOR|NODE_ENV|NODE_PATH|TEST|MODE|DEV|PROD|SSR|BASE_URL)$/.test(name))
       Reflect.deleteProperty(process.env, name);
   const folders = (process.env.PATH ?? '').split(delimiter);
   process.env.PATH = folders.filter((folder) => !/node_modules[\\/]\.bin$/.test(folder)).join(delimiter);

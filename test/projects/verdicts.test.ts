@@ -70,7 +70,11 @@ describe.for(projects)('$repository', (project) => {
       said(request, 'tool').length > 0 ? DONE : calls(said(request)[0] === 'fault' ? work.fault : work.clean),
     );
     onTestFinished(() => model.close());
-    const user = { providers: { test: { baseUrl: model.baseUrl, api: 'responses' } }, defaultModel: 'test/scripted', check: project.check };
+    const user = {
+      providers: { test: { baseUrl: model.baseUrl, api: 'responses' } },
+      defaultModel: 'test/scripted',
+      check: project.check,
+    };
     const place = { folder, storeDir: tempFolder(), user, repository: {} };
     const w = answering(await new Window(place, model.requests, new MemoryBuffers()).opened(), 'folder');
     const questions: string[][] = [];
