@@ -18,7 +18,7 @@ test('a verb acts on exactly one child, and in a transcript never on part of a l
   expect(await run('list')).toBe('There are no children yet.');
   await run('spawn', 'Fix cart');
   await run('spawn', 'Fix tax');
-  expect(await run('list')).toMatch(/Fix tax.*\n.*Fix cart/);
+  expect(await run('list')).toMatch(/^\| Child \| Status \| Model \| Key \|\n.*\n.*Fix tax.*\n.*Fix cart/);
   await expect(run('cancel', 'fix')).rejects.toThrow('Several children match');
   await expect(run('cancel', 'tax', children.all()[0])).rejects.toThrow('No child matches');
   expect(await run('cancel', 'tax')).toMatch(/^Fix tax.* Cancelled/);
