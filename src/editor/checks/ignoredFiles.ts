@@ -18,7 +18,7 @@ export async function takeIgnored(app: App, targets: ChildView[]): Promise<void>
       path,
     })),
   );
-  if (items.length === 0) return offer('info', 'No ignored files are left out.', {});
+  if (items.length === 0) return void vscode.window.showInformationMessage('No ignored files are left out.');
   const picked = await vscode.window.showQuickPick(items, {
     title: 'Take which ignored files?',
     placeHolder: 'They join the changes. Git still ignores them in your folder',

@@ -1,4 +1,4 @@
-import type * as vscode from 'vscode';
+import * as vscode from 'vscode';
 import { batched } from '../../base/batched.ts';
 import type { App } from '../app.ts';
 import { reporting } from '../ui/command.ts';
@@ -7,7 +7,7 @@ const MERGE_MS = 700;
 
 /** Keeps verdicts true while the user edits, and tells of checks that fail in the background. Both load at first need. */
 export function registerChecks(app: App): vscode.Disposable[] {
-  let outdating: Promise<vscode.Disposable> | undefined;
+  let outdating: Promise<{ dispose(): void }> | undefined;
   const failed = new Set<string>();
   const announce = batched(MERGE_MS, () => {
     const children = [...failed].flatMap((key) => app.children.find(key) ?? []);
@@ -23,5 +23,5 @@ export function registerChecks(app: App): vscode.Disposable[] {
     for (const each of happened) if (each.type === 'checkFailed') failed.add(each.key);
     if (failed.size > 0) announce();
   });
-  return [announce, { dispose: () => void outdating?.then((loaded) => void loaded.dispose()) }];
+  return [vscode.Disposable.from(announce, { dispose: () => outdating?.then((loaded) => loaded.dispose()) })];
 }

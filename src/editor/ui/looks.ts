@@ -26,12 +26,13 @@ const LOOKS: Record<Phase, Look> = {
   chat: { icon: 'comment-discussion', tone: 'neutral' },
 };
 
-/** A success with a check looks good only while the user's own, unaltered check passes on its files. */
-export function lookOf({ phase, check, role }: ChildView): Look {
+/** A narrow row cuts its status short, so the icon of a success also says how far it can be trusted. */
+export function lookOf({ phase, check, role, ignored }: ChildView): Look {
   const look = LOOKS[phase];
-  if (look.tone !== 'good' || !check) return look;
-  if (check.state === 'running') return LOOKS.running;
-  if (check.state === 'stale') return phase === 'done' && role === 'child' ? look : { icon: 'history', tone: 'neutral' };
-  if (check.altered) return { icon: 'beaker', tone: 'warning' };
-  return check.chosenByModel ? { icon: 'beaker', tone: 'neutral' } : look;
+  if (look.tone !== 'good') return look;
+  if (check?.state === 'running') return LOOKS.running;
+  if (check?.state === 'stale' && (phase !== 'done' || role === 'lead')) return { icon: 'history', tone: 'neutral' };
+  if (check?.altered) return { icon: 'beaker', tone: 'warning' };
+  if (check?.chosenByModel) return { icon: 'beaker', tone: 'neutral' };
+  return ignored.length > 0 ? { icon: 'diff-ignored', tone: 'warning' } : look;
 }

@@ -26,7 +26,7 @@ export function isWeakened({ altered, chosenByModel }: Details): boolean {
 export function caveatsOf(check: Details): string[] {
   const { altered, chosenByModel, installed, obstacle, newFailures, failedBefore, failures } = check;
   return [
-    altered && `The check itself was changed: ${some(altered, '; ')}.`,
+    altered && `That proves less, since the diff ${some(altered, '; ')}.`,
     chosenByModel && 'A model chose this check. None of yours ran.',
     installed && `It ran after an install, which you need too: ${installed}`,
     obstacle && `It cannot run in the sandbox, since ${obstacle}. That says nothing about the changes.`,
