@@ -13,7 +13,12 @@ beforeAll(async () => {
     refusing ? { status: 401, body: { error: { message: 'Incorrect API key provided.' } } } : task(request),
   );
   // Each request costs a dollar.
-  const provider = { baseUrl: model.baseUrl, contextWindow: 32_000, prices: { scripted: { input: 10_000, output: 0 } } };
+  const provider = {
+    baseUrl: model.baseUrl,
+    api: 'responses',
+    contextWindow: 32_000,
+    prices: { scripted: { input: 10_000, output: 0 } },
+  };
   editor = await startEditor({
     settings: {
       'subagents.providers': { test: provider },
@@ -27,14 +32,14 @@ afterAll(() => Promise.all([editor?.stop(), model?.close()]));
 afterEach(({ task }) => task.result?.state === 'fail' && editor.screenshot(task.id));
 
 const shows = (place: ReturnType<Workbench['treeRows']>, text: string) =>
-  expect.poll(() => place.textContent(), { timeout: 60_000 }).toContain(text);
+  expect.poll(() => place.innerText(), { timeout: 60_000 }).toContain(text);
 
 test("shows a compaction and today's total, and goes on once the daily limit is raised", async () => {
   const row = await editor.spawn('Write the pages');
   await shows(row, 'Over budget');
   const transcript = await editor.openTranscript(row);
   await shows(transcript.getByRole('alert'), 'daily limit of $9');
-  await shows(editor.page.locator('.part.sidebar'), 'Today $9.00/$9');
+  await shows(editor.page.locator('.part.statusbar'), '$9.00 today');
   await transcript.getByText('History compacted').click();
   await transcript.getByText('Summary 1.').waitFor();
   await editor.clearNotifications();
@@ -44,7 +49,7 @@ test("shows a compaction and today's total, and goes on once the daily limit is 
   await editor.asked('Cost in US dollars');
   await editor.enter('20');
   await shows(row, 'Ready');
-  await shows(editor.page.locator('.part.sidebar'), 'Today $10.00/$20');
+  await shows(editor.page.locator('.part.statusbar'), '$10.00 today');
 }, 180_000);
 
 test('Retry All retries each failed child', async () => {
