@@ -18,7 +18,7 @@ module.exports = {
       ),
     forbid('nothing-imports-the-root', {}, { path: '^src/extension\\.ts$' }),
     forbid('every-file-has-a-layer', {}, { path: '^src/', pathNot: `^src/(${layers.join('|')})/` }),
-    forbid('editor-uses-the-door', { path: '^src/editor/' }, { path: behindTheDoor, pathNot: sharedWithEditor }),
+    forbid('editor-uses-the-door', { path: ['^src/editor/', protocol] }, { path: behindTheDoor, pathNot: sharedWithEditor }),
     forbid('only-editor-imports-vscode', { pathNot: '^src/(editor/|extension\\.ts$)' }, { path: '^vscode$|/@types/vscode/' }),
     forbid(
       'webview-shares-only-protocol',
