@@ -14,6 +14,7 @@ import { REASONS } from '../../src/protocol/wording/reasons.ts';
 import { readSettings } from '../../src/protocol/settings.ts';
 import { Output } from '../../src/execution/process/output.ts';
 import { filePath } from '../../src/workspace/fs/paths.ts';
+import { masker } from '../../src/workspace/masking/masker.ts';
 import { WorkspaceError } from '../../src/workspace/types.ts';
 import { chunk, done, message } from '../support/endings.ts';
 import { tempFolder } from '../support/folders.ts';
@@ -268,9 +269,12 @@ test('any tool arguments are carried out or refused in words', async () => {
     edits: [{ oldText: 'one', newText: 'one' }],
   };
   const strange = paths.map((text) => ({ ...sound, path: text, to: text, glob: text, pattern: text }));
-  const json = fc.oneof(damaged(sound), strange).map((input) => JSON.stringify(input) ?? '');
+  const inputs = fc.oneof(damaged(sound), strange);
   await fc.assert(
-    fc.asyncProperty(tools, json, fc.constantFrom(Infinity, Infinity, Infinity, 30, -1), async (tool, text, cut) => {
+    fc.asyncProperty(tools, inputs, fc.constantFrom(Infinity, Infinity, Infinity, 30, -1), async (tool, input, cut) => {
+      // A call with another tool's argument would be refused before it reached the tool.
+      const isForeign = (name: string) => Object.hasOwn(sound, name) && !Object.hasOwn(tool.spec.parameters.properties!, name);
+      const text = JSON.stringify(input, (name, value) => (isForeign(name) ? undefined : value)) ?? '';
       const result = await tool.run(text.slice(0, cut), turn as never).catch((error) => {
         if (!(error instanceof ArgumentError || error instanceof WorkspaceError)) throw error;
         return { text: error.message };
@@ -296,6 +300,7 @@ test('a path that is accepted is inside the folder, outside .git and in its norm
 });
 
 test('terminal codes are removed and the text between is kept, however the output is split', async () => {
+  await masker.load();
   const codes = [
     '\x1b[0m',
     '\x1b[1;31m',
