@@ -73,6 +73,7 @@ const byWords: [FaultReason, RegExp][] = [
   ['context_overflow', /input token count.{0,40}exceeds|token.{0,40}exceeds the limit of \d|exceeded model token limit/i],
   ['context_overflow', /input is too long|context length of only|reduce the length of the messages|prompt exceeds max length/i],
   ['context_overflow', /maximum allowed input length|context window exceeds limit|range of input length|exceed context limit/i],
+  ['context_overflow', /input tokens exceed the configured limit/i],
   // A chat template raises this, and llama.cpp reports it as an error of its own.
   ['bad_request', /roles must alternate/i],
   // A request with more tokens than the per-minute limit is reported as a rate limit, but waiting does not help.

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { CallContext, Fault, FaultReason, Reply } from './types.ts';
+import { Clock } from '../base/clock.ts';
+import { type CallContext, type Fault, type FaultReason, type Reply, superseded } from './types.ts';
 
 /** The pause before each retry, where the provider names none. */
 export const defaultRetryDelaysMs: readonly number[] = [250, 1000, 2000, 4000, 8000, 15_000, 20_000];
@@ -13,6 +14,8 @@ const maxHoldMs = 60_000;
 
 export const defaultOutageMs = 30 * 60_000;
 const longestProbePauseMs = 5000;
+/** How often a waiting call looks whether another model has taken over. */
+const lookMs = 250;
 
 /** The faults that can be temporary, with the most retries for each. */
 const retries: Partial<Record<FaultReason, number>> = {
@@ -35,8 +38,10 @@ export interface Target {
   blind?: boolean;
 }
 
-async function sleepUntil(at: number, signal: AbortSignal): Promise<void> {
-  while (Date.now() < at) await sleep(at - Date.now(), undefined, { signal }).catch(() => signal.throwIfAborted());
+async function sleepUntil(at: number, context: CallContext): Promise<void> {
+  const { signal } = context;
+  while (Date.now() < at && !context.isSuperseded?.())
+    await sleep(Math.min(at - Date.now(), lookMs), undefined, { signal }).catch(() => signal.throwIfAborted());
 }
 
 const outOfTime = (fault: Fault, waitMs: number): Fault => ({
@@ -60,17 +65,20 @@ export class Retrier {
 
   async run(target: Target, context: CallContext): Promise<Reply | Fault> {
     const { provider } = target;
-    let giveUpAt: number | undefined;
+    let outage: Clock | undefined;
     const faults: { reason: FaultReason; invited: boolean; at: number }[] = [];
     for (;;) {
-      for (let hold = this.holds.get(provider); hold && hold.until > Date.now(); hold = this.holds.get(provider)) {
+      context.signal.throwIfAborted();
+      if (context.isSuperseded?.()) return superseded;
+      const hold = this.holds.get(provider);
+      if (hold && hold.until > Date.now()) {
         const wait = hold.until - Date.now();
         if (wait >= context.remainingMs())
           return outOfTime({ kind: 'fault', reason: 'rate_limited', text: hold.text, partial: '' }, wait);
         context.onHold(hold.until);
-        await sleepUntil(hold.until, context.signal);
+        await sleepUntil(hold.until, context);
+        continue;
       }
-      context.signal.throwIfAborted();
       context.beforeAttempt();
       const result = await target.attempt();
       if (result.kind === 'reply') return result;
@@ -78,12 +86,13 @@ export class Retrier {
       const { retryAfterMs, ...fault } = result;
       if (fault.reason === 'unreachable' && context.onOutage && (await target.isAway())) {
         const minutes = Math.ceil(this.outageMs / 60_000);
-        if (giveUpAt === undefined)
-          context.onWarning(`The connection to "${provider}" is lost. Waiting for up to ${minutes} minutes.`);
-        giveUpAt ??= performance.now() + this.outageMs;
-        await context.onOutage(provider, this.outlast(target, giveUpAt, context.signal));
-        if (performance.now() >= giveUpAt)
-          return { ...fault, text: `${fault.text}\nIt was still away after ${minutes} minutes.` };
+        if (!outage) context.onWarning(`The connection to "${provider}" is lost. Waiting for up to ${minutes} minutes.`);
+        outage ??= new Clock(
+          () => this.outageMs,
+          () => {},
+        );
+        await context.onOutage(provider, this.outlast(target, outage, context));
+        if (outage.remainingMs <= 0) return { ...fault, text: `${fault.text}\nIt was still away after ${minutes} minutes.` };
         faults.length = 0;
         continue;
       }
@@ -103,16 +112,22 @@ export class Retrier {
       if (spent || delay === undefined) return fault;
       if (wait >= context.remainingMs()) return outOfTime(fault, wait);
       context.onRetry(fault, now + wait);
-      await sleepUntil(now + wait, context.signal);
+      await sleepUntil(now + wait, context);
     }
   }
 
-  private async outlast(target: Target, giveUpAt: number, signal: AbortSignal): Promise<void> {
+  /** The clock counts only this wait, and stands still while the machine sleeps. */
+  private async outlast(target: Target, clock: Clock, context: CallContext): Promise<void> {
     let pauseMs = Math.min(this.delays.at(target.blind ? -1 : 0) ?? Infinity, longestProbePauseMs);
-    do {
-      await sleepUntil(Date.now() + pauseMs, signal);
-      pauseMs = Math.min(2 * pauseMs + 1, longestProbePauseMs);
-    } while (!target.blind && performance.now() < giveUpAt && (await target.isAway()));
+    clock.start();
+    try {
+      do {
+        await sleepUntil(Date.now() + pauseMs, context);
+        pauseMs = Math.min(2 * pauseMs + 1, longestProbePauseMs);
+      } while (!target.blind && clock.remainingMs > 0 && !context.isSuperseded?.() && (await target.isAway()));
+    } finally {
+      clock.pause();
+    }
   }
 
   private hold(provider: string, until: number, text: string): void {

@@ -95,6 +95,9 @@ export interface Fault {
   usage?: Usage;
 }
 
+/** The result of a call that gave way to another model. Nothing went wrong, and nothing was spent. */
+export const superseded: Fault = { kind: 'fault', reason: 'unknown_finish', text: 'Another model has taken over.', partial: '' };
+
 export interface CallContext {
   signal: AbortSignal;
   /** What is left of the run's time budget. No retry is planned past it. */
@@ -115,6 +118,8 @@ export interface CallContext {
    * promise must settle in the same way. Without this hook, the call does not wait for the provider.
    */
   onOutage?(provider: string, over: Promise<void>): Promise<void>;
+  /** True once another model has taken over. The call then stops waiting, makes no further attempt, and gives `superseded`. */
+  isSuperseded?(): boolean;
   /** The call was aborted after the reply had begun, so it still cost this much. */
   onAbandoned?(usage: Usage): void;
   /** A warning for the user that does not fail the call, such as a server dropping history. */
@@ -127,7 +132,7 @@ export type Resolved = { model: string } | { reason: 'unknown_model' | 'ambiguou
 export interface Profile {
   /** The most input tokens that a request may have. The room for the reply is already taken off. */
   inputWindow?: number;
-  /** A request with more input tokens than this is charged at a higher rate. */
+  /** A request with more input tokens than this is charged at a higher rate, or is dear by its size alone. */
   longContextAbove?: number;
   /** It probably costs money, but its usage will come without `costUsd`. */
   unpriced: boolean;

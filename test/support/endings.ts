@@ -181,6 +181,7 @@ const permanent: Ending[] = [
   },
   http('a day-long wait, in words alone', 429, 'quota', 'Please try again in 7h12m3.5s'),
   http('Copilot: context overflow', 400, 'context_overflow', 'prompt token count of 140000 exceeds the limit of 128000'),
+  http('OpenAI: context overflow, in words alone', 400, 'context_overflow', 'Input tokens exceed the configured limit of 272000'),
   http('Kimi: context overflow', 400, 'context_overflow', 'Your request exceeded model token limit: 262144'),
   http('Bedrock: context overflow', 400, 'context_overflow', 'Input is too long for requested model.'),
   http('Groq: context overflow', 400, 'context_overflow', 'Please reduce the length of the messages or completion.'),

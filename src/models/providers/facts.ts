@@ -20,6 +20,8 @@ export const commonEfforts: readonly string[] = ['low', 'medium', 'high'];
 /** What the vendors that report cache writes charge for them, as a multiple of the input price. */
 const cacheWriteFactor = 1.25;
 const usualReplyTokens = 32_000;
+/** Every step pays for the whole history, so past this size it costs more than a summary of it loses, even at a flat price. */
+const costlyInputTokens = 272_000;
 
 /** The user's own price and window outrank all others. */
 export function withSettings<T extends Facts>(facts: T, { prices = {}, contextWindow }: Provider, id: string): T {
@@ -70,7 +72,7 @@ function isFree({ name, baseUrl, key, headers }: Provider): boolean {
 export function profileOf(facts: Facts, provider: Provider, reportsCost: boolean): Profile {
   return {
     inputWindow: inputWindowOf(facts, provider),
-    longContextAbove: facts.price?.tiers?.[0]?.above,
+    longContextAbove: facts.price?.tiers?.[0]?.above ?? (facts.price && !provider.contextWindow ? costlyInputTokens : undefined),
     unpriced: !facts.price && !reportsCost && !isFree(provider),
     images: facts.images,
   };

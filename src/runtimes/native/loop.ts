@@ -23,11 +23,12 @@ export async function runLoop(turn: Turn, models: Models, allowed: readonly Tool
 
   for (;;) {
     turn.takeSteering();
+    requests.takeModel();
     const obstacle = await compactor.makeRoom();
-    if (obstacle) return { kind: 'failure', reason: obstacle.reason, text: obstacle.text };
-    const reply = await requests.step();
+    const reply = obstacle ?? (await requests.step());
     if (reply.kind === 'fault') {
-      if (reply.reason !== 'context_overflow') return { kind: 'failure', reason: reply.reason, text: reply.text };
+      if (requests.isSuperseded()) continue;
+      if (obstacle || reply.reason !== 'context_overflow') return { kind: 'failure', reason: reply.reason, text: reply.text };
       compactor.noteOverflow(reply);
       continue;
     }

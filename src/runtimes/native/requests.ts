@@ -1,10 +1,14 @@
 import type { CallContext, Fault, Message, ModelRequest, Models, Reply, ToolCall, ToolSpec } from '../../models/types.ts';
+import { superseded } from '../../models/types.ts';
 import type { Turn } from '../types.ts';
 import { systemPrompt } from './prompt.ts';
 import { nameMeant } from './tools/arguments.ts';
 
 /** One run's calls to its model. They share a prompt and tools, so that a provider can cache them, and each is logged. */
 export class Requests {
+  /** The model that the next request goes to. It changes only in `takeModel`, since the history is fitted to it. */
+  model = '';
+  private effort?: string;
   private readonly system: string;
 
   constructor(
@@ -15,8 +19,17 @@ export class Requests {
     this.system = systemPrompt(turn.tools, turn.instructions);
   }
 
+  takeModel(): void {
+    ({ model: this.model, effort: this.effort } = this.turn.model());
+  }
+
+  /** Whether the user has chosen another model since `takeModel`. */
+  isSuperseded(): boolean {
+    return this.turn.model().model !== this.model;
+  }
+
   of(messages: readonly Message[]): ModelRequest {
-    const { model, effort } = this.turn.model();
+    const { model, effort } = this;
     return { model, effort, system: this.system, tools: this.tools, messages, cacheKey: this.turn.childKey };
   }
 
@@ -26,7 +39,7 @@ export class Requests {
     const { model } = request;
     const reply = await this.models.call(request, this.context(model));
     if (reply.kind === 'fault') {
-      this.recordFault(model, reply);
+      if (reply !== superseded) this.recordFault(model, reply);
       return reply;
     }
     const { text, reasoning, replay, usage } = reply;
@@ -48,8 +61,8 @@ export class Requests {
       onDelta: compacting,
       onRetry: (fault, at) => this.recordFault(request.model, { ...fault, partial: '' }, at),
     });
-    if (reply.kind === 'fault') this.recordFault(request.model, { ...reply, partial: '' });
-    else turn.record({ type: 'spent', usage: reply.usage });
+    if (reply.kind === 'reply') turn.record({ type: 'spent', usage: reply.usage });
+    else if (reply !== superseded) this.recordFault(request.model, { ...reply, partial: '' });
     return reply;
   }
 
@@ -66,6 +79,7 @@ export class Requests {
       onRetry: (fault, at) => this.recordFault(model, fault, at),
       onHold: (until) => turn.progress({ kind: 'hold', until }),
       onOutage: (provider, over) => turn.whileWaiting(over, provider),
+      isSuperseded: () => this.isSuperseded(),
       onAbandoned: (usage) => turn.record({ type: 'spent', usage }),
       onWarning: (text) => turn.record({ type: 'notice', text }),
     };

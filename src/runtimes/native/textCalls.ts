@@ -7,7 +7,9 @@ const OPENER = /<[^<>\s]{0,20}tool[_▁]call[^<>\s]{0,20}>|<function=\w|<[^<>\s]
 const SYNTAX = String.raw`(?:[^\p{L}<]|<[^<>\n]{0,40}>|<(?:[^<>\s]{0,20}(?:[= ]name)?=)?|arguments|parameters|args|params|action|input|json){1,60}?`;
 
 const INTENT = /\b(?:I['’]ll|I will|I(?:['’]m| am) going to|I need to|let me|let['’]s)\b(?! (?:explain|show|describe))/i;
-const EXAMPLE = /\b(?:examples?|for instance|e\.g|such as|looks? like|like (?:this|so)|format|syntax|would|you can)\b/i;
+const INTRODUCES_EXAMPLE = /\b(?:(?:for|an|^) ?example|for instance|e\.g\.?|such as|looks? like|like (?:this|so))[:,]?$/i;
+/** Words of explaining. A model also uses them about its work, so they count only before a code block. */
+const EXPLAINS = /\b(?:examples?|for instance|e\.g|such as|looks? like|like (?:this|so)|format|syntax|would|you can)\b/i;
 
 /**
  * The tool that a reply tries to call in its text, as happens when the server does not parse the model's own format.
@@ -51,13 +53,14 @@ function isQuotation(before: string, rest: string, named: boolean): boolean {
       .split(/\n\s*\n/)
       .at(-1) ?? '';
   if (!leadIn) return false;
-  if (EXAMPLE.test(leadIn.split(/[.!]\s/).at(-1) ?? '')) return true;
+  const sentence = leadIn.split(/[.!]\s/).at(-1) ?? '';
+  if (INTRODUCES_EXAMPLE.test(sentence)) return true;
   if (INTENT.test(leadIn)) return false;
   // A model that makes a call stops there, and one that explains goes on.
   const goesOn = !/(?:[>}\])]|```)$/.test(rest.trimEnd());
   const inCodeBlock = before.split('```').length % 2 === 0;
   const inSentence = !/\n\s*$/.test(prose.slice(-40));
-  return inCodeBlock ? goesOn || named : goesOn && inSentence;
+  return inCodeBlock ? goesOn || named || EXPLAINS.test(sentence) : goesOn && inSentence;
 }
 
 function upTo(text: string, end: RegExp): string {

@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { Failure } from '../../../src/models/errors.ts';
 import type { ProviderSettings } from '../../../src/models/providers/settings.ts';
 import type { EditorModels, RegistryOptions } from '../../../src/models/registry.ts';
@@ -32,6 +33,18 @@ test('the wait has an end', async () => {
   const { models } = await gone({ outageMs: 30 });
   const context = meanwhile(() => {});
   expect(await call(models, {}, context)).toMatchObject({ reason: 'unreachable', text: expect.stringContaining('still away') });
+});
+
+test('a night asleep does not use up the wait', async () => {
+  const { models, comeBack } = await gone();
+  const now = performance.now.bind(performance);
+  const context = meanwhile(async () => {
+    const later = vi.spyOn(performance, 'now').mockImplementation(() => now() + 8 * 3600_000);
+    onTestFinished(() => later.mockRestore());
+    await sleep(20);
+    await comeBack();
+  });
+  expect(await call(models, {}, context)).toMatchObject({ answer: 'Hi.' });
 });
 
 test('the wait can be cancelled', async () => {

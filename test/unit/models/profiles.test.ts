@@ -72,7 +72,8 @@ describe('effort', () => {
 describe('profiles', () => {
   test.each([
     ['openai/gpt-5.4', { inputWindow: 272_000, longContextAbove: 272_000, unpriced: false, images: true }],
-    ['openai/gpt-5.4-mini', { inputWindow: 272_000, longContextAbove: undefined }],
+    ['openai/gpt-5.4-mini', { inputWindow: 272_000 }],
+    ['anthropic/claude-opus-5', { inputWindow: 872_000, longContextAbove: 272_000 }],
     ['anthropic/claude-haiku-5-5', { inputWindow: 872_000, longContextAbove: 100_000 }],
     ['p/listed', { inputWindow: 24_000, unpriced: false }],
     ['p/other', { inputWindow: undefined, unpriced: false }],
@@ -117,7 +118,13 @@ describe('profiles', () => {
   });
 
   test('an Ollama that does not say has its small default', async () => {
-    expect((await (await named('ollama/m')).models.profile('ollama/m')).inputWindow).toBe(3072);
+    const { models } = await named('ollama/m', undefined, { get: { '/api/ps': () => ({ body: { models: [{ name: 'm' }] } }) } });
+    expect((await models.profile('ollama/m')).inputWindow).toBe(3072);
+  });
+
+  test.each([404, 503])('an Ollama that answers %i when asked is not taken to have a small window', async (status) => {
+    const { models } = await named('ollama/m', undefined, { get: { '/api/ps': () => ({ status }) } });
+    expect((await models.profile('ollama/m')).inputWindow).toBeUndefined();
   });
 
   test("the editor's models give their own window and count", async () => {

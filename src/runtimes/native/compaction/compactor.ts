@@ -1,11 +1,11 @@
 import { abortable } from '../../../base/async.ts';
 import type { Fault, FaultReason, Message, Models, Profile, Usage } from '../../../models/types.ts';
 import { cutWithMark } from '../../../workspace/masking/marks.ts';
-import type { HistoryMessage, Kept, Turn } from '../../types.ts';
+import type { Compacted, HistoryMessage, Kept, Turn } from '../../types.ts';
 import type { Requests } from '../requests.ts';
 import { noteOf, reduced } from './fold.ts';
 import { charsOf, mostSteps, recentSteps } from './plan.ts';
-import { listOfChanges, listOfSteps, summaryRequest } from './summary.ts';
+import { listOfChanges, listOfSteps, summaryIn, summaryRequest } from './summary.ts';
 
 /**
  * Shares of the room, which is what the limit leaves beside the prompt, the tools and the user's messages.
@@ -17,7 +17,9 @@ const MOST_CHARS = { recent: 60_000, summary: 16_000, changes: 20_000 };
 const LEAST_ROOM_CHARS = 1_500;
 const SUMMARY_REQUEST_TOKENS = 300;
 /** The next step would fail in the same way, so the history is left whole for a retry. */
-const NO_MODEL: FaultReason[] = ['auth', 'not_entitled', 'quota', 'unknown_model', 'unreachable'];
+const NO_MODEL: FaultReason[] = ['auth', 'not_entitled', 'quota', 'unknown_model', 'unreachable', 'rate_limited'];
+
+type Summary = Pick<Compacted, 'text' | 'model'>;
 
 /** What one run has learned about its model. Sizes are in tokens as `countTokens` counts them. */
 interface Learned {
@@ -33,6 +35,8 @@ export class Compactor {
   private learned?: Learned;
   private counted = 0;
   private overflow?: Fault;
+  /** The model gave no summary when it was last asked, and the compaction was put off by a step. */
+  private postponed = false;
 
   /** `onCompacted` is told how many of the model's replies are left in the history. */
   constructor(
@@ -45,7 +49,7 @@ export class Compactor {
   /** Compacts the history if that is due. Resolves to a fault if the next request must not be sent. */
   async makeRoom(): Promise<Fault | undefined> {
     const { turn, overflow } = this;
-    const { model } = turn.model();
+    const { model } = this.requests;
     if (this.learned?.model !== model) this.learned = { model, scale: 1, limit: Infinity };
     this.overflow = undefined;
     const profile = await abortable(this.models.profile(model), turn.signal);
@@ -109,7 +113,8 @@ export class Compactor {
     const kept = recentSteps(history, part('recent', free), free * SHARE.lastStep);
 
     const summary = await this.summarize(kept, part('summary', free), fits ? undefined : room * SHARE.summaryInput);
-    if ('reason' in summary) return summary;
+    this.postponed = !summary;
+    if (!summary || 'reason' in summary) return summary;
     turn.record({
       type: 'compacted',
       ...kept,
@@ -122,8 +127,11 @@ export class Compactor {
     return undefined;
   }
 
-  /** The model is sent the history as it is, which is cached, or else as much of it as fits in `room`. */
-  private async summarize(kept: Kept, chars: number, room?: number): Promise<{ text: string; model?: string } | Fault> {
+  /**
+   * The model is sent the history as it is, which is cached, or else as much of it as fits in `room`.
+   * A list of the steps loses what the model found, so while the history still fits, it gets a second chance a step later.
+   */
+  private async summarize(kept: Kept, chars: number, room?: number): Promise<Summary | Fault | undefined> {
     const history = this.turn.history();
     const noteAt = history.findLastIndex(({ summary }) => summary !== undefined);
     const earlier = history[noteAt]?.summary ?? '';
@@ -134,9 +142,10 @@ export class Compactor {
       const shown = room === undefined ? history : reduced(history, mostSteps(history, room - earlier.length));
       const request = this.requests.of([...shown, summaryRequest(chars, room === undefined ? undefined : earlier)]);
       const reply = await this.requests.summary(request);
-      if (reply.kind === 'fault' && NO_MODEL.includes(reply.reason)) return reply;
-      if (reply.kind === 'reply' && !reply.calls.length && reply.text.trim())
-        return { text: cutWithMark(reply.text.trim(), chars), model: request.model };
+      if (reply.kind === 'fault' && (NO_MODEL.includes(reply.reason) || this.requests.isSuperseded())) return reply;
+      const text = summaryIn(reply);
+      if (text) return { text: cutWithMark(text, chars), model: request.model };
+      if (room === undefined && !this.postponed) return undefined;
     }
     return { text: listOfSteps(dropped, earlier, chars) };
   }

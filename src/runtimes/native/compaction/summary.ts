@@ -1,4 +1,5 @@
-import type { Message } from '../../../models/types.ts';
+import { fieldsOf, parseJson } from '../../../base/json.ts';
+import type { Fault, Message, Reply } from '../../../models/types.ts';
 import { cutWithMark, marks } from '../../../workspace/masking/marks.ts';
 import type { Change } from '../../../workspace/types.ts';
 import type { HistoryMessage } from '../../types.ts';
@@ -18,6 +19,14 @@ Reply with only that summary, as text, in at most ${Math.floor(chars / CHARS_PER
 - What you tried that failed, and what you have and have not verified.
 Carry over what still matters from an earlier summary. Do not copy the user's messages, or code that you can read again.`;
   return { role: 'user', text: earlier ? `${text}\n\nThe earlier summary:\n${earlier}` : text };
+}
+
+/** The summary in the model's reply, or nothing. A model that is told to end with `finish` may give it there. */
+export function summaryIn(reply: Reply | Fault): string {
+  if (reply.kind === 'fault') return reply.reason === 'length' ? reply.partial.trim() : '';
+  if (!reply.calls.length) return reply.text.trim();
+  const { summary } = fieldsOf(parseJson(reply.calls.find(({ name }) => name === 'finish')?.arguments ?? ''));
+  return typeof summary === 'string' ? `${reply.text}\n\n${summary}`.trim() : '';
 }
 
 /** Stands in for the model's summary: the earlier one, and a line for each call and result in `steps`, as far back as fits. */

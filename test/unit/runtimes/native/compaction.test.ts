@@ -1,9 +1,24 @@
 import { describe, expect, test } from 'vitest';
 import { Entries } from '../../../../src/editor/transcript/entries.ts';
-import { BAD_KEY, call, calls, DONE, finish, inOrder, key, said, setup, type Window, write } from '../../../support/manager.ts';
+import {
+  BAD_KEY,
+  call,
+  calls,
+  DONE,
+  finish,
+  HANG,
+  eventually,
+  gate,
+  inOrder,
+  key,
+  said,
+  setup,
+  type Window,
+  write,
+} from '../../../support/manager.ts';
 import { isSummaryRequest, longTask, OVERFLOW, page, pages, withWindow } from '../../../support/longTask.ts';
 import { PromptCache } from '../../../support/promptCache.ts';
-import type { ScriptedRequest } from '../../../support/scriptedModel.ts';
+import type { ScriptedReply, ScriptedRequest } from '../../../support/scriptedModel.ts';
 
 const read = (path: string) => call('read_file', { path });
 const compactions = (w: Window, child: { childSessionKey: string }) =>
@@ -98,6 +113,59 @@ describe('twelve writes of 10 KB in a window of 32k', () => {
     expect(noteIn(w.requests.at(-1)!)).toMatch(/You called write_file with \{"path":"0\.txt".*\n {2}Result: Wrote 0\.txt/);
   });
 
+  test.for([
+    ['comes as a call to finish', [calls(finish('My notes.'))]],
+    ['reaches the output limit', [{ text: 'My notes.', atLimit: true }]],
+    ['comes only when it is asked for again', [calls(read('0.txt')), { text: 'My notes.' }]],
+  ] as [string, ScriptedReply[]][])("keep the model's summary if it %s", async ([, replies]) => {
+    const [task, summaries] = [writes(), inOrder(...replies)];
+    const w = await setup((request) => (isSummaryRequest(request) ? summaries : task)(request));
+    const child = await w.run('Task', { model: withWindow(w, 'chat', 32_000) });
+    expect([child.outcome.status, compactions(w, child)[0]?.text]).toEqual(['ok', 'My notes.']);
+  });
+
+  test.for([429, 529])('keep their whole history for a retry if the provider starts to answer %i', async (status) => {
+    const task = writes();
+    let busy: boolean | undefined;
+    const w = await setup((request) => {
+      if (isSummaryRequest(request)) busy ??= true;
+      return busy ? { status, body: { error: { message: 'Busy.' } } } : task(request);
+    });
+    const child = await w.run('Task', { model: withWindow(w, 'chat', 32_000) });
+    expect([child.outcome.status, compactions(w, child)]).toEqual(['error', []]);
+    busy = false;
+    expect((await w.outcome(await w.resume(child))).status).toBe('ok');
+    expect(compactions(w, child)[0]?.text).toContain('Summary 1.');
+  });
+
+  test.for(['cancel', 'reload'])('lose nothing to a %s in the middle of the summary', async (how) => {
+    const task = writes();
+    const summaries = inOrder(HANG, task);
+    const w = await setup((request) => (isSummaryRequest(request) ? summaries : task)(request));
+    const child = await w.spawn('Task', { model: withWindow(w, 'chat', 32_000) });
+    await eventually(() => expect(w.requests.some(isSummaryRequest)).toBe(true));
+    await (how === 'cancel' ? w.api.cancel(key(child)) : w.restart());
+    expect(compactions(w, child)).toEqual([]);
+    expect((await w.outcome(await w.send(child, 'Go on'))).changedFiles).toHaveLength(12);
+    expect(said(w.requests.find(noteIn)!)).toEqual(['Task', expect.stringContaining('Summary 1.'), 'Go on']);
+  });
+
+  test('fit a smaller model that takes over in the middle of the summary', async () => {
+    const [task, held] = [writes(), gate({ text: 'My notes. '.repeat(200) })];
+    const summaries = inOrder(held.reply, task);
+    const w = await setup((request) => (isSummaryRequest(request) ? summaries : task)(request));
+    const child = await w.spawn('Task', { model: withWindow(w, 'chat', 32_000) });
+    await eventually(() => expect(w.requests.some(isSummaryRequest)).toBe(true));
+    w.configure({
+      providers: { ...(w.place.user.providers as object), small: { baseUrl: w.baseUrl, api: 'chat', contextWindow: 4500 } },
+    });
+    await w.api.tune({ ...key(child), model: 'small/scripted' });
+    w.requests.length = 0;
+    held.open();
+    expect((await w.outcome(child)).status).toBe('ok');
+    expect(Math.max(...w.requests.map(tokensOf))).toBeLessThan(3600);
+  });
+
   test('keep their whole history for a retry if the key is refused', async () => {
     const task = writes();
     const summaries = inOrder(BAD_KEY, task);
@@ -150,6 +218,20 @@ test('no request reaches a long-context price', async () => {
   expect([inputWindow! > 200_000, longContextAbove]).toEqual([true, 100_000]);
   expect((await w.run('Task', { model })).outcome.status).toBe('ok');
   expect(Math.max(...w.requests.map(tokensOf))).toBeLessThan(100_000);
+});
+
+test('150 steps of 10 KB finish on the default budget on a dear model with a window of a million', async () => {
+  const cache = new PromptCache();
+  const task = longTask(150, (step) => read(`${step}.txt`));
+  const w = await setup(
+    (request) => {
+      w.requests.length = 0;
+      return { ...task(request), usage: { ...cache.use(request), output: 500 } };
+    },
+    { files: pages(150) },
+  );
+  w.configure({ providers: { anthropic: { baseUrl: w.baseUrl, api: 'messages' } } });
+  expect((await w.run('Task', { model: 'anthropic/claude-opus-5' })).outcome.status).toBe('ok');
 });
 
 describe('where the window is unknown', () => {

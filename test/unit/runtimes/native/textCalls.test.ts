@@ -45,6 +45,17 @@ test.for(Object.entries(FORMATS))('%s is a call, alone or after a sentence', ([,
 });
 
 test.for([
+  'Now fixing the syntax error.\n\n',
+  'Fixing the format:\n',
+  'That would fail, so a new file is needed.\n',
+  'Let me write the example file.\n',
+  'It looks like the file is missing.\n',
+  'It looks like the file is missing, so I will write it:\n',
+])('%j does not make a quotation of the call after it', (before) => {
+  for (const written of [FORMATS.Qwen, FORMATS.GLM, JSON_CALL]) expect(called(before + written)).toBe('write_file');
+});
+
+test.for([
   [`Creating it.\n<tool_call>${JSON_CALL}</tool_call>\nThe file is written.`, 'write_file'],
   [`I will create it.\n${fenced(JSON_CALL)}\nThat should do it.`, 'write_file'],
   ['Writing.\n<function=write_file>\n<parameter=content>\nHalf a li', 'write_file'],
@@ -58,6 +69,8 @@ test.for([
   'I used write_file to create a.txt, and search to find the pattern.',
   `The parser accepts \`${JSON_CALL}\` and \`<function=write_file>\`.`,
   `A call looks like this:\n\n${fenced(JSON_CALL)}`,
+  `The syntax is:\n\n${fenced(FORMATS.Qwen)}`,
+  `Here is an example.\n\n${fenced(JSON_CALL)}`,
   `Let me explain. For example:\n\n${FORMATS.Qwen}`,
   `The write_file tool takes a path and content:\n\n${fenced(JSON_CALL)}`,
   `The fixture now holds:\n\n${fenced(JSON_CALL)}\n\nAll tests pass.`,

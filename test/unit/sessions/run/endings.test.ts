@@ -133,6 +133,20 @@ test('children wait for a provider that has gone away, queued ones too, and outs
   expect(outcomes.map(({ status }) => status)).toEqual(['ok', 'ok', 'cancelled']);
 });
 
+test.for(['is away', 'asks for a long wait'])('another model takes over at once from a provider that %s', async (trouble) => {
+  const limited = { status: 429, headers: { 'retry-after': '600' }, body: { error: { message: 'Slow down.' } } };
+  const server = await startScriptedModel(inOrder(DONE, limited));
+  onTestFinished(() => server.close());
+  const w = await setup(() => DONE);
+  w.configure({ providers: { ...(w.place.user.providers as object), away: { baseUrl: server.baseUrl, api: 'chat' } } });
+  const child = await w.run('Task', { model: 'away/scripted' });
+  if (trouble === 'is away') await server.close();
+  const next = await w.send(child, 'More');
+  await eventually(() => expect(w.child(child).live?.activity.kind).toMatch(/waiting|retry/));
+  await w.api.tune({ ...key(child), model: 'chat/other' });
+  expect([(await w.outcome(next)).status, w.requests.length]).toEqual(['ok', 1]);
+});
+
 test('no caller can change what other readers see', async () => {
   const w = await setup(() => BAD_KEY);
   const child = await w.run('Task');
