@@ -3,7 +3,7 @@ import type { ChildState } from './state.ts';
 
 /** What running some checks on one tree of files showed. It says nothing about any other files. */
 export interface Verdict extends CheckResult {
-  /** The files' id as a git tree. */
+  /** The files' id: their git tree, with a stamp of any other files of the user's that the check got. */
   tree: string;
   commands: string[];
 }

@@ -36,7 +36,10 @@ export function statusOf(child: Child): Status {
   if (outcome.reason !== 'check_failed' && checkStanding(state)?.state === 'failed')
     return { phase: 'checkFails', text: state.result?.applied ? 'Applied, check fails' : 'Check fails on your code' };
   if (state.unsaved.length && !state.changes.length) return { phase: 'applied', text: 'Applied, not saved' };
-  return outcome.status === 'ok' ? successStatus(state, outcome) : failureStatus(state, outcome);
+  const passesNow = outcome.reason === 'check_failed' && checkStanding(state)?.state === 'passed';
+  return outcome.status === 'ok' || (passesNow && (state.changes.length > 0 || state.landed))
+    ? successStatus(state, outcome)
+    : failureStatus(state, outcome);
 }
 
 /** The child's check as callers are told it. */

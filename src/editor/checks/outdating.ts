@@ -1,7 +1,5 @@
 import * as vscode from 'vscode';
-import type { Mirror } from '../../protocol/mirror.ts';
 import type { ChildView } from '../../protocol/view.ts';
-import { withChanges } from '../actions/abilities.ts';
 import type { App } from '../app.ts';
 import { pathIn } from '../host/folders.ts';
 
@@ -10,9 +8,9 @@ const SETTLE_MS = 750;
 const REST_FACTOR = 10;
 const MAX_REST_MS = 10_000;
 
-function canBeOutdated(child: ChildView, children: Mirror): boolean {
+function canBeOutdated(child: ChildView): boolean {
   const hasVerdict = child.check?.state === 'passed' || child.check?.state === 'failed';
-  return hasVerdict && !child.result?.applied && !child.working && !child.elsewhere && withChanges(child, children).length > 0;
+  return hasVerdict && !child.result?.applied && !child.working && !child.elsewhere;
 }
 
 /** Reports changes to the user's files, for as long as some child has a verdict that they can outdate. */
@@ -39,7 +37,7 @@ export class Outdating implements vscode.Disposable {
   private follow(views: readonly ChildView[], removed: string[]): void {
     for (const key of removed) this.watched.delete(key);
     for (const child of views) {
-      if (!canBeOutdated(child, this.app.children)) this.watched.delete(child.key);
+      if (!canBeOutdated(child)) this.watched.delete(child.key);
       else if (!this.watched.has(child.key)) {
         this.watched.set(child.key, child.folder);
         // The files may have changed unwatched: while the check ran, or while the editor was closed.

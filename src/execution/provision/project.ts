@@ -19,17 +19,21 @@ export interface Project {
 export async function locate(copy: PrivateCopy, discard = false): Promise<Project> {
   const checkout = await copy.checkout(discard);
   await mkdir(copy.scratch, { recursive: true });
+  return { opened: copy.folder, checkout, ...(await placesOf(copy)) };
+}
+
+/** The paths that are known without a checkout. */
+export async function placesOf(copy: PrivateCopy): Promise<Pick<Project, 'folder' | 'root' | 'scratch'>> {
   const [folder, scratch, home] = await Promise.all([
     realpath(copy.folder),
-    realpath(copy.scratch),
+    realpath(copy.scratch).catch(() => copy.scratch),
     realpath(homedir()).catch(homedir),
   ]);
   // A repository of dotfiles, or a stray install in the home folder, does not make all of it a project.
   const candidates = upwards(folder).filter((parent) => !contains(parent, home) && !contains(parent, scratch));
   const having = (...names: string[]): string[] =>
     candidates.filter((parent) => names.every((name) => statOf(join(parent, name))));
-  const root = having('.git')[0] ?? having('package.json', 'node_modules').at(-1) ?? folder;
-  return { opened: copy.folder, folder, root, checkout, scratch };
+  return { folder, scratch, root: having('.git')[0] ?? having('package.json', 'node_modules').at(-1) ?? folder };
 }
 
 /**

@@ -2,7 +2,8 @@ import { join } from 'node:path';
 import { statOf } from '../../workspace/fs/disk.ts';
 import { isSecret } from '../../workspace/snapshot/secrets.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
-import { walk } from '../files.ts';
+import { contains, walk } from '../files.ts';
+import { placesOf } from './project.ts';
 import { isProjectEntry, relativeName } from './repositoryFiles.ts';
 
 /** An ignored file or directory past these limits is too costly to copy for each check, and is never offered. */
@@ -30,6 +31,12 @@ export async function filesNamed(folder: string, name: string): Promise<{ files:
     });
   }
   return { files, secrets, fits: fits() };
+}
+
+/** The ignored and secret files in the rest of the repository, when a subfolder is open. They cannot be offered. */
+export async function withheldOutside(copy: PrivateCopy): Promise<string[]> {
+  const { folder, root } = await placesOf(copy);
+  return root === folder ? [] : (await copy.rulesAt(root).withheld()).filter((name) => !contains(folder, join(root, name)));
 }
 
 /** The names of the user's ignored and secret files that a command in the copy does not get unless the user allows it. */

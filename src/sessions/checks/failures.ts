@@ -33,14 +33,18 @@ const MAX_LINES = 20_000;
 
 /** Finds the failed tests in a check's output. It reads the stream, because the stored output has only the start and the end. */
 export class FailureReader {
-  /** The names of the tests that failed. Empty if the runner's output is not understood. */
-  readonly failures = new Set<string>();
+  /** How often each test is named as failed, since two tests can share a name. Empty if the runner's output is not understood. */
+  readonly counts = new Map<string, number>();
   readonly symptoms = new Set<string>();
   private readonly lines = new Set<string>();
   private partial = '';
   private inMochaSummary = false;
   /** The lines so far of a name in Mocha's summary. */
   private mochaName = '';
+
+  get failures(): string[] {
+    return [...this.counts.keys()];
+  }
 
   write(text: string): void {
     const lines = (this.partial + text).split('\n');
@@ -51,18 +55,25 @@ export class FailureReader {
   /** Equal for two runs that failed in the same way, whatever their timings and their order. */
   finish(): string {
     this.write('\n');
-    return hash('sha1', [...(this.failures.size > 0 ? this.failures : this.lines)].sort().join('\n'));
+    return hash('sha1', [...(this.counts.size > 0 ? this.counts : this.lines)].map(String).sort().join('\n'));
   }
 
   private read(line: string): void {
     if (this.lines.size < MAX_LINES) this.lines.add(line.replace(/\w*\d[\w.]*/g, ''));
     for (const [pattern, cause] of SYMPTOMS) if (pattern.test(line)) this.symptoms.add(cause);
-    if (this.failures.size >= MAX_FAILURES) return;
+    if (this.counts.size >= MAX_FAILURES) return;
     this.readMocha(line);
     for (const pattern of FAILED_TEST) {
       const match = pattern.exec(line);
-      if (match) return void this.failures.add(match.slice(1).join('').trim());
+      if (match) {
+        this.count(match.slice(1).join('').trim());
+        return;
+      }
     }
+  }
+
+  private count(name: string): void {
+    this.counts.set(name, (this.counts.get(name) ?? 0) + 1);
   }
 
   private readMocha(line: string): void {
@@ -70,7 +81,7 @@ export class FailureReader {
     if (!this.inMochaSummary) return;
     const continues = this.mochaName && this.mochaName.length < MAX_LINE && line.startsWith(' ');
     const name = MOCHA_ENTRY.exec(line)?.[1] ?? (continues ? `${this.mochaName} ${line.trim()}` : '');
-    if (name.endsWith(':')) this.failures.add(name.slice(0, -1));
+    if (name.endsWith(':')) this.count(name.slice(0, -1));
     this.mochaName = name.endsWith(':') ? '' : name;
   }
 }

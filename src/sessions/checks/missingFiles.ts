@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { withheldNames } from '../../execution/provision/withheld.ts';
+import { withheldNames, withheldOutside } from '../../execution/provision/withheld.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import { allowedAlready, type Errand } from '../run/commands.ts';
 import { runSteps, type StepResult } from './steps.ts';
@@ -10,7 +10,7 @@ const MAX_SEARCH_MS = 180_000;
 const REMEMBERED = 200;
 
 /** Earlier findings, by folder, failure and files, so that the search is not repeated for each child of a folder. */
-const findings = new Map<string, string[]>();
+const findings = new Map<string, string[] | undefined>();
 
 /** Finds by bisection which files of `rest` must be added to `needed` for `works` to hold. With all of them, it does. */
 async function narrow(needed: string[], rest: string[], works: (names: string[]) => Promise<boolean>): Promise<string[]> {
@@ -24,19 +24,23 @@ async function narrow(needed: string[], rest: string[], works: (names: string[])
 /**
  * Finds which of the user's ignored and secret files a check needs, given that it failed without them on `untouched`, which has
  * none of a child's work. A file is needed if the check passes with it, or fails in another way: the project may have failing tests too.
+ * Resolves to undefined if such a file may be the cause, but could not be tried.
  */
 export async function missingFiles(
   errand: Errand,
   untouched: PrivateCopy,
   steps: string[],
   failure: StepResult,
-  timeoutSeconds: number,
-): Promise<string[]> {
+  { timeoutSeconds, mayTry }: { timeoutSeconds: number; mayTry: boolean },
+): Promise<string[] | undefined> {
   const allowed = new Set(allowedAlready(errand, 'secrets'));
   const candidates = (await withheldNames(untouched)).filter((name) => !allowed.has(name));
+  const isMentioned = (name: string): boolean => failure.output.includes(posix.parse(name).name);
+  const none = (await withheldOutside(untouched)).some(isMentioned) ? undefined : [];
+  if (candidates.length === 0) return none;
+  if (!mayTry) return undefined;
   const key = [untouched.folder, failure.signature, ...candidates].join('\0');
-  const known = candidates.length > 0 ? findings.get(key) : [];
-  if (known) return known;
+  if (findings.has(key)) return findings.get(key);
 
   const started = performance.now();
   let tries = 0;
@@ -45,15 +49,16 @@ export async function missingFiles(
     await untouched.release();
     return runSteps(errand, untouched, steps, { timeoutSeconds, withFiles });
   };
-  const search = async (): Promise<string[]> => {
+  const search = async (): Promise<string[] | undefined> => {
     const { signature, denied, passed } = await attempt(candidates);
-    if (denied || signature === failure.signature) return [];
+    if (denied) return undefined;
+    if (signature === failure.signature) return none;
     // The next two tries rule out other causes of the difference: having no network, and output that changes at every run.
-    if ((await attempt([])).signature === signature) return [];
-    if (!passed && (await attempt(candidates)).signature !== signature) return [];
+    if ((await attempt([])).signature === signature) return none;
+    if (!passed && (await attempt(candidates)).signature !== signature) return none;
     const works = async (names: string[]): Promise<boolean> =>
       tries < MAX_TRIES && performance.now() - started < MAX_SEARCH_MS && (await attempt(names)).signature === signature;
-    const mentioned = candidates.filter((name) => failure.output.includes(posix.parse(name).name));
+    const mentioned = candidates.filter(isMentioned);
     const likely = mentioned.length > 0 && mentioned.length < candidates.length && (await works(mentioned));
     return narrow([], likely ? mentioned : candidates, works);
   };

@@ -6,7 +6,8 @@ import type { Core } from '../core.ts';
 import type { Errand } from '../run/commands.ts';
 import { explainFailure } from '../run/outcome.ts';
 import type { Child } from '../storage/child.ts';
-import { judge, reuse } from './judge.ts';
+import { filesId, otherFiles } from './identity.ts';
+import { judge, reuse, uncompared } from './judge.ts';
 import { type Checks, checksOf, knownVerdict, membersOf } from './members.ts';
 
 /** Why files are checked outside a run: the user `asked`, a child was `applied`, or a lead's children are to be checked `together`. */
@@ -18,8 +19,8 @@ function logResult(child: Child, tree: string | undefined, applied: boolean): vo
 }
 
 /** Logs which files Apply would give now, so that a verdict shows only if it is about those. The caller holds the child. */
-export async function compare({ store }: Core, child: Child, signal: AbortSignal): Promise<void> {
-  const members = membersOf(child, store);
+export async function compare(core: Core, child: Child, signal: AbortSignal, others?: string): Promise<void> {
+  const members = membersOf(child, core.store);
   if (members.some((member) => member !== child && member.working)) {
     logResult(child, undefined, false);
     return;
@@ -28,8 +29,9 @@ export async function compare({ store }: Core, child: Child, signal: AbortSignal
     members.some((member) => member.state.changes.length > 0) || (child.live && (await child.copy.changes()).length > 0);
   const { copy, tree } = await child.copy.trial(members.map((member) => member.copy));
   await copy.destroy();
+  const id = tree && filesId(tree, others ?? (await otherFiles({ core, child })));
   signal.throwIfAborted();
-  logResult(child, tree, !pending && members.some(({ state }) => state.landed));
+  logResult(child, id, !pending && members.some(({ state }) => state.landed));
 }
 
 /** The caller holds the children. `inTurn` waits until no other check outside a run is going on. */
@@ -65,36 +67,39 @@ export async function recheck(
       };
     const applied =
       purpose === 'applied' || (members.some(({ state }) => state.landed) && !members.some(({ state }) => state.changes.length));
-    if (children.length === 1) logResult(first, tree, applied);
-    const log = (verdict: Verdict): void => {
-      for (const child of children) child.append({ type: 'verdict', verdict, unasked: purpose === 'asked' ? undefined : true });
-    };
-    /** A check that nobody asked for is not run on files that have had it. */
-    const reused = async (): Promise<boolean> => {
-      if (purpose === 'asked') return false;
-      const known = knownVerdict(store, copy.folder, tree, checks);
-      if (known && !first.state.verdicts.includes(known)) log(await reuse(known, copy, checks));
-      return known !== undefined;
-    };
     const errand: Errand = {
       core,
       child: first,
+      together: children.length > 1 ? { members, earlierAnswers: first.state.standing.length } : undefined,
       signal,
       record: (event) => first.append(event),
       onOutput: () => undefined,
       whileWaiting: purpose === 'asked' ? (work) => work : undefined,
     };
-    const options = {
-      timeoutSeconds: first.state.budget.turnTimeoutSeconds,
-      baselines: purpose === 'asked' ? new Map() : undefined,
+    const id = filesId(tree, await otherFiles(errand));
+    signal.throwIfAborted();
+    if (children.length === 1) logResult(first, id, applied);
+    const log = (verdict: Verdict): void => {
+      signal.throwIfAborted();
+      // A yes to more files during the check gives it another id.
+      if (children.length === 1 && first.state.result?.tree === id) logResult(first, verdict.tree, applied);
+      for (const child of children) child.append({ type: 'verdict', verdict, unasked: purpose === 'asked' ? undefined : true });
     };
+    /** A check that nobody asked for is not run on files that have had it. */
+    const reused = async (): Promise<boolean> => {
+      if (purpose === 'asked') return false;
+      const known = knownVerdict(store, copy.folder, id, checks);
+      if (known && !first.state.verdicts.includes(known)) log(await reuse(known, copy, checks));
+      return known !== undefined;
+    };
+    const options = { timeoutSeconds: first.state.budget.turnTimeoutSeconds, baselines: new Map() };
     const judgement = (await reused())
       ? undefined
       : await inTurn(async () => ((await reused()) ? undefined : judge(errand, copy, tree, checks, options)));
     if (!judgement) return { status: 'none', output: '' };
     const { verdict, output, denied } = judgement;
     // A check that could not run says nothing about the files, and the verdict stays stale.
-    if (!denied && (purpose === 'asked' || !verdict.obstacle)) log(verdict);
+    if (!denied && (purpose === 'asked' || !verdict.obstacle)) log(applied ? uncompared(verdict) : verdict);
     const caveats = caveatsOf(verdict);
     return verdict.passed
       ? { status: 'passed', output, ...(caveats.length > 0 && { caveats }) }

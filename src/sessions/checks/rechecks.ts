@@ -1,13 +1,26 @@
+import { setTimeout } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { abortable, overlapped } from '../../base/async.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Logged } from '../../protocol/events.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { CheckReply } from '../../protocol/results.ts';
+import { currentVerdict } from '../../protocol/verdict.ts';
 import type { Core } from '../core.ts';
 import type { Child } from '../storage/child.ts';
 import { checksOf, membersOf } from './members.ts';
 import type { Purpose } from './recheck.ts';
+
+/** In a series of applies, the checks wait this long for another one, since each Apply would have to wait for their snapshots. */
+const NEXT_APPLY_MS = 300;
+
+interface JobOptions {
+  /** The caller's own signal. */
+  outer?: AbortSignal;
+  delayMs?: number;
+  /** The child's `otherFiles`, if they are known already. */
+  others?: string;
+}
 
 interface Job {
   children: Child[];
@@ -25,7 +38,7 @@ interface Job {
 export class Rechecks {
   private readonly queue = new PQueue({ concurrency: 1 });
   private readonly jobs = new Set<Job>();
-  /** The user's files when each child was last compared with them. */
+  /** The user's files when each child was last compared with them, and what that gave. */
   private readonly comparedWith = new WeakMap<Child, string>();
   private closed = false;
 
@@ -35,22 +48,32 @@ export class Rechecks {
 
   /** Checks the user's files with these children's changes merged in. It may ask the user, as a run would. */
   check(children: Child[], signal?: AbortSignal): Promise<CheckReply> {
-    return this.start(children, 'asked', signal);
+    return this.start(children, 'asked', { outer: signal });
   }
 
   /** Finds which verdicts still hold after the user's edits, or hold again. It costs one snapshot a folder, and nothing without a verdict. */
   async refresh(): Promise<void> {
     await Promise.all([...this.jobs].map(({ compared }) => compared));
-    const checked = this.core.store
-      .all()
-      .filter((child) => child.state.verdicts.length > 0 && !child.state.result?.applied && !child.working && !child.elsewhere)
-      .filter((child) => membersOf(child, this.core.store).some(({ state }) => state.changes.length > 0));
+    const { core } = this;
+    const checked = core.store.all().filter((child) => this.canBeOutdated(child));
+    if (checked.length === 0) return;
+    const [{ otherFiles }, { stampRest }] = await Promise.all([
+      import('./identity.ts'),
+      import('../../execution/provision/stamps.ts'),
+    ]);
     for (const [home, children] of Map.groupBy(checked, (child) => child.home)) {
-      const mine = await home.workspace.fingerprint(home.folder).catch(() => '');
-      await overlapped(
-        children.filter((child) => this.comparedWith.get(child) !== mine),
-        (child) => this.inBackground([child], 'compare').then(() => this.comparedWith.set(child, mine)),
+      const [mine, rest] = await Promise.all(
+        [home.workspace.fingerprint(home.folder), stampRest((children[0] as Child).copy)].map((each) => each.catch(() => '')),
       );
+      await overlapped(children, async (child) => {
+        const others = await otherFiles({ core, child }, rest);
+        const standing = (): string => JSON.stringify([mine, others, child.state.result]);
+        // An applied file at an ignored path is in no snapshot, so the fingerprint misses an edit to it.
+        const isKnown =
+          this.comparedWith.get(child) === standing() && !membersOf(child, core.store).some(({ state }) => state.landed);
+        if (!isKnown && this.canBeOutdated(child) && (await this.inBackground(child, 'compare', { others })))
+          this.comparedWith.set(child, standing());
+      });
     }
   }
 
@@ -70,42 +93,79 @@ export class Rechecks {
     await Promise.all(jobs.map(({ done }) => done));
   }
 
+  private canBeOutdated(child: Child): boolean {
+    const { state } = child;
+    if (state.verdicts.length === 0 || state.result?.applied || child.working || child.elsewhere || this.isDue(child))
+      return false;
+    return currentVerdict(state) !== undefined || membersOf(child, this.core.store).some((each) => each.state.changes.length > 0);
+  }
+
+  /** The checks after an Apply that are still to finish in the child's folder. */
+  private dueAfterApply({ home }: Child): Job[] {
+    return [...this.jobs].filter(
+      ({ purpose, children, controller }) => purpose === 'applied' && children[0]?.home === home && !controller.signal.aborted,
+    );
+  }
+
+  private isDue(child: Child): boolean {
+    return this.dueAfterApply(child).some(({ children }) => children.includes(child));
+  }
+
   private follow(child: Child, event: Logged): void {
-    const changed =
-      event.type === 'reviewed' && event.action !== 'conflict' && (event.action === 'applied' || !child.state.result);
+    // A parent logs this when one of its children is deleted.
+    if (event.type === 'inherited') this.followLead(child, false, 0);
+    const action = event.type === 'reviewed' ? event.action : undefined;
+    const changed = action === 'applied' || (action !== undefined && action !== 'conflict' && !child.state.result);
     if (!changed && event.type !== 'started' && event.type !== 'ended' && event.type !== 'cancelled') return;
     const { store } = this.core;
     const parent = store.find(child.state.parentKey);
-    const lead = parent?.state.role === 'lead' ? parent : undefined;
-    if (child.state.checks.length === 0 && child.state.verdicts.length === 0 && !lead?.state.verdicts.length) return;
+    if (child.state.checks.length === 0 && child.state.verdicts.length === 0 && !parent?.state.verdicts.length) return;
     this.comparedWith.delete(child);
 
-    if (event.type === 'reviewed' && event.action === 'applied' && child.state.checks.length > 0) {
+    const due = action === 'applied' ? this.dueAfterApply(child) : [];
+    const delayMs = due.length > 0 ? NEXT_APPLY_MS : 0;
+    // These leave the applied files as they are, so their check goes on.
+    const leavesApplied = (action === 'counted' || action === 'discarded') && this.isDue(child);
+    if (action === 'applied' && child.state.checks.length > 0) {
       // Files that an earlier apply gave are gone, so a check that is still due is about the newest ones. One run then answers for all.
-      const due = [...this.jobs].filter((job) => job.purpose === 'applied' && job.children[0]?.home === child.home);
       void this.stop(child);
       void this.abort(due);
-      for (const each of new Set([...due.flatMap((job) => job.children), child])) void this.inBackground([each], 'applied');
-    } else if (event.type !== 'ended' && (event.type !== 'reviewed' || event.action !== 'counted' || !child.state.checking)) {
+      for (const each of new Set([...due.flatMap((job) => job.children), child]))
+        void this.inBackground(each, 'applied', { delayMs });
+    } else if (event.type !== 'ended' && !leavesApplied) {
       void this.stop(child);
-      if (changed && !child.active && child.state.verdicts.length > 0) void this.inBackground([child], 'compare');
+      if (changed && !child.active && child.state.verdicts.length > 0) void this.inBackground(child, 'compare');
     }
-    if (!lead || lead.working || checksOf(membersOf(lead, store)).commands.length === 0) return;
-    // A lead that handed off takes no further turn, so its children are checked together here.
-    const allEnded = event.type === 'ended' && lead.state.dormant && !store.childrenOf(lead).some(({ working }) => working);
+    if (!parent) return;
+    // A lead that handed off takes no further turn, so its children are checked together here. So is a result that is wholly applied.
+    const isWhole =
+      event.type === 'ended'
+        ? parent.state.dormant
+        : action === 'applied' && !membersOf(parent, store).some(({ state }) => state.changes.length > 0);
+    this.followLead(parent, isWhole && !store.childrenOf(parent).some(({ working }) => working), delayMs);
+  }
+
+  private followLead(lead: Child, checkWhole: boolean, delayMs: number): void {
+    if (lead.state.role !== 'lead' || lead.working || lead.deleting) return;
     void this.stop(lead);
-    if (allEnded || lead.state.verdicts.length > 0) void this.inBackground([lead], allEnded ? 'together' : 'compare');
+    this.comparedWith.delete(lead);
+    const check = checkWhole && checksOf(membersOf(lead, this.core.store)).commands.length > 0;
+    if (check || lead.state.verdicts.length > 0) void this.inBackground(lead, check ? 'together' : 'compare', { delayMs });
   }
 
-  /** A job that is refused or stopped leaves the verdict stale, which is true, and the row then offers to check. */
-  private async inBackground(children: Child[], purpose: Job['purpose']): Promise<void> {
-    await this.start(children, purpose).catch((error: unknown) => {
+  /** Resolves to whether the job finished. One that is refused or stopped leaves the verdict stale, and the row then offers to check. */
+  private async inBackground(child: Child, purpose: Job['purpose'], options?: JobOptions): Promise<boolean> {
+    try {
+      await this.start([child], purpose, options);
+      return true;
+    } catch (error) {
       if (!(error instanceof Refusal))
-        this.core.bus.emit('problem', `Could not check "${children[0]?.state.label}": ${messageOf(error)}`);
-    });
+        this.core.bus.emit('problem', `Could not check "${child.state.label}": ${messageOf(error)}`);
+      return false;
+    }
   }
 
-  private start(children: Child[], purpose: Job['purpose'], outer?: AbortSignal): Promise<CheckReply> {
+  private start(children: Child[], purpose: Job['purpose'], { outer, delayMs, others }: JobOptions = {}): Promise<CheckReply> {
     if (this.closed) return Promise.reject(new Refusal('disabled', 'The editor is closing.'));
     const controller = new AbortController();
     const signal = AbortSignal.any([controller.signal, ...(outer ? [outer] : [])]);
@@ -118,9 +178,10 @@ export class Rechecks {
       return result;
     };
     const work = async (): Promise<CheckReply> => {
+      if (delayMs) await abortable(setTimeout(delayMs), signal);
       const { compare, recheck } = await import('./recheck.ts');
       if (purpose !== 'compare') return recheck(this.core, children, purpose, signal, inTurn);
-      for (const child of children) await compare(this.core, child, signal);
+      for (const child of children) await compare(this.core, child, signal, others);
       return { status: 'none', output: '' };
     };
     const shown = purpose === 'compare' ? work : () => this.whileChecking(children, work);

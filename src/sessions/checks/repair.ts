@@ -3,6 +3,7 @@ import { canChangeFiles } from '../../runtimes/toolGroups.ts';
 import type { Ending } from '../../runtimes/types.ts';
 import type { Evidence } from '../run/outcome.ts';
 import type { ActiveTurn } from '../run/turn.ts';
+import { filesId, otherFiles } from './identity.ts';
 import { judge, type Judgement, reuse } from './judge.ts';
 import { checksOf, knownVerdict, membersOf } from './members.ts';
 import type { StepResult } from './steps.ts';
@@ -87,8 +88,9 @@ async function checkResult(
       });
       return undefined;
     }
-    if (tree === last?.verdict.tree) return last;
-    const known = isLead ? knownVerdict(core.store, copy.folder, tree, checks) : undefined;
+    const id = filesId(tree, await otherFiles(turn));
+    if (id === last?.verdict.tree) return last;
+    const known = isLead ? knownVerdict(core.store, copy.folder, id, checks) : undefined;
     const judgement = known?.passed
       ? { verdict: await reuse(known, copy, checks), output: '', denied: false }
       : await judge(turn, copy, tree, checks, { timeoutSeconds: TIMEOUT_SECONDS, baselines });

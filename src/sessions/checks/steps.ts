@@ -13,8 +13,8 @@ export interface StepResult {
   denied: boolean;
   exitCode?: number;
   output: string;
-  /** The tests that its output names as failed. */
-  failures: string[];
+  /** The tests that its output names as failed, and how often. */
+  failures: Map<string, number>;
   /** What it needed and the sandbox did not allow, in words. */
   obstacles: string[];
   /** Equal for two runs that ended in the same way. */
@@ -51,7 +51,7 @@ async function runStep(errand: Errand, copy: PrivateCopy, command: string, optio
   if (!withFiles) errand.record({ type: 'checked', command, passed, output, baseline });
   const signature = [command, passed || [exitCode, blockedHosts.toSorted(), reader.finish()]].join();
   const obstacles = [...(blockedHosts.length > 0 ? [`it needs ${blockedHosts.join(', ')}`] : []), ...reader.symptoms];
-  return { command, passed, denied: ending === 'denied', exitCode, output, failures: [...reader.failures], obstacles, signature };
+  return { command, passed, denied: ending === 'denied', exitCode, output, failures: reader.counts, obstacles, signature };
 }
 
 /** Runs the commands in a throwaway copy, in order. Resolves to the first that fails, or else the last. */

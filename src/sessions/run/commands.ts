@@ -1,18 +1,26 @@
 import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import type { CommandContext, CommandRequest, CommandResult, Permission } from '../../execution/types.ts';
 import { type Answer, type Kind, questionFor, type Standing, standingAnswer, standingYeses } from '../../protocol/consent.ts';
 import type { ChildEvent } from '../../protocol/events.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
+import { membersOf } from '../checks/members.ts';
 import type { Core } from '../core.ts';
 import { FolderConsent } from '../folders/consent.ts';
 import type { Child } from '../storage/child.ts';
 import { until } from '../until.ts';
 
-/** Work that runs commands for a child, under that child's consent: a run, or a check outside one. */
-export interface Errand {
+/** Whose code runs, which decides the answers that hold. */
+export interface Consenting {
   readonly core: Core;
   readonly child: Child;
+  /** Set when several children are checked at once. The answers that `child` had before then were not about the others. */
+  readonly together?: { members: Child[]; earlierAnswers: number };
+}
+
+/** Work that runs commands for a child: a run, or a check outside one. */
+export interface Errand extends Consenting {
   readonly signal: AbortSignal;
   record(event: ChildEvent): void;
   onOutput(text: string): void;
@@ -20,18 +28,22 @@ export interface Errand {
   whileWaiting?: <T>(work: Promise<T>) => Promise<T>;
 }
 
-function standingOf({ state, home }: Child): Standing[] {
-  return [...state.standing, ...new FolderConsent(home.directory).read()];
+/** Where the code of several children runs, a yes for a child holds only if each of them has it. */
+function standingOf({ core, child, together }: Consenting): Standing[] {
+  const [first = [], ...others] = (together?.members ?? membersOf(child, core.store)).map(({ state }) => state.standing);
+  const shared = first.filter((each) => others.every((list) => list.some((other) => isDeepStrictEqual(each, other))));
+  const own = child.state.standing.slice(together?.earlierAnswers);
+  return [...own, ...shared, ...new FolderConsent(child.home.directory).read()];
 }
 
 /** The files or hosts that the user has allowed for the child or its folder. */
-export function allowedAlready({ child }: Errand, kind: Kind): string[] {
-  return [...standingYeses(standingOf(child), kind).keys()];
+export function allowedAlready(consenting: Consenting, kind: Kind): string[] {
+  return [...standingYeses(standingOf(consenting), kind).keys()];
 }
 
 /** Asks about the subjects that no standing answer covers, logs each use of a yes, and resolves to the subjects that are allowed. */
 export async function askFor(errand: Errand, permission: Permission, { silent = false } = {}): Promise<string[]> {
-  const standing = standingOf(errand.child);
+  const standing = standingOf(errand);
   const groups = Map.groupBy(permission.subjects, (subject) => standingAnswer(standing, permission, subject));
   const answers = await Promise.all(
     [...groups].map(async ([known, subjects]) => ({
@@ -58,7 +70,7 @@ async function askUser(errand: Errand, permission: Permission): Promise<Answer> 
   const listen = (_child: Child, event: ChildEvent): void => {
     if (event.type !== 'answered') return;
     // What the user answered another child for the whole folder answers this question too, if it covers all of it.
-    const standing = standingOf(child);
+    const standing = standingOf(errand);
     const isCovered = permission.subjects.every((subject) => standingAnswer(standing, permission, subject) === event.answer);
     if (event.id === id || isCovered) answer ??= event.answer;
   };
@@ -78,7 +90,7 @@ async function askUser(errand: Errand, permission: Permission): Promise<Answer> 
 export function contextFor(errand: Errand, onOutput: (text: string) => void): CommandContext {
   const { core, child, signal } = errand;
   const { network, setup } = core.host.settings(child.state.folder);
-  const consented = standingYeses(standingOf(child), 'hosts');
+  const consented = standingYeses(standingOf(errand), 'hosts');
   return {
     signal,
     setup,
