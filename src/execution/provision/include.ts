@@ -79,25 +79,35 @@ function trackedSecrets(copy: PrivateCopy, project: Project): Promise<string[]> 
   });
 }
 
+/** The nearest `.worktreeinclude` of the user's, if they have one. */
+export async function readIncludeList({
+  root,
+  folder,
+}: Pick<Project, 'root' | 'folder'>): Promise<{ patterns: string; names: (path: string) => boolean } | undefined> {
+  const base = upwards(folder).find((parent) => contains(root, parent) && statOf(join(parent, '.worktreeinclude')));
+  if (!base) return undefined;
+  const patterns = await readText(join(base, '.worktreeinclude'));
+  const matcher = (await import('ignore')).default().add(patterns.split(/[\r\n]+/));
+  return { patterns, names: (path) => matcher.ignores(relativeName(base, path)) };
+}
+
 /**
  * Copies in the files that `.worktreeinclude` names, except the secret ones, to whose names it resolves.
  * The list is read from the user's folder, never from the copy, where the child could add to it.
  */
 async function includeNamed(copy: PrivateCopy, project: Project, signal: AbortSignal): Promise<string[]> {
-  const { root, folder, scratch } = project;
-  const base = upwards(folder).find((parent) => contains(root, parent) && statOf(join(parent, '.worktreeinclude')));
-  if (!base) return [];
-  const patterns = await readText(join(base, '.worktreeinclude'));
+  const { folder, scratch } = project;
+  const list = await readIncludeList(project);
+  if (!list) return [];
 
-  return once(join(scratch, 'included.json'), patterns, async () => {
-    const named = (await import('ignore')).default().add(patterns.split(/[\r\n]+/));
+  return once(join(scratch, 'included.json'), list.patterns, async () => {
     const known = await knownTo(copy);
     const [plain, secret]: [string[], string[]] = [[], []];
     await walk(folder, async (path, entry) => {
       signal.throwIfAborted();
       if (!isProjectEntry(path, entry) || contains(path, scratch)) return false;
       const name = relativeName(folder, path);
-      if (entry.isDirectory() || known.has(name) || !named.ignores(relativeName(base, path))) return true;
+      if (entry.isDirectory() || known.has(name) || !list.names(path)) return true;
       const target = await realpath(path).catch(() => path);
       if (statOf(target)?.isFile()) (isSecret(name) || isSecret(relativeName(folder, target)) ? secret : plain).push(name);
       return true;

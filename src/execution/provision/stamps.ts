@@ -4,6 +4,7 @@ import { paced } from '../../base/async.ts';
 import { statOf } from '../../workspace/fs/disk.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import { contains } from '../files.ts';
+import { readIncludeList } from './include.ts';
 import { placesOf } from './project.ts';
 import { filesNamed } from './withheld.ts';
 
@@ -19,15 +20,21 @@ async function stampOf(paths: string[]): Promise<string> {
   return paths.length > 0 ? hash.digest('hex') : '';
 }
 
-/** For the ignored and secret files that the user has allowed. */
-export async function stampAllowed(folder: string, names: string[]): Promise<string> {
+async function pathsNamed(folder: string, names: string[]): Promise<string[]> {
   const named = await Promise.all(names.map((name) => filesNamed(folder, name)));
-  return stampOf(named.flatMap(({ files }) => files.map((file) => join(folder, file))));
+  return named.flatMap(({ files }) => files.map((file) => join(folder, file)));
 }
 
-/** For the rest of the repository, when a subfolder is open. */
-export async function stampRest(copy: PrivateCopy): Promise<string> {
+/** For the ignored and secret files that the user has allowed. */
+export async function stampAllowed(folder: string, names: string[]): Promise<string> {
+  return stampOf(await pathsNamed(folder, names));
+}
+
+/** For what every child of the folder gets: the files in `.worktreeinclude`, and the rest of the repository if a subfolder is open. */
+export async function stampShared(copy: PrivateCopy): Promise<string> {
   const { folder, root } = await placesOf(copy);
-  const names = root === folder ? [] : [...(await copy.rulesAt(root).files())];
-  return stampOf(names.map((name) => join(root, name)).filter((path) => !contains(folder, path)));
+  const list = await readIncludeList({ folder, root });
+  const included = list ? (await pathsNamed(folder, await copy.rulesAt(folder).withheld())).filter(list.names) : [];
+  const rest = root === folder ? [] : [...(await copy.rulesAt(root).files())].map((name) => join(root, name));
+  return stampOf([...included, ...rest.filter((path) => !contains(folder, path))]);
 }

@@ -57,16 +57,16 @@ export class Rechecks {
     const { core } = this;
     const checked = core.store.all().filter((child) => this.canBeOutdated(child));
     if (checked.length === 0) return;
-    const [{ otherFiles }, { stampRest }] = await Promise.all([
+    const [{ otherFiles }, { stampShared }] = await Promise.all([
       import('./identity.ts'),
       import('../../execution/provision/stamps.ts'),
     ]);
     for (const [home, children] of Map.groupBy(checked, (child) => child.home)) {
-      const [mine, rest] = await Promise.all(
-        [home.workspace.fingerprint(home.folder), stampRest((children[0] as Child).copy)].map((each) => each.catch(() => '')),
+      const [mine, shared] = await Promise.all(
+        [home.workspace.fingerprint(home.folder), stampShared((children[0] as Child).copy)].map((each) => each.catch(() => '')),
       );
       await overlapped(children, async (child) => {
-        const others = await otherFiles({ core, child }, rest);
+        const others = await otherFiles({ core, child }, shared);
         const standing = (): string => JSON.stringify([mine, others, child.state.result]);
         // An applied file at an ignored path is in no snapshot, so the fingerprint misses an edit to it.
         const isKnown =

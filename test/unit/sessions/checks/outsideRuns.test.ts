@@ -155,9 +155,13 @@ describe.runIf(linux)('with an ignored file that the check needs', () => {
     expect(await row(w, child)).toBe('Applied, check out of date');
   });
 
-  test('a verdict is out of date once that file changes, and Apply checks again', async () => {
-    const w = await project(() => sets('a.js', 2), { files: needs, later });
+  test.for([
+    ['allowed', {}],
+    ['listed', { '.worktreeinclude': 'generated.js\n' }],
+  ] as const)('a verdict is out of date once the %s file changes, and Apply checks again', async ([, list]) => {
+    const w = await project(() => sets('a.js', 2), { files: { ...needs, ...list }, later });
     const child = await w.run('Task');
+    expect(await row(w, child)).toBe('Ready, checked');
     writeFiles(w.place.folder, { 'generated.js': giving(70) });
     const before = await row(w, child);
     await w.api.apply(key(child));
