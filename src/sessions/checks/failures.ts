@@ -15,6 +15,9 @@ const FAILED_TEST = [
   /^(\S+)\(\d+,\d+\)(: error TS\d+: .+)$/, // tsc, without the position, which moves with any edit
 ];
 
+/** What pnpm, Turborepo and Yarn put before each line of a package's output. It stays in the name, as two packages may share one. */
+const PACKAGE_PREFIX = /^(?:\S+ [\w:-]+|\S+:[\w-]+|\[\S+\]):(?: |$)/;
+
 /** After this line Mocha lists its failures. Each name takes one line for each suite around the test, and ends in a colon. */
 const MOCHA_SUMMARY = /^\s+\d+ failing$/;
 const MOCHA_ENTRY = /^ {2}\d+\) (.+)$/;
@@ -38,9 +41,8 @@ export class FailureReader {
   readonly symptoms = new Set<string>();
   private readonly lines = new Set<string>();
   private partial = '';
-  private inMochaSummary = false;
-  /** The lines so far of a name in Mocha's summary. */
-  private mochaName = '';
+  /** For each package whose output has reached Mocha's summary, the lines so far of the name that is being read. */
+  private readonly mochaNames = new Map<string, string>();
 
   get failures(): string[] {
     return [...this.counts.keys()];
@@ -62,26 +64,27 @@ export class FailureReader {
     if (this.lines.size < MAX_LINES) this.lines.add(line.replace(/\w*\d[\w.]*/g, ''));
     for (const [pattern, cause] of SYMPTOMS) if (pattern.test(line)) this.symptoms.add(cause);
     if (this.counts.size >= MAX_FAILURES) return;
-    this.readMocha(line);
-    for (const pattern of FAILED_TEST) {
-      const match = pattern.exec(line);
-      if (match) {
-        this.count(match.slice(1).join('').trim());
-        return;
-      }
-    }
+    if (this.readName('', line)) return;
+    const prefix = PACKAGE_PREFIX.exec(line)?.[0] ?? '';
+    if (prefix) this.readName(`${prefix.trim()} `, line.slice(prefix.length));
   }
 
-  private count(name: string): void {
-    this.counts.set(name, (this.counts.get(name) ?? 0) + 1);
+  /** Whether the line named a failure. */
+  private readName(prefix: string, line: string): boolean {
+    const match = FAILED_TEST.find((pattern) => pattern.test(line))?.exec(line);
+    const name = this.readMocha(prefix, line) ?? match?.slice(1).join('').trim();
+    if (name) this.counts.set(prefix + name, (this.counts.get(prefix + name) ?? 0) + 1);
+    return Boolean(name);
   }
 
-  private readMocha(line: string): void {
-    this.inMochaSummary ||= MOCHA_SUMMARY.test(line);
-    if (!this.inMochaSummary) return;
-    const continues = this.mochaName && this.mochaName.length < MAX_LINE && line.startsWith(' ');
-    const name = MOCHA_ENTRY.exec(line)?.[1] ?? (continues ? `${this.mochaName} ${line.trim()}` : '');
-    if (name.endsWith(':')) this.count(name.slice(0, -1));
-    this.mochaName = name.endsWith(':') ? '' : name;
+  /** The name that this line of Mocha's summary completes. */
+  private readMocha(prefix: string, line: string): string | undefined {
+    const start = MOCHA_SUMMARY.test(line) ? '' : this.mochaNames.get(prefix);
+    if (start === undefined) return undefined;
+    const continues = start && start.length < MAX_LINE && line.startsWith(' ');
+    const name = MOCHA_ENTRY.exec(line)?.[1] ?? (continues ? `${start} ${line.trim()}` : '');
+    const isWhole = name.endsWith(':');
+    this.mochaNames.set(prefix, isWhole ? '' : name);
+    return isWhole ? name.slice(0, -1) : undefined;
   }
 }

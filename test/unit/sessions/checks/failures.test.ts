@@ -17,3 +17,9 @@ test("Mocha's failures in one suite have names of their own", () => {
   ];
   expect(failuresIn(...progress, ...summary)).toEqual(['cart adds up', 'cart when empty is free', 'has no suite']);
 });
+
+test.each(['packages/a test:unit: ', '@shop/a:test: ', '[@shop/a]: '])("a monorepo's prefix %s stays in the name", (prefix) => {
+  const lines = [' FAIL  cart.test.ts > adds up', '  1 failing', '  1) cart', '       is free:'];
+  const mixed = lines.flatMap((line) => [prefix + line, 'packages/b test:   all is well:']);
+  expect(failuresIn(...mixed)).toEqual([`${prefix}cart.test.ts > adds up`, `${prefix}cart is free`]);
+});
