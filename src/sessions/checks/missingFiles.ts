@@ -53,8 +53,9 @@ export async function missingFiles(
     const { signature, denied, passed } = await attempt(candidates);
     if (denied) return undefined;
     if (signature === failure.signature) return none;
-    // The next two tries rule out other causes of the difference: having no network, and output that changes at every run.
-    if ((await attempt([])).signature === signature) return none;
+    // The tries have no network. If that alone makes the difference, they say nothing about the files.
+    if ((await attempt([])).signature === signature) return undefined;
+    // Some output changes at every run.
     if (!passed && (await attempt(candidates)).signature !== signature) return none;
     const works = async (names: string[]): Promise<boolean> =>
       tries < MAX_TRIES && performance.now() - started < MAX_SEARCH_MS && (await attempt(names)).signature === signature;

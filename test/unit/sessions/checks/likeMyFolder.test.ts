@@ -1,5 +1,6 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { call, calls, DONE, finish, inOrder, key, said, write } from '../../../support/manager.ts';
+import { startScriptedModel } from '../../../support/scriptedModel.ts';
 import { linux } from '../../execution/harness.ts';
 import { eventsOf, giving, project, row } from './project.ts';
 
@@ -22,6 +23,19 @@ describe.runIf(linux)("a check that needs some of the user's ignored files", () 
     const w = await project(() => sets('a.js', 2), { ...options, answer: 'folder' });
     const rows = [await row(w, await w.run('One')), await row(w, await w.run('Two'))];
     expect([rows, subjects(w), w.requests.length]).toEqual([['Ready, checked', 'Ready, checked'], [['generated.js']], 2]);
+  });
+
+  test('does not blame the project if it needs a server too, without which the files cannot be tried', async () => {
+    const server = await startScriptedModel(() => DONE);
+    onTestFinished(() => server.close());
+    const { port } = new URL(server.baseUrl);
+    const w = await project(() => sets('a.js', 2), {
+      files: { 'check.js': `require('net').connect(${port}, '127.0.0.1', () => process.exit(require('./generated.js') - 1));` },
+      later: options.later,
+      settings: { 'network.allow': [`localhost:${port}`] },
+    });
+    const { check } = (await w.run('One')).outcome;
+    expect([check?.passed, check?.failedBefore]).toEqual([false, undefined]);
   });
 
   test('blames neither the project nor the child after a no, shows nothing of the files, and does not ask again', async () => {
