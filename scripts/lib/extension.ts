@@ -12,6 +12,7 @@ interface Manifest {
   name: string;
   version: string;
   license?: string;
+  author?: unknown;
   repository?: unknown;
 }
 
@@ -55,12 +56,21 @@ export async function packageExtension(file: string): Promise<number> {
   return size;
 }
 
+/** For a package that ships no licence file. The terms of the MIT licence are the same as in this project's own. */
+async function licenceFrom({ name, license, author }: Manifest): Promise<string> {
+  if (license !== 'MIT' || typeof author !== 'string')
+    throw new Error(`${name} has no licence file. Add its licence to the notices.`);
+  return (await readFile(path.join(root, 'LICENSE'), 'utf8')).replace(/^Copyright .*/m, () => `Copyright (c) ${author}`);
+}
+
 async function notices(inputs: string[]): Promise<string> {
   const folders = new Set(inputs.flatMap((file) => /^.*node_modules[\\/](?:@[^\\/]+[\\/])?[^\\/]+/.exec(file) ?? []));
   const sections = [...folders].sort().map(async (folder) => {
-    const { name, version, license = 'see below' } = await readManifest(folder);
+    const manifest = await readManifest(folder);
+    const { name, version, license = 'see below' } = manifest;
     const files = (await readdir(folder)).filter((file) => /^(licen[cs]e|notice|copying)/i.test(file));
     const texts = await Promise.all(files.map((file) => readFile(path.join(folder, file), 'utf8')));
+    if (!texts.length) texts.push(await licenceFrom(manifest));
     return [`${name} ${version} (${license})`, ...texts].join('\n\n');
   });
   return ['Subagents includes the following software.', ...(await Promise.all(sections))].join(`\n\n${'-'.repeat(80)}\n\n`);
