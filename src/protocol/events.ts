@@ -86,7 +86,8 @@ export type RunKind = 'message' | 'resume' | 'report';
 export type ChildEvent =
   | RuntimeEvent
   | { type: 'created'; format: number; child: Identity & Tuning; instructions: string }
-  | { type: 'tuned'; tuning: Partial<Tuning> }
+  /** With `settings`, the change followed those limits in the settings. */
+  | { type: 'tuned'; tuning: Partial<Tuning>; settings?: Budget }
   /** With `redo`, the run starts by giving up the child's side of conflicting files. */
   | { type: 'queued'; runId: string; kind: RunKind; text: string; context?: string; steer?: true; redo?: true }
   | { type: 'started'; runId: string }

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { resolveSpawn, newTraceId } from '../policy/admission.ts';
-import { dailyOverrun, overrun } from '../policy/budget.ts';
+import { dailyOverrun, followSettings, overrun } from '../policy/budget.ts';
 import { answersTo, type Child } from '../storage/child.ts';
 import type { Core } from '../core.ts';
 import { Refusal } from '../../protocol/refusal.ts';
@@ -66,8 +66,11 @@ export async function chatParent({ host, store, ready }: Core, spawning = true):
   const folder = host.folder();
   const home = await store.open(folder);
   const known = chats().find((child) => child.home === home);
-  if (known) return known;
   const { defaultModel: model, budget } = host.settings(folder);
+  if (known) {
+    if (!known.elsewhere) await followSettings(known, budget);
+    return known;
+  }
   const chat = store.create(
     {
       key: `chat-${newId()}`,

@@ -1,4 +1,5 @@
-import type { Budget, Spend } from '../../protocol/events.ts';
+import { editorProvider } from '../../models/providers/settings.ts';
+import type { Budget, ChildEvent, Spend } from '../../protocol/events.ts';
 import type { Settings } from '../../protocol/settings.ts';
 import { addSpend } from '../../protocol/state.ts';
 import type { Child } from '../storage/child.ts';
@@ -13,6 +14,18 @@ export function spendOf(child: Child, store: ChildStore): Spend {
   return store.childrenOf(child).reduce((sum, { state }) => addSpend(sum, state.spend), child.state.spend);
 }
 
+/** The editor's chat outlives any settings, so it takes each limit that has changed in them since it last did. */
+export async function followSettings(chat: Child, settings: Budget): Promise<void> {
+  const followed = (event: ChildEvent): Budget[] =>
+    event.type === 'created' ? [event.child.budget] : event.type === 'tuned' && event.settings ? [event.settings] : [];
+  const before = chat.events().flatMap(followed).at(-1);
+  const changed = Object.entries(settings).filter(([name, limit]) => limit !== before?.[name as keyof Budget]);
+  if (!changed.length) return;
+  await chat.use(() =>
+    chat.append({ type: 'tuned', tuning: { budget: { ...chat.state.budget, ...Object.fromEntries(changed) } }, settings }),
+  );
+}
+
 /** The budget with no more tokens than its dollars are likely to buy, for a model on which the cost limit cannot work. */
 export function withoutPrice(budget: Budget): Budget {
   const affordable = Math.ceil((budget.maxCostUsd / ASSUMED_USD_PER_MILLION) * 1e6);
@@ -22,10 +35,10 @@ export function withoutPrice(budget: Budget): Budget {
 const grouped = (count: number): string => count.toLocaleString('en');
 
 export function noPriceWarning(model: string, { maxTotalTokens }: Budget): string {
-  return (
-    `No price is known for ${model}, so the cost limits do not count it. It stops after ${grouped(maxTotalTokens)} tokens. ` +
-    'If you pay by the token, give its prices in subagents.providers.'
-  );
+  const advice = model.startsWith(`${editorProvider}/`)
+    ? ''
+    : ' If you pay by the token, give its prices in subagents.providers.';
+  return `No price is known for ${model}, so the cost limits do not count it. It stops after ${grouped(maxTotalTokens)} tokens.${advice}`;
 }
 
 export interface Overrun {

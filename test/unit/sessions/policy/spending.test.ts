@@ -49,6 +49,13 @@ describe('a paid model without a price', () => {
     expect(w.view(await w.run('Task', { budget: { maxTotalTokens: 9e6 } })).budget.maxTotalTokens).toBe(9e6);
   });
 
+  test("is not told to get a price that the editor's models cannot be given", async () => {
+    const w = await setup(() => DONE);
+    w.place.editor = { list: async () => [{ model: 'vscode/m' }], stream: async () => {} };
+    await w.restart();
+    expect((await w.run('Task', { model: 'vscode/m' })).warning).toMatch(/5,000,000 tokens\.$/);
+  });
+
   test('gets it too when it takes over from a priced one', async () => {
     const w = await setup(() => DONE);
     const child = await w.run('Task', { model: 'responses/priced' });
@@ -110,6 +117,23 @@ test("the editor chat's shared budget starts again each day", async () => {
   expect(await spawn()).toMatchObject({ reason: 'budget' });
   tomorrow();
   expect(await spawn()).toMatchObject({ status: 'accepted' });
+});
+
+test("the editor chat's budget follows each setting that changes, and keeps a limit that the user extended", async () => {
+  const w = await setup(() => DONE, { settings: { 'budget.maxTotalTokens': 100, 'budget.maxCostUsd': 5 } });
+  const spawn = async () => JSON.parse((await w.api.chatTool({ name: 'spawn', input: { task: 'Task' } })).text);
+  const first = await spawn();
+  await w.outcome(first);
+  const chat = { childSessionKey: w.child(first).state.parentKey! };
+  await w.api.tune({ ...chat, budget: { maxCostUsd: 40 } });
+  for (const maxTotalTokens of [1000, 500]) {
+    w.configure({ 'budget.maxTotalTokens': maxTotalTokens });
+    await w.restart();
+    const next = await spawn();
+    expect(next).toMatchObject({ status: 'accepted' });
+    await w.outcome(next);
+    expect(w.view(chat).budget).toMatchObject({ maxTotalTokens, maxCostUsd: 40 });
+  }
 });
 
 describe('sleep', () => {
