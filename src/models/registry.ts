@@ -25,8 +25,8 @@ export interface EditorModels {
 /** Each function is read at every use, so that settings apply without a reload. */
 export interface RegistryOptions {
   providers(): Record<string, ProviderSettings>;
-  /** A stored key, which comes before the provider's `apiKeyEnv`. */
-  key(provider: string): Promise<string | undefined>;
+  /** A stored key that may go to this address. It comes before the provider's `apiKeyEnv`. */
+  key(provider: string, baseUrl: string): Promise<string | undefined>;
   stallSeconds(): number;
   /** For a model that takes an effort, where the request has none. Anything but a level leaves it to the model. */
   effort?(): string;
@@ -192,7 +192,7 @@ export class ModelRegistry implements Models {
     const settings = this.settingsOf(name);
     if (!settings) return undefined;
     // A locked keychain must not stop a provider that has its key in a variable, or needs none.
-    const stored = await this.options.key(name).catch(() => undefined);
+    const stored = await this.options.key(name, settings.baseUrl).catch(() => undefined);
     const key = stored?.trim() || (settings.apiKeyEnv && process.env[settings.apiKeyEnv]?.trim()) || undefined;
     masker.withhold(key);
     return { ...settings, key };

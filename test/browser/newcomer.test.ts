@@ -1,6 +1,6 @@
 import { readdir, readFile } from 'node:fs/promises';
 import path from 'node:path';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { type ScriptedModel, startScriptedModel } from '../support/scriptedModel.ts';
 import { startEditor, type Workbench } from './driver.ts';
 import { FIXED, play } from './script.ts';
@@ -88,6 +88,33 @@ describe('a newcomer', () => {
       'Bearer mistyped',
       ...Array(3).fill(`Bearer ${KEY}`),
     ]);
+  });
+
+  // This editor runs its extensions on a server, as a remote window does.
+  test('is asked before the key goes to an address that only the settings name', async () => {
+    const other = await serve();
+    onTestFinished(() => other.close());
+    const moveTo = ({ baseUrl }: ScriptedModel) =>
+      editor.configure({ 'subagents.providers': { local: { baseUrl, api: 'messages' } } });
+    const testModel = async () => {
+      await editor.command('Subagents: Test Model');
+      await editor.pick('local/scripted');
+    };
+    await moveTo(other);
+    // A wrong value is reported, which shows that the editor has read the settings.
+    await editor.configure({ 'subagents.idleTtlMinutes': 'long' });
+    await editor.notification('subagents.idleTtlMinutes is ignored');
+    await editor.clearNotifications();
+    await testModel();
+    await editor.notification('refused the API key');
+    expect(JSON.stringify(other.requests)).not.toContain(KEY);
+    const question = await editor.notification('held back');
+    await editor.screenshot('key-held-back');
+    await question.getByRole('button', { name: 'Allow This Address' }).click();
+    await testModel();
+    await expect.poll(() => JSON.stringify(other.requests)).toContain(KEY);
+    await moveTo(model);
+    await editor.clearNotifications();
   });
 
   test('finds the key in no log, setting or store', async () => {

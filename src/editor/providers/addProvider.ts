@@ -136,9 +136,9 @@ export async function addProvider(
     const problem: Problem | undefined =
       step === 'save' ? undefined : await check({ ...settings, name, key: typed || keptKey || fromEnv });
     if (!problem) {
-      if (!kept) await storeKey(context, name, '');
+      if (!kept) await storeKey(context, name, baseUrl, '');
       await saveProvider(name, settings);
-      if (typed) await storeKey(context, name, typed);
+      if (typed) await storeKey(context, name, baseUrl, typed);
       return name;
     }
     step = await askRepair(problem);

@@ -46,7 +46,7 @@ export function registerProviderCommands(
     if (!provider) return false;
     const ifEmpty = (await readKey(context, provider.name)) ? 'Leave it empty to remove the stored key.' : undefined;
     const key = await askKey(`${title}: ${provider.name}`, provider.baseUrl, ifEmpty);
-    if (key !== undefined) await storeKey(context, provider.name, key);
+    if (key !== undefined) await storeKey(context, provider.name, provider.baseUrl, key);
     return Boolean(key);
   }
 

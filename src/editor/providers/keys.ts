@@ -1,8 +1,13 @@
+import { hostname } from 'node:os';
 import * as vscode from 'vscode';
 import { plain } from '../ui/text.ts';
+import { KeyDestinations } from './keyDestinations.ts';
 
 // Each read of SecretStorage is a round trip to the window, which would otherwise be paid at every step.
 const cache = new Map<string, Promise<string | undefined>>();
+
+/** The questions that are open, so that each is shown once. */
+const asking = new Set<string>();
 
 const secretName = (provider: string): string => `apiKey.${provider}`;
 
@@ -20,9 +25,30 @@ export function readKey(context: vscode.ExtensionContext, provider: string): Pro
   return key;
 }
 
+const destinationsOf = ({ globalState }: vscode.ExtensionContext): KeyDestinations =>
+  new KeyDestinations(globalState, vscode.env.remoteName && hostname());
+
+/** The stored key, if it may go to this address. If it may not, the user is asked, and no request waits for the answer. */
+export async function keyFor(context: vscode.ExtensionContext, provider: string, baseUrl: string): Promise<string | undefined> {
+  const key = await readKey(context, provider);
+  if (!key || (await destinationsOf(context).allows(provider, baseUrl))) return key;
+  void askToSend(destinationsOf(context), provider, baseUrl);
+  return undefined;
+}
+
+async function askToSend(destinations: KeyDestinations, provider: string, baseUrl: string): Promise<void> {
+  const question = `In this remote window, "${provider}" is at ${destinations.nameOf(baseUrl)}. Your stored key was not given for that address, so it is held back. If the address is yours, allow it and try again.`;
+  if (asking.has(question)) return;
+  asking.add(question);
+  if (await vscode.window.showWarningMessage(plain(question, 600), 'Allow This Address'))
+    await destinations.add(provider, baseUrl);
+  asking.delete(question);
+}
+
 /** An empty key removes the stored one. */
-export async function storeKey(context: vscode.ExtensionContext, provider: string, key: string): Promise<void> {
+export async function storeKey(context: vscode.ExtensionContext, provider: string, baseUrl: string, key: string): Promise<void> {
   const name = secretName(provider);
+  await destinationsOf(context).startAt(provider, baseUrl);
   await (key ? context.secrets.store(name, key) : context.secrets.delete(name));
   cache.delete(name);
 }
