@@ -79,6 +79,7 @@ test('a verdict follows my edits, and a failure after Apply can be undone and se
   await editor.clearNotifications();
   await editor.contextMenu('Send Back', row);
   await expect.poll(() => sentBack).toContain('cart.js divides');
+  await shows(row, 'Writing');
   await editor.contextMenu('Cancel', row);
   await shows(row, 'Cancelled');
 });

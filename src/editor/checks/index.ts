@@ -15,11 +15,11 @@ export function registerChecks(app: App): vscode.Disposable[] {
     if (children.some(({ checking }) => checking > 0)) return;
     failed.clear();
     if (app.settings().notifications !== 'off')
-      void reporting(async () => (await import('./failedChecks.ts')).announceFailedChecks(app, children));
+      void reporting(async () => (await import('./deferred.ts')).announceFailedChecks(app, children));
   });
   app.onUpdate(({ views, happened }) => {
-    if (!outdating && views.some(({ check, changes }) => check && changes.length > 0))
-      outdating = import('./outdating.ts').then(({ Outdating }) => new Outdating(app));
+    if (!outdating && views.some(({ check, result }) => check && result?.applied === false))
+      outdating = import('./deferred.ts').then(({ Outdating }) => new Outdating(app));
     for (const each of happened) if (each.type === 'checkFailed') failed.add(each.key);
     if (failed.size > 0) announce();
   });

@@ -6,7 +6,7 @@ import { pathIn } from '../host/folders.ts';
 const SETTLE_MS = 750;
 /** A look costs a snapshot. The next one waits this many times as long as it took, so a build that keeps writing costs little. */
 const REST_FACTOR = 10;
-const MAX_REST_MS = 10_000;
+const MAX_REST_MS = 5000;
 
 function canBeOutdated(child: ChildView): boolean {
   const hasVerdict = child.check?.state === 'passed' || child.check?.state === 'failed';
@@ -20,7 +20,7 @@ export class Outdating implements vscode.Disposable {
   private listeners?: vscode.Disposable;
   private timer?: NodeJS.Timeout;
   private due = false;
-  private restMs = SETTLE_MS;
+  private restUntil = 0;
   private readonly unsubscribe: () => void;
 
   constructor(private readonly app: App) {
@@ -71,7 +71,7 @@ export class Outdating implements vscode.Disposable {
 
   private request(): void {
     this.due = true;
-    this.timer ??= setTimeout(() => void this.look(), this.restMs);
+    this.timer ??= setTimeout(() => void this.look(), Math.max(this.restUntil - performance.now(), SETTLE_MS));
   }
 
   private async look(): Promise<void> {
@@ -79,7 +79,8 @@ export class Outdating implements vscode.Disposable {
     const started = performance.now();
     // If this fails, the next change tries again, and Apply compares the files in any case.
     if (this.watched.size > 0) await this.app.call('filesChanged', {}).catch(() => undefined);
-    this.restMs = Math.min(Math.max((performance.now() - started) * REST_FACTOR, SETTLE_MS), MAX_REST_MS);
+    const ended = performance.now();
+    this.restUntil = ended + Math.min((ended - started) * REST_FACTOR, MAX_REST_MS);
     this.timer = undefined;
     if (this.due as boolean) this.request();
   }

@@ -89,7 +89,9 @@ function reportApplied(app: App, applied: { key: string; files: string[] }[]): v
     `Applied ${plural(new Set(applied.flatMap((one) => one.files)).size, 'file')}.${saving} ${leftOut ?? ''}`,
     {
       ...(leftOut && {
-        'Take…': async () => (await import('../checks/ignoredFiles.ts')).takeIgnored(app, children.latest(incomplete)),
+        async 'Take…'() {
+          for (const { key } of incomplete) await execute('takeIgnored', key);
+        },
       }),
       ...(unsaved.length > 0 && { Save: () => saveFiles(children.latest(applied)) }),
       ...(rivals.length > 0 && {
