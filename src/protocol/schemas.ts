@@ -50,7 +50,7 @@ export const AGENT_TOOLS = {
   },
   list: {
     description: 'List your children with their status, and the agents and models that you may choose.',
-    schema: z.object({}),
+    schema: z.strictObject({}),
   },
   summary: { description: "Get a child's task, outcomes, changed files and usage.", schema: z.strictObject(child) },
   cancel: { description: 'Stop a child. Its partial work is kept.', schema: z.strictObject(child) },

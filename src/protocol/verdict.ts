@@ -45,7 +45,7 @@ export function answersFor(verdict: Verdict, commands: string[]): boolean {
 export function describeCheck(state: Checked): string {
   const check = checkStanding(state);
   if (!check || (check.state === 'stale' && state.verdicts.length === 0)) return 'not checked';
-  if (check.state !== 'passed') return { running: 'checking', stale: 'check out of date', failed: 'check fails' }[check.state];
+  if (check.state !== 'passed') return { running: 'checking', stale: 'outdated check', failed: 'check fails' }[check.state];
   if (check.altered) return 'changed its own check';
   if (check.chosenByModel) return "passed a model's check";
   return check.installed ? 'checked after an install' : 'checked';

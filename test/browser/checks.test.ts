@@ -51,7 +51,7 @@ test('a verdict follows my edits, and a failure after Apply can be undone and se
   await shows(row, 'Ready, checked');
   await editor.openFile('README.md');
   await editor.page.keyboard.type('Hello ');
-  await shows(row, 'Ready, check out of date');
+  await shows(row, 'Ready, outdated check');
   await editor.command('File: Revert File');
   const transcript = await editor.openTranscript(row);
   await transcript.getByRole('button', { name: 'Check on My Code' }).waitFor();
@@ -64,7 +64,7 @@ test('a verdict follows my edits, and a failure after Apply can be undone and se
   await editor.screenshot('check-passed');
 
   await appendFile(file('README.md'), 'No division.\n');
-  await shows(row, 'Ready, check out of date');
+  await shows(row, 'Ready, outdated check');
   await press('the check passes on your code', 'Apply');
   await shows(row, 'Applied, check fails');
   await editor.notification('The check fails after applying');

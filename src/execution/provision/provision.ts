@@ -88,7 +88,7 @@ export async function layOut(
   const serving = environments.filter(({ path }) => contains(dirname(path), folder));
   const active = serving.findLast(({ path }) => /[\\/]\.?venv$/.test(path)) ?? serving.at(-1);
   const env = environment(project, active, mounted, await childEnvironment(context.secretVariables));
-  if (active && command && (await canSkipUvSync(project, active, files, command))) env.UV_NO_SYNC ??= '1';
+  if (active && command && (await canSkipUvSync(project, active, files, command))) env.UV_NO_SYNC ||= '1';
   return { cwd: seen(folder), rules, binaries, withheld, env };
 }
 

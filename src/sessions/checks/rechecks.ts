@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { abortable, overlapped } from '../../base/async.ts';
+import { Clock } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Logged } from '../../protocol/events.ts';
 import { Refusal } from '../../protocol/refusal.ts';
@@ -10,6 +11,8 @@ import type { Core } from '../core.ts';
 import type { Child } from '../storage/child.ts';
 import { checksOf, membersOf } from './members.ts';
 import type { Purpose } from './recheck.ts';
+
+const UNASKED_SECONDS = 1800;
 
 /** In a series of applies, the checks wait this long for another one, since each Apply would have to wait for their snapshots. */
 const NEXT_APPLY_MS = 300;
@@ -173,7 +176,9 @@ export class Rechecks {
     const inTurn = <T>(work: () => Promise<T>): Promise<T> => {
       compared.resolve(undefined);
       const turn = Promise.withResolvers<undefined>();
-      const result = abortable(turn.promise, signal).then(work);
+      const result = abortable(turn.promise, signal).then(() =>
+        purpose === 'asked' ? work() : limited(children, controller, work),
+      );
       void this.queue.add(() => (turn.resolve(undefined), result.catch(() => undefined)));
       return result;
     };
@@ -204,6 +209,17 @@ export class Rechecks {
       for (const child of children) child.appendLater({ type: 'checkEnded' });
     }
   }
+}
+
+/** Stops a check that nobody asked for once its time is up, so that one that hangs does not hold up the others. */
+async function limited<T>(children: Child[], controller: AbortController, work: () => Promise<T>): Promise<T> {
+  const seconds = Math.min(UNASKED_SECONDS, ...children.map(({ state }) => state.budget.turnTimeoutSeconds));
+  const clock = new Clock(
+    () => seconds * 1000,
+    () => controller.abort(new Refusal('busy', 'The check ran out of time.')),
+  );
+  clock.start();
+  return work().finally(() => clock.pause());
 }
 
 function ignore(): void {}

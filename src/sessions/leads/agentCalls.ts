@@ -36,6 +36,8 @@ export async function callAsAgent(
       case 'wait':
         return await wait(core, parent, input, signal);
       case 'list': {
+        // This checks the arguments and brings the verdicts up to date. A model gets a shorter form of its result.
+        await performAsAgent(caller, name, input);
         const children = childrenOf(caller).map((child) => {
           const { key, label, model, runs } = child.state;
           const ended = runs.map(({ runId, outcome }) => ({ runId, status: outcome?.status, reason: outcome?.reason }));

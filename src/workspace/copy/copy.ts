@@ -183,7 +183,7 @@ export class Copy implements PrivateCopy {
         );
       const snapshot = this.queue.takeSnapshot();
       const works: Work[] = [];
-      for (const copy of of === 'applied' ? [this] : (of as Copy[]))
+      for (const copy of of === 'applied' ? [this] : of.filter((each) => each instanceof Copy))
         works.push(await copy.queue.peek((record) => takeWork(record, trial)));
       trial.data = {
         ...trial.data,

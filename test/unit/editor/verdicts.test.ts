@@ -86,5 +86,5 @@ test('a check outside a run can be cancelled', async () => {
   const offered = () => abilitiesOf(client.children.get(child.childSessionKey), client.children);
   await eventually(() => expect(offered()).toContain('cancel'));
   await client.call('cancel', key(child));
-  expect([await row(w, child), offered()]).toEqual(['Applied, check out of date', expect.arrayContaining(['checkOnMyCode'])]);
+  expect([await row(w, child), offered()]).toEqual(['Applied, outdated check', expect.arrayContaining(['checkOnMyCode'])]);
 });

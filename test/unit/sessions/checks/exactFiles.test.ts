@@ -81,7 +81,7 @@ describe('a verdict', () => {
     }
     await w.restart();
     rows.push(await row(w, child));
-    const [fresh, stale] = ['Ready, checked', 'Ready, check out of date'];
+    const [fresh, stale] = ['Ready, checked', 'Ready, outdated check'];
     expect(rows).toEqual([fresh, stale, fresh, stale, stale]);
     expect((await w.api.list())[0]!.check).toEqual({ command: CHECK, state: 'stale' });
   });
@@ -138,9 +138,18 @@ describe('a verdict', () => {
     const asked = eventsOf(w, 'asked').length;
     writeFiles(w.place.folder, { 'b.js': giving(2), '.env': 'A=1\n' });
     await w.api.apply(key(child));
-    expect([await row(w, child), eventsOf(w, 'asked').length]).toEqual(['Applied, check out of date', asked]);
+    expect([await row(w, child), eventsOf(w, 'asked').length]).toEqual(['Applied, outdated check', asked]);
     expect(await w.api.check({ childSessionKeys: [child.childSessionKey] })).toMatchObject({ status: 'passed' });
     expect(await row(w, child)).toBe('Applied, checked');
+  });
+
+  test('is not made by a check after Apply that runs out of time', async () => {
+    const w = await project(() => sets('a.js', 5));
+    const child = await w.run('Task');
+    await w.api.extendBudget({ ...key(child), ownerKey: child.childSessionKey, budget: { turnTimeoutSeconds: 1 } });
+    writeFiles(w.place.folder, { 'b.js': 'for (;;);' });
+    await w.api.apply(key(child));
+    expect(await row(w, child)).toBe('Applied, outdated check');
   });
 
   test('is not made by a check that the user stops, or that a reload interrupts', async () => {
@@ -151,11 +160,11 @@ describe('a verdict', () => {
     await w.api.apply(key(child));
     await eventually(() => expect(w.status(child).text).toBe('Applied, checking'));
     await w.api.cancel(key(child));
-    expect(await row(w, child)).toBe('Applied, check out of date');
+    expect(await row(w, child)).toBe('Applied, outdated check');
     const checking = w.api.check({ childSessionKeys: [child.childSessionKey] }).catch(() => 'stopped');
     await eventually(() => expect(w.status(child).text).toBe('Applied, checking'));
     await w.restart();
-    expect([await checking, await row(w, child)]).toEqual(['stopped', 'Applied, check out of date']);
+    expect([await checking, await row(w, child)]).toEqual(['stopped', 'Applied, outdated check']);
   });
 });
 

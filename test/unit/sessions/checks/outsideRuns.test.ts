@@ -34,7 +34,7 @@ describe('a pass stops showing', () => {
       await check(which === 'this' ? w : await w.secondWindow(), child);
       await eventually(() => expect(w.status(child).text).toBe('Ready, checked'));
       writeFiles(w.place.folder, { 'b.js': giving(7) });
-      expect(await row(w, child)).toBe('Ready, check out of date');
+      expect(await row(w, child)).toBe('Ready, outdated check');
     },
   );
 
@@ -52,7 +52,7 @@ describe('a pass stops showing', () => {
     expect(await row(w, lead)).toBe('Done, checked');
     await w.api.delete(key(await named(w, 'B')));
     await w.quiet();
-    expect(w.status(lead).text).toBe('Done, check out of date');
+    expect(w.status(lead).text).toBe('Done, outdated check');
   });
 
   test('when the user edits an ignored file that was applied', async () => {
@@ -62,7 +62,7 @@ describe('a pass stops showing', () => {
     await w.outcome(await w.send(child, 'More'));
     expect(await row(w, child)).toBe('Ready, checked');
     writeFiles(w.place.folder, { 'lib/x.js': giving(70) });
-    expect(await row(w, child)).toBe('Ready, check out of date');
+    expect(await row(w, child)).toBe('Ready, outdated check');
   });
 });
 
@@ -85,7 +85,7 @@ describe('with a subfolder open', () => {
     writeFiles(root, { 'shared.js': 'throw 1;' });
     rows.push(await row(w, child));
     await w.api.apply(key(child));
-    expect([...rows, await row(w, child)]).toEqual(['Ready, checked', 'Ready, check out of date', 'Applied, check fails']);
+    expect([...rows, await row(w, child)]).toEqual(['Ready, checked', 'Ready, outdated check', 'Applied, check fails']);
   });
 
   test('the project is not blamed for the lack of an ignored file outside it', async () => {
@@ -107,7 +107,7 @@ test('a child that is undone while another is applied is not taken for applied',
   await w.api.apply(key(a));
   await eventually(() => expect(w.child(a).state.result?.applied).toBe(true));
   await Promise.all([w.api.undoApply(key(a)), w.api.apply(key(b))]);
-  expect([await row(w, a), await row(w, b)]).toEqual(['Ready, check out of date', 'Applied, checked']);
+  expect([await row(w, a), await row(w, b)]).toEqual(['Ready, outdated check', 'Applied, checked']);
 });
 
 test('discarding the rest at once does not keep the applied files from being checked', async () => {
@@ -152,7 +152,7 @@ describe.runIf(linux)('with an ignored file that the check needs', () => {
     const child = await w.run('Task');
     writeFiles(w.place.folder, { ...needs, ...later });
     await w.api.apply(key(child));
-    expect(await row(w, child)).toBe('Applied, check out of date');
+    expect(await row(w, child)).toBe('Applied, outdated check');
   });
 
   test.for([
@@ -165,7 +165,7 @@ describe.runIf(linux)('with an ignored file that the check needs', () => {
     writeFiles(w.place.folder, { 'generated.js': giving(70) });
     const before = await row(w, child);
     await w.api.apply(key(child));
-    expect([before, await row(w, child)]).toEqual(['Ready, check out of date', 'Applied, check fails']);
+    expect([before, await row(w, child)]).toEqual(['Ready, outdated check', 'Applied, check fails']);
   });
 
   test('a lead is not asked for what each of its children was allowed', async () => {
