@@ -8,7 +8,7 @@ if (!list) fail(new Error('Name a JSON file that lists the projects. docs/real-p
 await requireSandbox().catch(fail);
 
 const env = {
-  SUBAGENTS_PROJECTS: path.resolve(process.env.INIT_CWD ?? '', list ?? ''),
+  SUBAGENTS_PROJECTS: path.resolve(process.env.INIT_CWD ?? '', list),
   SUBAGENTS_PROJECTS_ONLY: names.join(' '),
 };
 const args = ['run', '--config', 'test/projects/vitest.config.ts'];
