@@ -33,20 +33,21 @@ export async function filesNamed(folder: string, name: string): Promise<{ files:
   return { files, secrets, fits: fits() };
 }
 
-/** The ignored and secret files in the rest of the repository, when a subfolder is open. They cannot be offered. */
-export async function withheldOutside(copy: PrivateCopy): Promise<string[]> {
+/**
+ * The names of the user's ignored and secret files that a command in the copy does not get. The user can allow the `offered` ones.
+ * The `others` are too large, or lie in the rest of the repository when a subfolder is open.
+ */
+export async function withheldNames(copy: PrivateCopy): Promise<{ offered: string[]; others: string[] }> {
   const { folder, root } = await placesOf(copy);
-  return root === folder ? [] : (await copy.rulesAt(root).withheld()).filter((name) => !contains(folder, join(root, name)));
-}
-
-/** The names of the user's ignored and secret files that a command in the copy does not get unless the user allows it. */
-export async function withheldNames(copy: PrivateCopy): Promise<string[]> {
+  const others =
+    root === folder ? [] : (await copy.rulesAt(root).withheld()).filter((name) => !contains(folder, join(root, name)));
   const present = new Set(await copy.list());
-  const names: string[] = [];
+  const offered: string[] = [];
   for (const name of await copy.withheld()) {
     const { files, secrets, fits } = await filesNamed(copy.folder, name);
-    if (fits && files.some((file) => !present.has(file))) names.push(name);
-    names.push(...secrets.filter((file) => !present.has(file)));
+    if (!fits) others.push(name);
+    else if (files.some((file) => !present.has(file))) offered.push(name);
+    offered.push(...secrets.filter((file) => !present.has(file)));
   }
-  return names;
+  return { offered, others };
 }

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
-import { withheldNames, withheldOutside } from '../../execution/provision/withheld.ts';
+import { childEnvironment } from '../../execution/process/environment.ts';
+import { withheldNames } from '../../execution/provision/withheld.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import { allowedAlready, type Errand } from '../run/commands.ts';
 import { runSteps, type StepResult } from './steps.ts';
@@ -24,7 +25,7 @@ async function narrow(needed: string[], rest: string[], works: (names: string[])
 /**
  * Finds which of the user's ignored and secret files a check needs, given that it failed without them on `untouched`, which has
  * none of a child's work. A file is needed if the check passes with it, or fails in another way: the project may have failing tests too.
- * Resolves to undefined if such a file may be the cause, but could not be tried.
+ * Resolves to undefined if a file or a withheld variable may be the cause, but could not be tried.
  */
 export async function missingFiles(
   errand: Errand,
@@ -34,9 +35,12 @@ export async function missingFiles(
   { timeoutSeconds, mayTry }: { timeoutSeconds: number; mayTry: boolean },
 ): Promise<string[] | undefined> {
   const allowed = new Set(allowedAlready(errand, 'secrets'));
-  const candidates = (await withheldNames(untouched)).filter((name) => !allowed.has(name));
+  const { offered, others } = await withheldNames(untouched);
+  const candidates = offered.filter((name) => !allowed.has(name));
   const isMentioned = (name: string): boolean => failure.output.includes(posix.parse(name).name);
-  const none = (await withheldOutside(untouched)).some(isMentioned) ? undefined : [];
+  const given = await childEnvironment(errand.core.host.models.keyVariables());
+  const variables = Object.keys(process.env).filter((name) => !(name in given || name.toUpperCase() in given));
+  const none = [...others, ...variables].some(isMentioned) ? undefined : [];
   if (candidates.length === 0) return none;
   if (!mayTry) return undefined;
   const key = [untouched.folder, failure.signature, ...candidates].join('\0');

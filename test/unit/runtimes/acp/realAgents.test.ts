@@ -66,7 +66,8 @@ test.runIf(canIsolate()).for([
     expect(await child.run('Look around.', { tools: [...tools] })).toEqual({ kind: 'answer', text: 'Done.' });
     expect(model.requests.flatMap((request) => request.tools)).not.toContain('exec_command');
     expect(model.requests.map(({ raw }) => raw).join()).not.toContain('ran-42');
-    expect(model.requests.at(-1)!.messages.at(-1)!.text).toContain(text);
+    // Codex may end with a request of its own, for a suggested next message.
+    expect(model.requests.map(({ messages }) => messages.at(-1)!.text).join()).toContain(text);
     expect(child.events).toContainEqual(expect.objectContaining({ type: 'result', text }));
     expect((await child.copy.changes()).map(({ path }) => path)).toEqual(changed);
   },

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { call, calls, DONE, finish, inOrder, key, said, write } from '../../../support/manager.ts';
 import { startScriptedModel } from '../../../support/scriptedModel.ts';
-import { linux } from '../../execution/harness.ts';
+import { linux, stubEnv } from '../../execution/harness.ts';
 import { eventsOf, giving, project, row } from './project.ts';
 
 const sets = (file: string, value: number | string) => calls(write(file, giving(value)), finish());
@@ -106,6 +106,13 @@ describe('a failure is compared with the files that the child started from', () 
       2,
     ]);
     expect(said(w.requests[1]!).at(-1)).toContain('If it does not, say so');
+  });
+
+  test('and nothing is claimed when the output names a variable that commands do not get', async () => {
+    stubEnv({ SHOP_API_TOKEN: 'mine' });
+    const files = { 'check.js': "if (!process.env.SHOP_API_TOKEN) throw new Error('Set SHOP_API_TOKEN');" };
+    const w = await project(() => sets('a.js', 2), { files });
+    expect(await row(w, await w.run('Task'))).toBe('Failed: Check failed, changes kept');
   });
 
   test.runIf(linux)('and is not called "already failing" when the sandbox is the cause', async () => {
