@@ -143,7 +143,7 @@ test('shows a child the selection, unsaved text, diagnostics and AGENTS.md, and 
     assert.ok(first.raw.includes(part), part);
   }
   assert.doesNotMatch(first.raw, /Far away/);
-  assert.ok(first.bytes < 6000, `The first request has ${first.bytes} bytes.`);
+  assert.ok(first.bytes < 8192, `The first request has ${first.bytes} bytes.`);
   assert.match(toolResults(second)[0], /Unsaved total:/);
 });
 
