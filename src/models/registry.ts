@@ -25,8 +25,10 @@ export interface EditorModels {
 /** Each function is read at every use, so that settings apply without a reload. */
 export interface RegistryOptions {
   providers(): Record<string, ProviderSettings>;
-  /** A stored key that may go to this address. It comes before the provider's `apiKeyEnv`. */
-  key(provider: string, baseUrl: string): Promise<string | undefined>;
+  /** A stored key. It comes before the provider's `apiKeyEnv`. */
+  key(provider: string): Promise<string | undefined>;
+  /** Whether the provider's stored key and headers may go to this address. Without it, they always may. */
+  mayReceive?(provider: string, baseUrl: string): Promise<boolean>;
   stallSeconds(): number;
   /** For a model that takes an effort, where the request has none. Anything but a level leaves it to the model. */
   effort?(): string;
@@ -192,10 +194,12 @@ export class ModelRegistry implements Models {
     const settings = this.settingsOf(name);
     if (!settings) return undefined;
     // A locked keychain must not stop a provider that has its key in a variable, or needs none.
-    const stored = await this.options.key(name, settings.baseUrl).catch(() => undefined);
-    const key = stored?.trim() || (settings.apiKeyEnv && process.env[settings.apiKeyEnv]?.trim()) || undefined;
+    const stored = (await this.options.key(name).catch(() => undefined))?.trim();
+    const hasCredentials = Boolean(stored) || Object.keys(settings.headers ?? {}).length > 0;
+    const heldBack = hasCredentials && (await this.options.mayReceive?.(name, settings.baseUrl).catch(() => false)) === false;
+    const key = (!heldBack && stored) || (settings.apiKeyEnv && process.env[settings.apiKeyEnv]?.trim()) || undefined;
     masker.withhold(key);
-    return { ...settings, key };
+    return { ...settings, key, ...(heldBack && { headers: {} }) };
   }
 
   private async usable(name: string): Promise<Provider | Unresolved> {

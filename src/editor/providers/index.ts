@@ -1,7 +1,7 @@
 import type * as vscode from 'vscode';
 import { ModelRegistry } from '../../models/registry.ts';
 import { editorModels } from './editorModels.ts';
-import { keyFor, watchKeys } from './keys.ts';
+import { mayReceive, readKey, watchKeys } from './keys.ts';
 import type { ModelSettings } from './settings.ts';
 
 export { registerProviderCommands } from './commands.ts';
@@ -13,7 +13,8 @@ export function createModels(context: vscode.ExtensionContext, settings: () => M
     providers: () => settings().providers,
     stallSeconds: () => settings().stallSeconds,
     effort: () => settings().effort,
-    key: (provider, baseUrl) => keyFor(context, provider, baseUrl),
+    key: (provider) => readKey(context, provider),
+    mayReceive: (provider, baseUrl) => mayReceive(context, provider, baseUrl),
     editor: editorModels,
   });
 }

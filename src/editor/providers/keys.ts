@@ -28,16 +28,16 @@ export function readKey(context: vscode.ExtensionContext, provider: string): Pro
 const destinationsOf = ({ globalState }: vscode.ExtensionContext): KeyDestinations =>
   new KeyDestinations(globalState, vscode.env.remoteName && hostname());
 
-/** The stored key, if it may go to this address. If it may not, the user is asked, and no request waits for the answer. */
-export async function keyFor(context: vscode.ExtensionContext, provider: string, baseUrl: string): Promise<string | undefined> {
-  const key = await readKey(context, provider);
-  if (!key || (await destinationsOf(context).allows(provider, baseUrl))) return key;
-  void askToSend(destinationsOf(context), provider, baseUrl);
-  return undefined;
+/** Whether the provider's stored key and headers may go to this address. If not, the user is asked, and no request waits for the answer. */
+export async function mayReceive(context: vscode.ExtensionContext, provider: string, baseUrl: string): Promise<boolean> {
+  const destinations = destinationsOf(context);
+  const allowed = await destinations.allows(provider, baseUrl);
+  if (!allowed) void askToSend(destinations, provider, baseUrl);
+  return allowed;
 }
 
 async function askToSend(destinations: KeyDestinations, provider: string, baseUrl: string): Promise<void> {
-  const question = `In this remote window, "${provider}" is at ${destinations.nameOf(baseUrl)}. Your stored key was not given for that address, so it is held back. If the address is yours, allow it and try again.`;
+  const question = `In this remote window, "${provider}" is at ${destinations.nameOf(baseUrl)}. Your key and headers were not given for that address, so they are held back. If the address is yours, allow it and try again.`;
   if (asking.has(question)) return;
   asking.add(question);
   if (await vscode.window.showWarningMessage(plain(question, 600), 'Allow This Address'))

@@ -202,3 +202,17 @@ test.each([
   });
   expect(requests).toHaveLength(1);
 });
+
+test.for([true, false])('a stored key and headers go to an address only if it may receive them: %s', async (allowed) => {
+  for (const key of ['stored-secret', undefined]) {
+    const options = { key: async () => key, mayReceive: async () => allowed };
+    const { call, requests } = await setUp('chat', undefined, options, { headers: { 'x-token': 'header-secret' } });
+    await call();
+    const sent = JSON.stringify(requests.map(({ headers }) => headers));
+    expect([requests.length, sent.includes('header-secret'), sent.includes('stored-secret')]).toEqual([
+      1,
+      allowed,
+      allowed && key !== undefined,
+    ]);
+  }
+});
