@@ -70,7 +70,10 @@ export function registerSidebar(app: App): vscode.Disposable[] {
   void ready.then(() => (started = true));
   app.onUpdate(({ views, removed, happened }) => {
     for (const child of views) dirty.add(child.key).add(parentRow(child, children) ?? child.key);
-    everything ||= started && (removed.length > 0 || happened.some(affectsOtherRows));
+    // Another window wrote to a child that has a row already, perhaps only to mark it seen. Just the rows that differ are drawn again.
+    const isReread = (each: Happening): boolean => each.type === 'loaded' && drawn.has(each.key);
+    if (happened.some(isReread)) for (const id of drawn.keys()) dirty.add(id);
+    everything ||= started && (removed.length > 0 || happened.some((each) => !isReread(each) && affectsOtherRows(each)));
     refresh();
   });
   const folders = vscode.workspace.onDidChangeWorkspaceFolders(() => {
