@@ -4,6 +4,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type ScriptedReply, type ScriptedRequest, startScriptedModel } from '../support/scriptedModel.ts';
 import { scriptedSettings, startEditor, type Workbench } from './driver.ts';
 import { BUG, FIXED, play } from './script.ts';
+import { shows } from './shows.ts';
 
 const GENERATE: ScriptedReply[] = [
   { calls: [{ name: 'run_command', args: { command: 'mkdir lib && echo 1 > lib/add.js && echo 1 > notes.md' } }] },
@@ -30,7 +31,6 @@ function script(request: ScriptedRequest): ScriptedReply {
 }
 
 const file = (name: string) => path.join(editor.folder, name);
-const shows = (row, status: string) => expect.poll(() => row.innerText()).toContain(status);
 const press = async (text: string, name: string) =>
   (await editor.notification(text)).getByRole('button', { name, exact: true }).click();
 

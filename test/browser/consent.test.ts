@@ -4,6 +4,7 @@ import type { Locator } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { type ScriptedModel, startScriptedModel } from '../support/scriptedModel.ts';
 import { scriptedSettings, startEditor, type Workbench } from './driver.ts';
+import { shows } from './shows.ts';
 
 const COMMANDS: Record<string, { command: string; access?: string }> = {
   Wide: { command: `echo ${'word '.repeat(600)}END`, access: 'unsandboxed' },
@@ -25,8 +26,6 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([editor?.stop(), model?.close()]));
 afterEach(({ task }) => task.result?.state === 'fail' && editor.screenshot(task.id));
-
-const shows = (row: Locator, text: string) => expect.poll(() => row.innerText()).toContain(text);
 
 /** The share of the element that no edge of the window or of a scrolling box cuts off. */
 const inView = (element: Locator) =>

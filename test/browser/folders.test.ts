@@ -3,11 +3,9 @@ import path from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { copySample } from '../../scripts/lib/sample.ts';
 import { startScriptedModel } from '../support/scriptedModel.ts';
-import { scriptedSettings, startEditor, type Workbench } from './driver.ts';
+import { scriptedSettings, startEditor } from './driver.ts';
 import { FIXED, play } from './script.ts';
-
-const shows = (place: ReturnType<Workbench['treeRows']>, text: string) =>
-  expect.poll(() => place.innerText(), { timeout: 60_000 }).toContain(text);
+import { showsInTime } from './shows.ts';
 
 test('a child belongs to its folder, in any window and under any name', async ({ skip }) => {
   const model = await startScriptedModel(play);
@@ -17,7 +15,7 @@ test('a child belongs to its folder, in any window and under any name', async ({
   skip(!alone.page.url().startsWith('http'), 'Only code-server opens a second window by its address.');
   await alone.showTree();
   const row = await alone.spawn('Fix the discount');
-  await shows(row, 'Ready');
+  await showsInTime(row, 'Ready');
 
   const beside = (name: string) => path.join(path.dirname(alone.folder), name);
   await copySample(beside('front'));
@@ -25,19 +23,19 @@ test('a child belongs to its folder, in any window and under any name', async ({
   const both = await alone.newWindow(beside('both.code-workspace'));
   await both.showTree();
   const followed = both.treeRows('Fix the discount');
-  await shows(followed, 'sample · Ready');
+  await showsInTime(followed, 'sample · Ready');
   const transcript = await both.openTranscript(followed);
 
   const own = await alone.openTranscript(row);
   await own.getByRole('textbox').fill('Now install it');
   await own.getByRole('textbox').press('Enter');
-  await shows(followed, 'Needs approval in another window');
-  await shows(both.page.locator('.part.statusbar'), '1 needs you');
-  for (const text of ['Now install it', 'Answer in the window where']) await shows(transcript.locator('body'), text);
+  await showsInTime(followed, 'Needs approval in another window');
+  await showsInTime(both.page.locator('.part.statusbar'), '1 needs you');
+  for (const text of ['Now install it', 'Answer in the window where']) await showsInTime(transcript.locator('body'), text);
   await both.screenshot('second-window');
   await own.getByRole('button', { name: 'Deny' }).click();
-  await shows(transcript.locator('body'), 'Installed.');
-  await shows(followed, 'sample · Ready');
+  await showsInTime(transcript.locator('body'), 'Installed.');
+  await showsInTime(followed, 'sample · Ready');
 
   await both.command('Workspaces: Remove Folder from Workspace');
   await both.pick(/^sample/);
@@ -50,6 +48,6 @@ test('a child belongs to its folder, in any window and under any name', async ({
   const page = await renamed.openTranscript(renamed.treeRows('Fix the discount'));
   await page.getByRole('button', { name: 'Apply', exact: true }).click();
   await expect.poll(() => readFile(beside('renamed/src/cart.js'), 'utf8')).toContain(FIXED);
-  await shows(renamed.treeRows('Fix the discount'), 'Applied');
+  await showsInTime(renamed.treeRows('Fix the discount'), 'Applied');
   await renamed.screenshot('renamed-folder');
 }, 300_000);

@@ -4,6 +4,7 @@ import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from 'vitest
 import { type ScriptedModel, startScriptedModel } from '../support/scriptedModel.ts';
 import { scriptedSettings, startEditor, type Workbench } from './driver.ts';
 import { BUG, FIXED, HOSTILE, play } from './script.ts';
+import { shows } from './shows.ts';
 
 let model: ScriptedModel;
 let editor: Workbench;
@@ -21,7 +22,6 @@ afterAll(() => Promise.all([editor?.stop(), model?.close()]));
 afterEach(({ task }) => task.result?.state === 'fail' && editor.screenshot(task.id));
 beforeEach(() => editor.clearNotifications());
 
-const shows = (row: ReturnType<Workbench['treeRows']>, text: string) => expect.poll(() => row.innerText()).toContain(text);
 const status = () => editor.page.locator('.statusbar').innerText();
 
 test('goes from a right-click to an applied edit while the user keeps typing', async () => {

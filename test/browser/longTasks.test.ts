@@ -1,7 +1,8 @@
-import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, test } from 'vitest';
 import { longTask, page } from '../support/longTask.ts';
 import { type ScriptedModel, startScriptedModel } from '../support/scriptedModel.ts';
 import { startEditor, type Workbench } from './driver.ts';
+import { showsInTime } from './shows.ts';
 
 let model: ScriptedModel;
 let editor: Workbench;
@@ -31,15 +32,12 @@ beforeAll(async () => {
 afterAll(() => Promise.all([editor?.stop(), model?.close()]));
 afterEach(({ task }) => task.result?.state === 'fail' && editor.screenshot(task.id));
 
-const shows = (place: ReturnType<Workbench['treeRows']>, text: string) =>
-  expect.poll(() => place.innerText(), { timeout: 60_000 }).toContain(text);
-
 test("shows a compaction and today's total, and goes on once the daily limit is raised", async () => {
   const row = await editor.spawn('Write the pages');
-  await shows(row, 'Over budget');
+  await showsInTime(row, 'Over budget');
   const transcript = await editor.openTranscript(row);
-  await shows(transcript.getByRole('alert'), 'daily limit of $9');
-  await shows(editor.page.locator('.part.statusbar'), '$9.00 today');
+  await showsInTime(transcript.getByRole('alert'), 'daily limit of $9');
+  await showsInTime(editor.page.locator('.part.statusbar'), '$9.00 today');
   await transcript.getByText('History compacted').click();
   await transcript.getByText('Summary 1.').waitFor();
   await editor.clearNotifications();
@@ -48,16 +46,16 @@ test("shows a compaction and today's total, and goes on once the daily limit is 
   await transcript.getByRole('button', { name: 'Extend Budget' }).click();
   await editor.asked('Cost in US dollars');
   await editor.enter('20');
-  await shows(row, 'Ready');
-  await shows(editor.page.locator('.part.statusbar'), '$10.00 today');
+  await showsInTime(row, 'Ready');
+  await showsInTime(editor.page.locator('.part.statusbar'), '$10.00 today');
 }, 180_000);
 
 test('Retry All retries each failed child', async () => {
   refusing = true;
   const rows = [await editor.spawn('First question'), await editor.spawn('Second question')];
-  for (const row of rows) await shows(row, 'Failed');
+  for (const row of rows) await showsInTime(row, 'Failed');
   refusing = false;
   await editor.command('Subagents: Retry All');
-  for (const row of rows) await shows(row, 'Done');
+  for (const row of rows) await showsInTime(row, 'Done');
   await editor.screenshot('retry-all');
 }, 180_000);

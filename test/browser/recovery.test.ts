@@ -4,6 +4,7 @@ import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { type ScriptedModel, startScriptedModel } from '../support/scriptedModel.ts';
 import { scriptedSettings, startEditor, type Workbench } from './driver.ts';
 import { FIXED, play, REFUSAL } from './script.ts';
+import { showsInTime } from './shows.ts';
 
 let model: ScriptedModel;
 let editor: Workbench;
@@ -21,9 +22,6 @@ beforeAll(async () => {
 afterAll(() => Promise.all([editor?.stop(), model?.close()]));
 afterEach(({ task }) => task.result?.state === 'fail' && editor.screenshot(task.id));
 
-const shows = (place: ReturnType<Workbench['treeRows']>, text: string) =>
-  expect.poll(() => place.innerText(), { timeout: 60_000 }).toContain(text);
-
 test('tells of a provider error alike in tree, notification and transcript, after a reload too', async () => {
   const failed = 'Failed: Model not in your plan';
   const row = await editor.spawn('Migrate the cart');
@@ -32,9 +30,9 @@ test('tells of a provider error alike in tree, notification and transcript, afte
   await editor.clearNotifications();
   await editor.openTranscript(row);
   const agree = async () => {
-    await shows(row, failed);
-    await shows(editor.transcript().getByRole('status'), failed);
-    await shows(editor.transcript().getByRole('alert'), REFUSAL);
+    await showsInTime(row, failed);
+    await showsInTime(editor.transcript().getByRole('status'), failed);
+    await showsInTime(editor.transcript().getByRole('alert'), REFUSAL);
   };
   await agree();
   await editor.reload();
@@ -44,7 +42,7 @@ test('tells of a provider error alike in tree, notification and transcript, afte
   await editor.transcript().getByRole('button', { name: 'Retry on Another Model' }).click();
   await editor.pickerRows('Add Provider').waitFor();
   await editor.pick('test/spare');
-  await shows(row, 'Done, no changes · test/spare');
+  await showsInTime(row, 'Done, no changes · test/spare');
 }, 180_000);
 
 test('loses nothing when the extension host is killed mid-run', async () => {
@@ -58,12 +56,12 @@ test('loses nothing when the extension host is killed mid-run', async () => {
 
   await editor.killExtensionHost();
   hanging = false;
-  await shows(row, 'Interrupted, 1 queued');
+  await showsInTime(row, 'Interrupted, 1 queued');
   for (const text of ['Interrupted, 1 queued', 'used as a fraction', 'Then say where the total is', '1 file changed'])
-    await shows(page.locator('body'), text);
+    await showsInTime(page.locator('body'), text);
 
   await (await editor.notification('1 child was interrupted')).getByRole('button', { name: 'Resume All' }).click();
-  await shows(row, 'Ready');
+  await showsInTime(row, 'Ready');
   expect(model.requests.at(-1)?.messages.at(-1)?.text).toBe('Then say where the total is');
   await editor.clearNotifications();
   await page.getByRole('button', { name: 'Apply', exact: true }).click();
