@@ -57,7 +57,7 @@ export async function load({ profile }) {
     'subagents.notifications': 'off',
     'git.enabled': false,
     // The editor's search for open ports runs in the same process, for as long as activation takes.
-    'remote.autoForwardPorts': false,
+    'remote.autoForwardPortsSource': 'output',
   };
   const { editor, connect, call, api, run, measureActivations } = await startProbedEditor({ folder, settings });
   const page = () => editor.transcript().locator('body');
@@ -74,12 +74,15 @@ export async function load({ profile }) {
   async function activate(children: number) {
     await call('command', 'workbench.action.closeAllEditors');
     await call('command', 'workbench.view.explorer');
-    await measureActivations(profile && `${profile}.activation-${children}`);
-    const activations = await repeat(5, async () => {
+    const measure = async (profileFile?: string) => {
+      await measureActivations(profileFile);
       await editor.reload();
       await connect();
       return call('activation');
-    });
+    };
+    const activations = await repeat(7, () => measure());
+    // The profiler's own work would spoil the times.
+    if (profile) await measure(`${profile}.activation-${children}`);
     assert.ok(activations.every((activation) => activation.children === children && !activation.wasActive));
     return activations;
   }
