@@ -1,6 +1,7 @@
 import * as esbuild from 'esbuild';
 import { cp, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import path from 'node:path';
+import { deferTheRest } from './scripts/lib/startupCode.ts';
 
 const root = import.meta.dirname;
 
@@ -16,11 +17,13 @@ export async function bundle({ outdir = path.join(root, 'dist'), development = f
   const binaries = ['x64', 'arm64'].map((arch) => [`node_modules/koffi/build/koffi/win32_${arch}/koffi.node`, `koffi-${arch}.node`]);
   for (const [from, to] of binaries) await cp(path.join(root, from), path.join(outdir, to));
   const shared = { absWorkingDir: root, outdir, bundle: true, minify: !development, metafile: true, legalComments: 'none' };
+  // A watcher could not add an entry point for an import that is written meanwhile.
+  const later = watch ? undefined : await deferTheRest();
   const targets = [
     {
       ...shared,
-      entryPoints: { main: 'src/extension.ts' },
-      ...inParts(development, [loadTogether('src/extension.ts')]),
+      entryPoints: { main: 'src/extension.ts', ...later?.entryPoints },
+      ...inParts(development, [...(later ? [later.plugin] : []), loadTogether('src/extension.ts')]),
       sourcemap: development && 'inline',
     },
     { ...shared, ...commandLine(development) },

@@ -10,6 +10,7 @@ import { registerDelegation } from './editor/delegate/commands.ts';
 import { createHost, type EditorHost } from './editor/host/host.ts';
 import { Lenses } from './editor/lenses/lenses.ts';
 import { registerNotifications } from './editor/notifications/notifications.ts';
+import { joinOutside } from './editor/outside/outside.ts';
 import { registerProviderCommands } from './editor/providers/index.ts';
 import { registerReview } from './editor/review/review.ts';
 import { registerSidebar } from './editor/sidebar/sidebar.ts';
@@ -18,6 +19,7 @@ import { registerTranscripts } from './editor/transcript/panels.ts';
 import { command } from './editor/ui/command.ts';
 import { connect } from './protocol/client.ts';
 import { Manager } from './sessions/manager.ts';
+import { Service } from './sessions/remote/service.ts';
 import { Workspace } from './workspace/workspace.ts';
 
 export type { SubagentsApi };
@@ -49,7 +51,7 @@ export function activate(context: vscode.ExtensionContext): SubagentsApi {
     ...registerChat(app),
     command('copyMcpSetup', async () => (await import('./editor/outside/mcpSetup.ts')).copyMcpSetup(context)),
   );
-  // Nothing that the user sees at the start needs this, so it is loaded afterwards.
+  // Nothing that the user sees at the start needs this, so it comes afterwards.
   const joined = setImmediate()
     .then(() => join(manager, app, host))
     .catch(
@@ -65,10 +67,6 @@ export async function deactivate(): Promise<void> {
 
 /** Opens the window to other processes. Its `dispose` also closes the manager, and hands its runs over if that is wanted. */
 async function join(manager: Manager, app: App, host: EditorHost): Promise<{ followFolders(): void; dispose(): Promise<void> }> {
-  const [{ Service }, { joinOutside }] = await Promise.all([
-    import('./sessions/remote/service.ts'),
-    import('./editor/outside/outside.ts'),
-  ]);
   const service = await Service.start(manager);
   const handOver = joinOutside(app, host, (problem) => manager.bus.emit('problem', problem));
   return {

@@ -15,6 +15,8 @@ interface Context {
   globalStorageUri: { fsPath: string };
 }
 
+/** With this before its name, a file is loaded only when one of its exports is read. */
+const LATER = 'later:';
 const DIGEST_BYTES = 20;
 /** By then a file's first work is done, and V8 has not yet thrown away the code that ran only once. */
 const SAVE_AFTER_MS = 5000;
@@ -40,7 +42,16 @@ export class Bundle {
   }
 
   readonly require = (name: string): unknown => {
-    if (!name.startsWith('./')) return this.requireOther(name);
+    if (name.startsWith('./')) return this.load(name);
+    if (!name.startsWith(LATER)) return this.requireOther(name);
+    let exports: object | undefined;
+    return new Proxy(
+      {},
+      { get: (_, key): unknown => Reflect.get((exports ??= this.load(name.slice(LATER.length)) as object), key) },
+    );
+  };
+
+  private load(name: string): unknown {
     const known = this.modules.get(name);
     if (known) return known.exports;
     const [filename, module] = [join(this.directory, name), { exports: {} }];
@@ -62,7 +73,7 @@ export class Bundle {
       throw error;
     }
     return module.exports;
-  };
+  }
 
   /** Stores what has been compiled so far, and drops the code of other versions. */
   save(): void {

@@ -14,10 +14,11 @@ export function homeFolder(name: string): string {
   return folder;
 }
 
-/** Replaces the file in one step. */
+/** Replaces the file in one step, unless it has this content. */
 export function writeRecord(file: string, record: object): void {
-  const draft = `${file}.${process.pid}`;
-  writeFileSync(draft, JSON.stringify(record), { mode: 0o600 });
+  const [draft, text] = [`${file}.${process.pid}`, JSON.stringify(record)];
+  if (existsSync(file) && JSON.stringify(readRecord(file)) === text) return;
+  writeFileSync(draft, text, { mode: 0o600 });
   renameSync(draft, file);
 }
 

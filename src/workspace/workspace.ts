@@ -1,8 +1,10 @@
 import { join, resolve } from 'node:path';
 import { adoptSnapshots, tookSnapshots } from './snapshot/adopt.ts';
-import { collect, isNeglected } from './snapshot/collect.ts';
+import { collect } from './snapshot/collect.ts';
+import { isNeglected } from './snapshot/neglect.ts';
 import { Copy, type Shared } from './copy/copy.ts';
 import { directoryName } from './fs/disk.ts';
+import { Trash } from './fs/trash.ts';
 import { Git } from './snapshot/git.ts';
 import { type FolderLock, FolderQueue } from './merge/folderQueue.ts';
 import { SnapshotStore } from './snapshot/snapshotStore.ts';
@@ -14,6 +16,7 @@ import type { Reviewable } from './reviewable.ts';
 export class Workspace {
   private readonly storage: string;
   private readonly git: Git;
+  private readonly trash: Trash;
   private readonly shared: Shared;
   private readonly stores = new Map<string, SnapshotStore>();
   /** One object for each copy, so that its operations keep their order whoever holds it. */
@@ -24,6 +27,7 @@ export class Workspace {
   constructor(storeDir: string, buffers: Buffers, gitPath: () => string = () => 'git', ripgreps: readonly string[] = ['rg']) {
     this.storage = resolve(storeDir);
     this.git = new Git(gitPath);
+    this.trash = new Trash(this.storage);
     this.shared = { buffers, ripgreps, userFiles: new FolderQueue() };
   }
 
@@ -69,8 +73,8 @@ export class Workspace {
   }
 
   /** In the background, finishes the removals that a window left undone, and collects a store that is no longer used. */
-  emptyTrash(folder: string): void {
-    this.snapshotsOf(folder).trash.empty();
+  emptyTrash(): void {
+    this.trash.empty();
     if (isNeglected(this.storage)) this.collect();
   }
 
@@ -85,6 +89,7 @@ export class Workspace {
     this.disposal.abort();
     await Promise.all([...this.copies.values()].map((copy) => copy.settle()));
     await Promise.all([this.cleanup, ...[...this.stores.values()].map((store) => store.dispose())]);
+    await this.trash.emptied;
   }
 
   private collect(): void {
@@ -93,7 +98,7 @@ export class Workspace {
   }
 
   private snapshotsOf(folder: string): SnapshotStore {
-    const store = this.stores.get(folder) ?? new SnapshotStore(this.git, this.storage, folder, this.shared.buffers);
+    const store = this.stores.get(folder) ?? new SnapshotStore(this.git, this.trash, folder, this.shared.buffers);
     this.stores.set(folder, store);
     return store;
   }

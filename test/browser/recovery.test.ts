@@ -1,4 +1,5 @@
-import { readFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { readdir, readFile, rm } from 'node:fs/promises';
 import path from 'node:path';
 import { expect, test } from 'vitest';
 import { FIXED, play, REFUSAL } from './support/script.ts';
@@ -57,4 +58,18 @@ test('loses nothing when the extension host is killed mid-run', async () => {
   await editor.clearNotifications();
   await page.getByRole('button', { name: 'Apply', exact: true }).click();
   await expect.poll(() => readFile(path.join(editor.folder, 'src/cart.js'), 'utf8')).toContain(FIXED);
+});
+
+test('a window whose children have all ended loads only the start-up code', async () => {
+  const compiled = path.join(editor.userData, 'User', 'globalStorage', 'subagents.subagents', 'compiled');
+  await editor.command('View: Close All Editors');
+  await editor.command('View: Show Explorer');
+  // A window keeps here each file that it had to compile, at the latest when it closes.
+  await editor.reload();
+  await rm(compiled, { recursive: true });
+  await editor.reload();
+  await expect.poll(() => existsSync(path.join(compiled, 'main.cjs')), { timeout: 30_000 }).toBe(true);
+  await editor.reload();
+  // The entry, its code, and esbuild's helpers. If there are more, see scripts/lib/startupCode.ts.
+  expect(await readdir(compiled)).toHaveLength(3);
 });

@@ -27,3 +27,14 @@ test('compiled code is used again, but never for other source or when it is dama
   writeFileSync(stored, damaged, 'latin1');
   expect(run()).toBe('two main.cjs');
 });
+
+test('a file that is asked for as `later:` runs once, when an export is first read', () => {
+  const main = 'const part = require("later:./part.cjs"); module.exports = { runs: [], read: () => part.word };';
+  const part = 'require("./main.cjs").runs.push("part"); exports.word = "late";';
+  const bundle = new Bundle(tempFolder({ 'main.cjs': main, 'part.cjs': part }), tempFolder({}));
+  const { runs, read } = bundle.require('./main.cjs') as { runs: string[]; read(): string };
+  expect(runs).toEqual([]);
+  expect([read(), read(), bundle.require('./part.cjs')]).toEqual(['late', 'late', { word: 'late' }]);
+  expect(runs).toEqual(['part']);
+  bundle.save();
+});

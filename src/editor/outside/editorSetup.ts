@@ -1,32 +1,51 @@
 import * as vscode from 'vscode';
 import type { EditorSetup, FolderSetup, Values } from '../../link/setup.ts';
-import { readSettings } from '../../protocol/settings.ts';
 import type { EditorHost } from '../host/host.ts';
 import { sourceFor } from '../host/settings.ts';
 
-/** What the editor has for all folders, as plain data. */
-export function editorSetup({ extensionPath }: vscode.ExtensionContext, host: EditorHost): EditorSetup {
+interface Manifest {
+  contributes: { configuration: { properties: object } };
+}
+
+/** A repository has no say in these, and they may hold credentials. */
+const USER_ONLY = ['providers', 'mcpServers', 'acpAgents'];
+
+/** What the editor has for all folders, and for each of these, as plain data. */
+export function editorSetup(
+  { extensionPath, extension }: vscode.ExtensionContext,
+  host: EditorHost,
+  paths: string[],
+): { editor: EditorSetup; folders: FolderSetup[] } {
   const { storeDir, ripgreps } = host;
+  const { properties } = (extension.packageJSON as Manifest).contributes.configuration;
+  const keys = Object.keys(properties).map((name) => name.slice('subagents.'.length));
+  const folders = paths.map((path) => ({ path, ...written(keys, path) }));
+  // Each look at a setting is slow, and gives the user's value too.
+  const { user } = folders[0] ?? written(keys);
+  return {
+    editor: { storeDir, ripgreps, proxy: proxyVariables(), user, gitPath: host.gitPath(), extensionDir: extensionPath },
+    folders: folders.map(({ path, repository }) => ({
+      path,
+      repository,
+      encoding: vscode.workspace.getConfiguration('files', vscode.Uri.file(path)).get<string>('encoding'),
+    })),
+  };
+}
+
+function proxyVariables(): Record<string, string> {
   const http = vscode.workspace.getConfiguration('http');
   const url = http.get('proxySupport') === 'off' ? '' : http.get<string>('proxy');
   const bypassed = http.get<string[]>('noProxy')?.join();
-  const proxy = { ...(url && { HTTPS_PROXY: url }), ...(bypassed && { NO_PROXY: bypassed }) };
-  return { storeDir, ripgreps, proxy, user: written('user'), gitPath: host.gitPath(), extensionDir: extensionPath };
+  return { ...(url && { HTTPS_PROXY: url }), ...(bypassed && { NO_PROXY: bypassed }) };
 }
 
-export function folderSetup(path: string): FolderSetup {
-  const encoding = vscode.workspace.getConfiguration('files', vscode.Uri.file(path)).get<string>('encoding');
-  return { path, repository: written('repository', path), encoding };
-}
-
-function written(side: 'user' | 'repository', folder?: string): Values {
+function written(keys: string[], folder?: string): { user: Values; repository: Values } {
   const source = sourceFor(folder);
-  const values: Values = {};
-  readSettings((key) => {
-    values[key] = source(key)[side];
-    return {};
-  });
-  // A repository has no say in these, and they may hold credentials.
-  if (side === 'repository') values.providers = values.mcpServers = values.acpAgents = undefined;
-  return values;
+  const [user, repository]: [Values, Values] = [{}, {}];
+  for (const key of keys) {
+    const values = source(key);
+    user[key] = values.user;
+    if (!USER_ONLY.includes(key)) repository[key] = values.repository;
+  }
+  return { user, repository };
 }

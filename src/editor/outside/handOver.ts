@@ -7,7 +7,7 @@ import { toBase64 } from '../../protocol/results.ts';
 import type { App } from '../app.ts';
 import type { EditorHost } from '../host/host.ts';
 import { mayReceiveAlready, readKey } from '../providers/keys.ts';
-import { editorSetup, folderSetup } from './editorSetup.ts';
+import { editorSetup } from './editorSetup.ts';
 
 /** A closing window answers no request any more, so whatever has not come by then never will. */
 const PATIENCE_MS = 300;
@@ -43,12 +43,10 @@ export class HandOver {
       const key = await soon(readKey(context, name));
       return [name, { key, heldBack: !mayReceiveAlready(context, name, baseUrl) }] as const;
     });
-    const folders = [...new Set([...host.folders(), ...working])].map(async (path) => ({
-      ...folderSetup(path),
-      unsaved: await this.unsavedIn(path),
-    }));
+    const setup = editorSetup(context, host, [...new Set([...host.folders(), ...working])]);
+    const folders = setup.folders.map(async (folder) => ({ ...folder, unsaved: await this.unsavedIn(folder.path) }));
     await launch(await (this.program ?? stage(this.dist)), {
-      ...editorSetup(context, host),
+      ...setup.editor,
       folders: await Promise.all(folders),
       handedOver: { keys: Object.fromEntries(await Promise.all(keys)), editorModels: this.editorModels },
     });

@@ -5,7 +5,7 @@ import { folderIn, otherHosts } from '../../link/registry.ts';
 import { save } from '../../link/saved.ts';
 import type { App } from '../app.ts';
 import type { EditorHost } from '../host/host.ts';
-import { editorSetup, folderSetup } from './editorSetup.ts';
+import { editorSetup } from './editorSetup.ts';
 import { HandOver } from './handOver.ts';
 import { tellOfBackground } from './news.ts';
 import { installShims, shimFolder } from './shims.ts';
@@ -16,8 +16,9 @@ export function joinOutside(app: App, host: EditorHost, report: (problem: string
   const failing = (what: string) => (error: unknown) => report(`Could not ${what}: ${messageOf(error)}`);
   const publish = (): void => {
     const { isTrusted: trusted } = vscode.workspace;
-    const folders = host.folders().map((path) => ({ ...folderSetup(path), storeDir: host.storeDir, trusted }));
-    save(editorSetup(context, host), folders).catch(failing('save the settings for the command line'));
+    const { editor, folders } = editorSetup(context, host, host.folders());
+    const saved = folders.map((folder) => ({ ...folder, storeDir: host.storeDir, trusted }));
+    save(editor, saved).catch(failing('save the settings for the command line'));
     stopIfDisabled(host).catch(failing('stop the background processes'));
   };
   publish();

@@ -45,11 +45,11 @@ async function available(): Promise<Map<string, vscode.LanguageModelChat>> {
 const { LanguageModelDataPart: DataPart } = vscode as unknown as {
   LanguageModelDataPart: new (data: Uint8Array, mimeType: string) => vscode.LanguageModelTextPart;
 };
-const takesDataParts = vscode.version.localeCompare('1.106', 'en', { numeric: true }) >= 0;
 
 /** Undefined if the editor does not say. A provider may silently drop the images that its model cannot see. */
 function seesImages(model: vscode.LanguageModelChat): boolean | undefined {
   const { capabilities } = model as { capabilities?: { supportsImageToText?: boolean } };
+  const takesDataParts = vscode.version.localeCompare('1.106', 'en', { numeric: true }) >= 0;
   return takesDataParts && capabilities?.supportsImageToText;
 }
 

@@ -14,7 +14,7 @@ import type { Tree } from './tree.ts';
 /** Commands on all selected rows. They have ids of their own, so that a row's Apply or Delete never acts on any other row. */
 export function registerSeveral(app: App, tree: Tree, view: vscode.TreeView<string>): vscode.Disposable[] {
   /** Rows that the command does not apply to are passed over. */
-  const register = (names: Ability[], run: (app: App, children: ChildView[]) => unknown): vscode.Disposable =>
+  const register = (names: Ability[], run: (children: ChildView[]) => unknown): vscode.Disposable =>
     command(`${names[0]}Selected`, (...args: [clicked?: string, all?: string[]]) => {
       if (hasLostItsRow(args)) throw new Error(SELECTION_MOVED);
       const [clicked, all] = args;
@@ -22,16 +22,16 @@ export function registerSeveral(app: App, tree: Tree, view: vscode.TreeView<stri
       const selected = new Set(rows.flatMap((id) => membersOf(id, app.children)));
       const able = [...selected].filter((child) => names.some((name) => ABILITIES[name](child, app.children)));
       if (!able.length) return void vscode.window.showInformationMessage('That applies to none of the selected children.');
-      return run(app, able);
+      return run(able);
     });
   return [
     ...noteSeveral(tree, view),
-    register(['review'], openReview),
-    register(['apply'], applyAll),
-    register(['discard'], discard),
-    register(['cancel', 'setAside'], cancelChildren),
-    register(['retry', 'resume'], resumeEach),
-    register(['delete'], deleteChildren),
+    register(['review'], (able) => openReview(app, able)),
+    register(['apply'], (able) => applyAll(app, able)),
+    register(['discard'], (able) => discard(app, able)),
+    register(['cancel', 'setAside'], (able) => cancelChildren(app, able)),
+    register(['retry', 'resume'], (able) => resumeEach(app, able)),
+    register(['delete'], (able) => deleteChildren(app, able)),
   ];
 }
 

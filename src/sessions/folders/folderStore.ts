@@ -89,7 +89,7 @@ export class FolderStore {
     await Promise.all([...keys].map((key) => this.sync(key)));
     if (others) await this.sync(PRESENCE);
     this.syncs.start();
-    this.workspace.emptyTrash(this.folder);
+    this.workspace.emptyTrash();
     for (const child of this.children.values()) this.bus.emit('loaded', child);
     void this.index.save([...this.children.values()]);
   }

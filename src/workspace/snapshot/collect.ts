@@ -4,21 +4,13 @@ import { namesIn, removeTree, statOf, temporaryIn } from '../fs/disk.ts';
 import { Trash } from '../fs/trash.ts';
 import { collectPristine, KINDS, listPristine } from '../pristine/layout.ts';
 import type { Git } from './git.ts';
+import { IDLE_MS, olderThan, STAMP } from './neglect.ts';
 import { NewerFormat, readRecordData } from '../copy/copyRecord.ts';
 import { collectHistory } from '../history/layout.ts';
 import { COLLECT_AFTER_MS } from '../limits.ts';
 import { GIVEN } from '../stack/given.ts';
 import { pin, SNAPSHOTS, storeEnv } from './snapshotStore.ts';
 import { WorkspaceError } from '../types.ts';
-
-/** A folder's store without any copy stays this many collection periods, to keep the next snapshot quick. */
-const IDLE_PERIODS = 7;
-/** Its time is that of the last collection. */
-const STAMP = 'collected';
-
-function olderThan(time: number, file: string): boolean {
-  return (statOf(file)?.mtimeMs ?? Infinity) < time;
-}
 
 async function collectStore(git: Git, store: string, needed: Set<string>, cutoff: number, signal: AbortSignal): Promise<void> {
   for (const name of await namesIn(store)) {
@@ -38,11 +30,6 @@ async function collectStore(git: Git, store: string, needed: Set<string>, cutoff
     if (statOf(pack)?.nlink === 1 && olderThan(cutoff, pack)) await rm(join(packs, name), { force: true });
   }
   await git.run(store, ['gc', '--quiet', `--prune=${new Date(cutoff).toISOString()}`], { env: storeEnv(store), signal });
-}
-
-/** Whether nothing has been collected for so long that no end of a run can be counted on to do it. */
-export function isNeglected(storage: string): boolean {
-  return olderThan(Date.now() - IDLE_PERIODS * COLLECT_AFTER_MS, join(storage, STAMP));
 }
 
 /** Once a period, removes the snapshots that no copy of any window needs. Anything recent is kept, since it may be in use. */
@@ -69,7 +56,7 @@ export async function collect(git: Git, storage: string, signal: AbortSignal): P
     for (const { tree } of await listPristine(storage, kind)) trees.add(tree);
   }
   await trash.emptied;
-  const idleCutoff = Date.now() - IDLE_PERIODS * COLLECT_AFTER_MS;
+  const idleCutoff = Date.now() - IDLE_MS;
   await collectHistory(storage, cutoff, idleCutoff);
   const store = join(storage, SNAPSHOTS);
   const lastUse = join(store, 'used');

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { fits, HAS_MODES, obstacle, removeTree, rename, statOf, temporaryIn, tolerate, writeWhole } from '../fs/disk.ts';
-import { Trash } from '../fs/trash.ts';
+import type { Trash } from '../fs/trash.ts';
 import type { Buffers } from '../buffers.ts';
 import type { Git } from './git.ts';
 import { IgnoreRules, type Listing } from './ignoreRules.ts';
@@ -85,7 +85,7 @@ export class SnapshotStore {
   readonly directory: string;
   readonly objects: Objects;
   readonly rules: IgnoreRules;
-  readonly trash: Trash;
+  private readonly storage: string;
   /** Updates of the history store take turns, so that children who start together do the work once. */
   readonly historyQueue = new PQueue({ concurrency: 1 });
   /** So does the making of search's corpus. */
@@ -99,13 +99,13 @@ export class SnapshotStore {
 
   constructor(
     readonly git: Git,
-    private readonly storage: string,
+    readonly trash: Trash,
     readonly folder: string,
     readonly buffers: Buffers,
   ) {
-    this.directory = join(storage, SNAPSHOTS);
-    this.objects = new Objects(git, storage, storeEnv(this.directory));
-    this.trash = new Trash(storage);
+    this.storage = trash.storage;
+    this.directory = join(this.storage, SNAPSHOTS);
+    this.objects = new Objects(git, this.storage, storeEnv(this.directory));
     this.rules = new IgnoreRules(git, folder, this.directory);
   }
 
@@ -129,7 +129,6 @@ export class SnapshotStore {
     this.disposal.abort();
     const queues = [this.historyQueue, this.corpusQueue, ...Object.values(this.pristineQueues)];
     await Promise.all([this.settled, ...queues.map((queue) => queue.onIdle())]);
-    await this.trash.emptied;
     await this.objects.stopProcess();
   }
 
