@@ -30,7 +30,10 @@ export default defineConfig(
   {
     files: ['**/*.{ts,tsx}'],
     rules: {
-      '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_', ignoreRestSiblings: true }],
+      '@typescript-eslint/no-unused-vars': [
+        'error',
+        { argsIgnorePattern: '^_', ignoreRestSiblings: true, ignoreUsingDeclarations: true },
+      ],
       'no-restricted-syntax': ['error', { selector: 'PrivateIdentifier', message: 'Use the `private` keyword, not a # name.' }],
     },
   },

@@ -7,6 +7,8 @@ export const DEFAULT_FILES = [
   'execution/run.test',
   'sessions/job.test',
   'execution/provision/dependencies.test',
+  'execution/provision/pool.test',
+  'execution/provision/poolModel.test',
   'execution/background.test',
   'workspace/finding/search.test',
   'workspace/copy/checkout.test',
@@ -26,6 +28,7 @@ const BEYOND_WINE: Reasons = {
       'sees what the user installs later',
       'then finds what it installed',
     ],
+    'provision/pool.test.ts': ['so do links', 'is never followed'],
   },
   'This git is built without PCRE, which Git for Windows has. The same tests run with ripgrep.': {
     'finding/search.test.ts': ['a few files', 'many files'].flatMap((among) => [

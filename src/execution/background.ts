@@ -2,6 +2,7 @@ import { abortable } from '../base/async.ts';
 import { type PrivateCopy, WorkspaceError } from '../workspace/types.ts';
 import type { Enclosure } from './enclosure.ts';
 import type { Job } from './job.ts';
+import { Tenant } from './provision/pool/tenant.ts';
 import type { CommandRequest, CommandResult } from './types.ts';
 
 const MAX_RUNNING = 10;
@@ -9,6 +10,7 @@ const MAX_RUNNING = 10;
 /** The commands that go on running in a copy's checkout during one turn, and the enclosure that later commands share with them. */
 export class Background {
   enclosure?: Enclosure;
+  private clones?: Disposable;
   private readonly jobs = new Map<number, Job>();
   /** What has ended by itself since the model was last told. */
   private news: string[] = [];
@@ -40,6 +42,7 @@ export class Background {
   /** From now on, commands start in this enclosure, and the checkout follows each edit. */
   share(enclosure: Enclosure): void {
     this.enclosure = enclosure;
+    this.clones ??= Tenant.of(this.copy).use();
     this.copy.keepInStep(enclosure.pause);
   }
 
@@ -80,7 +83,8 @@ export class Background {
   async closeIfIdle(): Promise<void> {
     const { enclosure } = this;
     if (!enclosure || this.running.length > 0) return;
-    this.enclosure = undefined;
+    using _clones = this.clones;
+    this.enclosure = this.clones = undefined;
     await enclosure.close().finally(() => this.copy.keepInStep(undefined));
   }
 

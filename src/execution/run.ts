@@ -15,6 +15,7 @@ import { ensureFolder, once } from './files.ts';
 import { mayUseOverlay, RefusalReader, RUN_AGAIN } from './overlayUse.ts';
 import { requireFitForCmd } from './process/shell.ts';
 import { noteAbsent, offerModules, offerNamed } from './provision/missed.ts';
+import { Tenant } from './provision/pool/tenant.ts';
 import { locate, type Project } from './provision/project.ts';
 import { type Layout, layOut } from './provision/provision.ts';
 import type { Sandbox, Unavailable } from './sandbox/rules.ts';
@@ -51,6 +52,7 @@ export function runCommand(copy: PrivateCopy, request: CommandRequest, context: 
 /** The checkout, set up and with its own clones of the dependencies, for a program that runs there without a sandbox. */
 export async function provision(copy: PrivateCopy, context: CommandContext): Promise<Layout> {
   await setUp(copy, context, true);
+  Tenant.of(copy).settle();
   return layOut(copy, await locate(copy), {}, context);
 }
 
@@ -104,6 +106,8 @@ async function run(
   context.signal.throwIfAborted();
   if (!allowed) return { ending: 'denied', output: '' };
 
+  using _clones = Tenant.of(copy).use();
+  if (request.check) Tenant.of(copy).settle();
   const sandbox = 'why' in found || request.access === 'unsandboxed' ? undefined : found;
   const shared = background?.enclosure;
   const { project, layout } = await (shared?.pause ?? unpaused)(async () => {

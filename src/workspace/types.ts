@@ -1,3 +1,4 @@
+import type { Spares } from './copy/spares.ts';
 import type { Hit, Query } from './finding/types.ts';
 import type { Outputs } from './outputs.ts';
 import type { Layers } from './pristine/layout.ts';
@@ -234,6 +235,12 @@ export interface PrivateCopy {
    * runs inside `pause`, first captures what the programs changed, and afterwards brings the checkout up to date.
    */
   keepInStep(pause: Pause | undefined): void;
+  /** Does the work between two operations, so that none sees it half done. The work must not wait for another. */
+  exclusively(work: () => Promise<void>): Promise<void>;
+  /** `salvage` is called once, `exclusively`, when `release` or `destroy` is about to remove the checkout. */
+  beforeDiscard(salvage: () => Promise<void>): void;
+  /** Where parts of a removed checkout can wait for the next. All copies of the folder have the same. */
+  readonly spares: Spares;
   /** The files that have a matching name, or lie in a directory that has. With the same `name`, it costs only what has changed. */
   named(name: RegExp): Promise<string[]>;
   /** The files that the user's repository tracks although they have a secret's name. */

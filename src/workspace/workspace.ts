@@ -3,6 +3,7 @@ import { adoptSnapshots, tookSnapshots } from './snapshot/adopt.ts';
 import { collect } from './snapshot/collect.ts';
 import { isNeglected } from './snapshot/neglect.ts';
 import { Copy, type Shared } from './copy/copy.ts';
+import { Spares } from './copy/spares.ts';
 import { directoryName } from './fs/disk.ts';
 import { Trash } from './fs/trash.ts';
 import { Git } from './snapshot/git.ts';
@@ -28,7 +29,7 @@ export class Workspace {
     this.storage = resolve(storeDir);
     this.git = new Git(gitPath);
     this.trash = new Trash(this.storage);
-    this.shared = { buffers, ripgreps, userFiles: new FolderQueue() };
+    this.shared = { buffers, ripgreps, userFiles: new FolderQueue(), spares: new Spares(this.trash) };
   }
 
   /** From now on, every change to the user's files is made under this lock, which other windows share. */
@@ -89,6 +90,7 @@ export class Workspace {
     this.disposal.abort();
     await Promise.all([...this.copies.values()].map((copy) => copy.settle()));
     await Promise.all([this.cleanup, ...[...this.stores.values()].map((store) => store.dispose())]);
+    await this.shared.spares.clear();
     await this.trash.emptied;
   }
 
@@ -106,7 +108,11 @@ export class Workspace {
   private copy(id: string, folder: string): Copy {
     const store = this.snapshotsOf(folder);
     const directory = this.directoryOf(id);
-    const copy = this.copies.get(directory) ?? new Copy(this.shared, store, directory, () => this.copies.delete(directory));
+    const forget = async (): Promise<void> => {
+      this.copies.delete(directory);
+      if (this.copies.size === 0) await this.shared.spares.clear();
+    };
+    const copy = this.copies.get(directory) ?? new Copy(this.shared, store, directory, forget);
     this.copies.set(directory, copy);
     return copy;
   }

@@ -17,6 +17,9 @@ export const TELLING = new RegExp(`${MANIFEST.source}|^(node_modules|pyvenv\\.cf
 /** The name of a Python environment's folder of programs. */
 export const SCRIPTS = process.platform === 'win32' ? 'Scripts' : 'bin';
 
+/** Files that npm, pnpm and Yarn rewrite on each install. A Python install shows in the names of the package folders instead. */
+const INSTALL_RECORDS = ['.package-lock.json', '.modules.yaml', '.yarn-integrity', '.yarn-state.yml'];
+
 /** A folder of installed packages. */
 export interface Dependency {
   kind: 'node' | 'python';
@@ -65,4 +68,14 @@ export async function packageFolders({ kind }: Dependency, at: string): Promise<
   if (kind === 'node') return [at];
   const versions = (await entries(join(at, 'lib'))).filter((entry) => entry.isDirectory() && /^(python|pypy)/.test(entry.name));
   return [join(at, 'Lib', 'site-packages'), ...versions.map(({ name }) => join(at, 'lib', name, 'site-packages'))];
+}
+
+/** A text that changes whenever the user installs or removes a package. */
+export async function installed(dependency: Dependency): Promise<string> {
+  const listings = await Promise.all((await packageFolders(dependency, dependency.source)).map(entries));
+  const packages = listings
+    .flat()
+    .map(({ name }) => name)
+    .filter((name) => !name.startsWith('.') && name !== '__pycache__');
+  return [...packages, ...INSTALL_RECORDS.map((name) => statOf(join(dependency.source, name))?.mtimeMs)].join();
 }

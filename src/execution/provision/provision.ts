@@ -4,11 +4,11 @@ import { makeDirectories } from '../../workspace/fs/pinned.ts';
 import { traceVariables } from '../../workspace/history/activity.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import type { CommandContext } from '../types.ts';
-import { cloneDependency } from './clone.ts';
 import { findDependencies, MANIFEST, SCRIPTS, TELLING, type Dependency } from './dependencies.ts';
 import { childEnvironment } from '../process/environment.ts';
 import { contains, once, readText } from '../files.ts';
 import { includeFiles } from './include.ts';
+import { Tenant } from './pool/tenant.ts';
 import { beside, type Project } from './project.ts';
 import { repointer } from './repoint.ts';
 import type { Rule } from '../sandbox/rules.ts';
@@ -32,6 +32,7 @@ export interface Layout {
  * Prepares the checkout and its dependencies for a command. With overlays, the checkout is mounted at the user's folder's path and
  * each dependency folder gets a private layer, so links and absolute paths lead to the child's code unchanged. Without overlays,
  * dependencies are cloned and their paths rewritten. A copy that has clones goes on using them, since they hold what it installed.
+ * They stay in the checkout only while its `Tenant` is in use.
  */
 export async function layOut(
   copy: PrivateCopy,
@@ -55,10 +56,8 @@ export async function layOut(
   const found = await findDependencies(project, files, manifests, mounted);
   await project.uncover(found.flatMap(({ path }) => (contains(folder, path) ? relativeName(folder, path) : [])));
   const dependencies = found.filter(({ path }) => hasRoom(place(contains(folder, path) ? folder : root), place(path)));
-  for (const dependency of dependencies) {
-    if (mounted) await makeDirectories(place(dependency.path));
-    else await cloneDependency(project, dependency, context.signal);
-  }
+  if (mounted) for (const { path } of dependencies) await makeDirectories(place(path));
+  else await Tenant.of(copy).provide(project, dependencies, context.signal);
 
   const seen = (path: string): string => (mounted ? path : place(path));
   const shown = (path: string, access: Rule['access']): Rule => ({

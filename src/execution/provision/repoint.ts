@@ -1,11 +1,12 @@
 import { readFile, readlink, realpath, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import escapeRegExp from 'escape-string-regexp';
-import { statOf } from '../../workspace/fs/disk.ts';
+import { statOf, tolerate } from '../../workspace/fs/disk.ts';
 import { overlapped } from '../../base/async.ts';
 import { packageFolders, SCRIPTS, type Dependency } from './dependencies.ts';
-import { contains, entries, upwards, walk } from '../files.ts';
+import { contains, entries, upwards } from '../files.ts';
 import { beside, type Project } from './project.ts';
+import { relativeName } from './repositoryFiles.ts';
 
 const windows = process.platform === 'win32';
 /** Larger files among an environment's programs are binaries, not launchers. */
@@ -39,18 +40,18 @@ export function repointer(project: Project, extra: [string, string][] = []): (te
   return (text) => text.replace(mention, (from) => targets.get(from.toLowerCase()) ?? from);
 }
 
-/** Makes a fresh clone lead to the child's code wherever the original leads to the user's. */
-export async function repoint(project: Project, dependency: Dependency, clone: string): Promise<void> {
+/**
+ * Makes a clone lead to the child's code wherever it leads to the user's. `links` names the links that have just been copied.
+ * Resolves to the names of all that it changed.
+ */
+export async function repoint(project: Project, dependency: Dependency, clone: string, links: string[]): Promise<string[]> {
   const home = beside(project, dependency.path);
   const rewrite = repointer(project, [[dependency.source, home]]);
-  const links: string[] = [];
-  await walk(dependency.source, (path, entry) => {
-    if (entry.isSymbolicLink()) links.push(path);
-    return true;
-  });
-  await overlapped(links, async (link) => {
-    const name = relative(dependency.source, link);
-    const before = await readlink(link);
+  const changed: string[] = [];
+  await overlapped(links, async (name) => {
+    const link = join(dependency.source, name);
+    const before = await readlink(windows ? link : join(clone, name)).catch(tolerate('ENOENT'));
+    if (before === undefined) return;
     const written = resolve(dirname(link), before);
     const target = join(await realpath(dirname(written)).catch(() => dirname(written)), basename(written));
     const moved = rewrite(target);
@@ -58,30 +59,38 @@ export async function repoint(project: Project, dependency: Dependency, clone: s
     await rm(join(clone, name), { force: true });
     // A junction is the one link that Windows makes without a privilege. Elsewhere the type is ignored.
     await symlink(moved, join(clone, name), 'junction');
+    changed.push(name);
   });
 
   const programs = await plainFiles(join(clone, dependency.kind === 'node' ? '.bin' : SCRIPTS), /./);
   const folders = dependency.kind === 'python' ? await packageFolders(dependency, clone) : [];
   const editables = await Promise.all(folders.map((folder) => plainFiles(folder, /\.(pth|egg-link)$|^_.*\.py$/)));
-  await overlapped([...programs, ...new Set(editables.flat())], (file) => repointFile(file, rewrite));
+  await overlapped([...programs, ...new Set(editables.flat())], async (file) => {
+    for (const path of await repointFile(file, rewrite)) changed.push(relativeName(clone, path));
+  });
+  return changed;
 }
 
-async function repointFile(file: string, rewrite: (text: string) => string): Promise<void> {
+/** Resolves to the files that it wrote or removed. */
+async function repointFile(file: string, rewrite: (text: string) => string): Promise<string[]> {
   const before = await readFile(file, 'utf8');
   const after = rewrite(before);
-  if (after === before) return;
+  if (after === before) return [];
   if (file.endsWith('.exe')) {
     // A Windows launcher has the user's interpreter built in, and is also a zip file that any Python can run.
-    await rename(file, file.replace(/exe$/, 'pyz'));
-    await writeFile(file.replace(/exe$/, 'cmd'), '@"%~dp0python.exe" "%~dpn0.pyz" %*\r\n');
+    const bare = file.replace(/\.exe$/, '');
+    await rename(file, `${bare}.pyz`);
+    await writeFile(`${bare}.cmd`, '@"%~dp0python.exe" "%~dpn0.pyz" %*\r\n');
     // Git's bash finds no .cmd by its bare name.
-    await writeFile(file.replace(/\.exe$/, ''), '#!/bin/sh\nexec "${0%/*}/python.exe" "$0.pyz" "$@"\n');
-  } else if (!before.includes('\0')) {
-    // The new path may have a space in it, which a plain shebang cannot.
-    const throughShell = (line: string, long?: string, short?: string): string =>
-      long?.includes('$(') ? line : `#!/bin/sh\n'''exec' "${long ?? short}" "$0" "$@"\n' '''\n`;
-    await writeFile(file, after.replace(SHEBANG, throughShell));
+    await writeFile(bare, '#!/bin/sh\nexec "${0%/*}/python.exe" "$0.pyz" "$@"\n');
+    return [file, `${bare}.pyz`, `${bare}.cmd`, bare];
   }
+  if (before.includes('\0')) return [];
+  // The new path may have a space in it, which a plain shebang cannot.
+  const throughShell = (line: string, long?: string, short?: string): string =>
+    long?.includes('$(') ? line : `#!/bin/sh\n'''exec' "${long ?? short}" "$0" "$@"\n' '''\n`;
+  await writeFile(file, after.replace(SHEBANG, throughShell));
+  return [file];
 }
 
 async function plainFiles(folder: string, name: RegExp): Promise<string[]> {

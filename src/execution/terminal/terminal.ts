@@ -6,6 +6,7 @@ import { Enclosure } from '../enclosure.ts';
 import type { ServedPort } from '../network/inlet.ts';
 import { expectTree } from '../process/process.ts';
 import { installCommands } from '../provision/install.ts';
+import { Tenant } from '../provision/pool/tenant.ts';
 import { locate } from '../provision/project.ts';
 import { layOut } from '../provision/provision.ts';
 import { prepareWith } from '../run.ts';
@@ -43,6 +44,7 @@ export async function prepareShell(copy: PrivateCopy, options: ShellOptions, con
     if (failure) failures.push(failure);
   }
 
+  Tenant.of(copy).settle();
   const project = await locate(copy, true);
   const layout = await layOut(copy, project, { overlays: sandbox?.overlays }, context);
   const terminal = { onPorts: options.onPorts };

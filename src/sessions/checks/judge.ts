@@ -74,6 +74,8 @@ export async function judge(
   if (installs.includes(result.command)) return { verdict: { ...verdict, ...(obstacle && { obstacle }) }, output, denied };
 
   const steps = [...setup, ...(isCheck ? [result.command] : [])];
+  // Its clones of the dependencies are then free for the next run.
+  await copy.release();
   const untouched = await copy.baseline();
   try {
     const unchanged = (await copy.changes()).length === 0;
@@ -87,7 +89,7 @@ export async function judge(
     const why = `\`${result.command}\` needs them: without them it fails on your own, untouched files.`;
     if (missing?.length && (await askFor(errand, { kind: 'secrets', subjects: missing, why })).length > 0) {
       baselines.clear();
-      await copy.release();
+      await untouched.release();
       return await judge(errand, copy, tree, checks, options);
     }
     baselines.set(result.command, before);

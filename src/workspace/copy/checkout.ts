@@ -32,11 +32,13 @@ export async function discardCheckout({ trash }: SnapshotStore, directory: strin
 
 /** Removes a copy's checkout and scratch files without writing anything, so that it works on a full disk. */
 async function removeCheckout(directory: string): Promise<void> {
-  const [top, trash] = [join(directory, CHECKOUT), join(directory, TRASH)];
+  const trash = join(directory, TRASH);
   await removeTree(trash);
-  // It is renamed first. Otherwise, after a crash midway, the files that were already gone would count as the child's deletions.
-  if (statOf(top)) await rename(top, trash);
-  for (const part of [trash, join(directory, 'scratch')]) await removeTree(part);
+  for (const part of [CHECKOUT, 'scratch'].map((name) => join(directory, name))) {
+    // It is renamed first, so that nobody finds half of it. After a crash, missing files would count as the child's deletions.
+    if (statOf(part)) await rename(part, trash);
+    await removeTree(trash);
+  }
 }
 
 /** Long enough for the command that took the last spare, and its capture, to go first. */

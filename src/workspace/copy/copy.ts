@@ -5,6 +5,7 @@ import { discard, listChanges, pendingChanges, touchedLines } from './changes.ts
 import { CopyQueue } from './copyQueue.ts';
 import { CopyFiles } from '../editing/copyFiles.ts';
 import { type Fill, fillNew, openTrial, trialDirectory } from './filling.ts';
+import type { Spares } from './spares.ts';
 import { abortable } from '../../base/async.ts';
 import { filePath } from '../fs/paths.ts';
 import { refresh, restoreDropped } from './refresh.ts';
@@ -29,12 +30,14 @@ export interface Shared {
   /** The programs to try for a search, in order. */
   ripgreps: readonly string[];
   userFiles: FolderQueue;
+  spares: Spares;
 }
 
 /** A child's files. Each operation is a function of the copy's record, run through the copy's queue. */
 export class Copy extends CopyFiles implements PrivateCopy {
   readonly folder: string;
   readonly scratch: string;
+  readonly spares: Spares;
   readonly review: CopyReview;
   private startedOnOthers = false;
 
@@ -42,11 +45,12 @@ export class Copy extends CopyFiles implements PrivateCopy {
     private readonly shared: Shared,
     private readonly store: SnapshotStore,
     private readonly directory: string,
-    private readonly onDestroy?: () => void,
+    private readonly onDestroy?: () => Promise<void>,
   ) {
     super(new CopyQueue(store, directory, shared.userFiles), new Outputs(join(directory, 'outputs')), shared.ripgreps);
     this.folder = store.folder;
     this.scratch = join(directory, 'scratch');
+    this.spares = shared.spares;
     this.review = new CopyReview(this.queue, shared.userFiles);
   }
 
@@ -188,6 +192,14 @@ export class Copy extends CopyFiles implements PrivateCopy {
     this.queue.keepInStep(pause);
   }
 
+  exclusively(work: () => Promise<void>): Promise<void> {
+    return this.queue.enqueue(work);
+  }
+
+  beforeDiscard(salvage: () => Promise<void>): void {
+    this.queue.salvage = salvage;
+  }
+
   named(name: RegExp): Promise<string[]> {
     return this.queue.peek(({ files }) => abortable(pathsNamed(this.store.objects, files, name), this.queue.signal));
   }
@@ -275,7 +287,7 @@ export class Copy extends CopyFiles implements PrivateCopy {
 
   async destroy(): Promise<void> {
     await this.queue.destroy();
-    this.onDestroy?.();
+    await this.onDestroy?.();
   }
 
   settle(): Promise<void> {

@@ -39,6 +39,8 @@ export class CopyQueue {
   checkoutInUse = false;
   /** When it aborts, operations stop waiting for a snapshot. */
   signal?: AbortSignal;
+  /** Called before the checkout is next discarded, to save what can be used again. */
+  salvage?: () => Promise<void>;
   /** Set while programs go on running in the checkout between operations. */
   private programs?: { pause: Pause; trustAgain: () => void };
 
@@ -80,7 +82,7 @@ export class CopyQueue {
         await this.store.trash.emptied;
         await this.repaired();
       }
-      await discardCheckout(this.store, this.directory);
+      await this.discardCheckout();
       // The record names a snapshot for the checkout, which could otherwise never be collected.
       if (data?.checkout) await (await this.load()).record.save({ checkout: undefined });
       this.loaded = undefined;
@@ -96,7 +98,7 @@ export class CopyQueue {
       this.destroyed = true;
       this.loaded = this.fresh = undefined;
       // What cannot be moved is removed where it is.
-      await discardCheckout(this.store, this.directory).catch(() => undefined);
+      await this.discardCheckout().catch(() => undefined);
       await removeTree(this.directory);
     });
   }
@@ -147,11 +149,17 @@ export class CopyQueue {
     if (!pause) this.endCheckoutUse();
   }
 
+  private async discardCheckout(): Promise<void> {
+    await this.salvage?.();
+    this.salvage = undefined;
+    await discardCheckout(this.store, this.directory);
+  }
+
   private blank(): RecordData {
     return { selected: this.fresh?.selected ?? [], base: [], child: [], moves: [] };
   }
 
-  private enqueue<T>(operation: () => Promise<T>): Promise<T> {
+  enqueue<T>(operation: () => Promise<T>): Promise<T> {
     return this.queue.add(operation).catch((error: unknown) => {
       throw explained(error);
     });

@@ -2,7 +2,7 @@ import { realpathSync, type Stats } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, isAbsolute, join, posix, relative, resolve, sep } from 'node:path';
 import { paced } from '../../base/async.ts';
-import { CHECKOUT } from '../copy/layout.ts';
+import { ASIDE, CHECKOUT } from '../copy/layout.ts';
 import type { CopyRecord } from '../copy/copyRecord.ts';
 import { layerOf, linkTarget, obstacle, readContent, statOf, tolerate } from '../fs/disk.ts';
 import { below, inside, isGitName, parents } from '../fs/paths.ts';
@@ -134,9 +134,9 @@ export class Lent {
     const rest = path.slice(top.length + 1);
     // Build tools write the values of secret variables into node_modules/.cache.
     if (top.endsWith('node_modules') ? /^\.cache(\/|$)/i.test(rest) : !ENVIRONMENT_PART.test(rest)) return [];
-    const installed = join(layerOf(scratch, join(this.folder, top)), 'upper', rest);
+    const installed = ['upper', ASIDE].map((part) => join(layerOf(scratch, join(this.folder, top)), part, rest));
     return [
-      { root: directory, path: inside(directory, installed) ?? '' },
+      ...installed.map((file) => ({ root: directory, path: inside(directory, file) ?? '' })),
       ...checkout,
       { root: this.sourceOf(top) ?? '', path: rest },
     ];

@@ -6,6 +6,7 @@ import { collectPristine, KINDS, listPristine } from '../pristine/layout.ts';
 import type { Git } from './git.ts';
 import { IDLE_MS, olderThan, STAMP } from './neglect.ts';
 import { NewerFormat, readRecordData } from '../copy/copyRecord.ts';
+import { collectSpares } from '../copy/spares.ts';
 import { collectHistory } from '../history/layout.ts';
 import { COLLECT_AFTER_MS } from '../limits.ts';
 import { GIVEN } from '../stack/given.ts';
@@ -55,6 +56,7 @@ export async function collect(git: Git, storage: string, signal: AbortSignal): P
     await collectPristine(trash, kind, cutoff);
     for (const { tree } of await listPristine(storage, kind)) trees.add(tree);
   }
+  await collectSpares(trash, cutoff);
   await trash.emptied;
   const idleCutoff = Date.now() - IDLE_MS;
   await collectHistory(storage, cutoff, idleCutoff);

@@ -8,6 +8,7 @@ import type { CommandRequest } from '../../../src/execution/types.ts';
 import type { PrivateCopy } from '../../../src/workspace/types.ts';
 import { type Files, git, tempRepo, writeFiles } from '../../support/folders.ts';
 import { calls, DONE, edit, finish, said, setup as manager } from '../../support/manager.ts';
+import { randomFrom } from '../../support/random.ts';
 import { contentsOf, setup } from '../workspace/setup.ts';
 import { linux, patiently, scratchHome } from './harness.ts';
 
@@ -33,16 +34,6 @@ function large(files: Files = FILES) {
 }
 
 const summary = async (copy: PrivateCopy) => (await copy.changes()).map(({ kind, path }) => `${kind} ${path}`);
-
-/** Mulberry32. */
-function randomFrom(seed: number) {
-  return <T>(choices: T[]): T => {
-    seed = (seed + 0x6d2b79f5) | 0;
-    let t = Math.imul(seed ^ (seed >>> 15), 1 | seed);
-    t = (t + Math.imul(t ^ (t >>> 7), 61 | t)) ^ t;
-    return choices[((t ^ (t >>> 14)) >>> 0) % choices.length];
-  };
-}
 
 describe.runIf(linux)('on an overlay', () => {
   const seeds = Array.from({ length: Number(process.env.SUBAGENTS_SEEDS ?? 2) }, (_, index) => index + 1);
