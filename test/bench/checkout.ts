@@ -25,9 +25,17 @@ const ROWS: [name: string, beside?: string, target?: number][] = [
   ['One `lstat` of each file, from Node', 'git status'],
   ['A command in a folder of one file', 'git status'],
 ];
+const [COPY_TIME, COPY_SIZE] = ['cp -R node_modules', 'MB of that copy'];
 const PACKAGE_ROWS: typeof ROWS = [
-  ["A child's first command", 'cp -R node_modules'],
-  ['MB that eight children with a checkout take from the volume'],
+  ["The first child's first command", COPY_TIME],
+  ["A later child's first command", COPY_TIME],
+  ['A command after seven other children had theirs', COPY_TIME],
+  ['The command after that', COPY_TIME],
+  ['A check, from answer to outcome', COPY_TIME],
+  ['The first commands of eight children at once', COPY_TIME],
+  ['The longest stall of the event loop meanwhile'],
+  ['MB for eight children that run commands in turn', COPY_SIZE],
+  ['MB for eight that each start a short command at once', COPY_SIZE],
 ];
 
 let scratch: string | undefined;
@@ -95,7 +103,7 @@ async function measure(folder: string, { withoutOverlays = false, packages = fal
   table(
     [
       `${packages ? '300 MB of packages' : `${files} files`}${withoutOverlays ? ', no overlays' : ''}`,
-      'Ours, ms',
+      packages ? 'Ours, ms or MB' : 'Ours, ms',
       'Beside',
       'Ratio',
       'Target',

@@ -3,9 +3,10 @@ import { execa, sendMessage } from 'execa';
 import assert from 'node:assert/strict';
 import { appendFileSync, globSync, lstatSync, mkdirSync, statfsSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
+import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { accepted, callerOf } from '../../src/protocol/client.ts';
-import { type ScriptedRequest, startScriptedModel } from '../support/scriptedModel.ts';
+import { type ScriptedReply, type ScriptedRequest, startScriptedModel } from '../support/scriptedModel.ts';
 import { openManager } from '../unit/sessions/host.ts';
 import { repeat } from './report.ts';
 
@@ -22,9 +23,11 @@ async function timed(name: string, work: () => unknown) {
   note(name, performance.now() - start);
 }
 
-let script = { calls: [], sentAt: 0, took: [] };
+/** By the text of the task or follow-up, since several children may run at once. */
+const scripts = new Map<string, { calls: ScriptedReply['calls']; sentAt: number; took: number[] }>();
 function reply({ at, messages }: ScriptedRequest) {
   const last = messages.at(-1)!;
+  const script = scripts.get(messages.flatMap(({ text }) => text.match(/Work \d+/) ?? []).at(-1));
   if (last.role === 'tool') assert.doesNotMatch(last.text, /^Error|Exit code [1-9]/i);
   if (script.sentAt) script.took.push(at - script.sentAt);
   const call = script.calls.shift();
@@ -44,11 +47,22 @@ const source = files.find((file) => /\.[jt]s$/.test(file)) ?? files[0];
 /** Children work below the top, where an overlay has more to find out. */
 const made = `${path.posix.dirname(source)}/made.txt`;
 
-/** The child first writes a file, which waits for the snapshot, so that the commands' times leave that out. */
+/**
+ * The child first writes a file, which waits for the snapshot, so that the commands' times leave that out. A `request` that names
+ * a child is a follow-up.
+ */
 async function play(commands: string[], request = {}) {
   const write = { name: 'write_file', args: { path: made, content: String(Math.random()) } };
-  script = { calls: [write, ...commands.map((command) => ({ name: 'run_command', args: { command } }))], sentAt: 0, took: [] };
-  const { runId, childSessionKey } = accepted(await call('spawn', { task: 'Work', ...request }));
+  const script = {
+    calls: [write, ...commands.map((command) => ({ name: 'run_command', args: { command } }))],
+    sentAt: 0,
+    took: [],
+  };
+  const task = `Work ${scripts.size}`;
+  scripts.set(task, script);
+  const receipt =
+    'childSessionKey' in request ? call('send', { message: task, ...request }) : call('spawn', { task, ...request });
+  const { runId, childSessionKey } = accepted(await receipt);
   const [{ outcome }] = await call('wait', { runIds: [runId] });
   assert.equal(outcome?.status, 'ok', outcome?.text);
   return { child: { childSessionKey }, took: script.took.slice(1), ending: performance.now() - script.sentAt };
@@ -110,14 +124,51 @@ async function round(index: number) {
 }
 
 /** Goes by the volume's free space, since `du` counts a clone in full. */
+async function megabytes(name: string, work: () => Promise<unknown>) {
+  const free = async () => {
+    await quiet();
+    if (process.platform !== 'win32') await execa('sync');
+    // XFS frees the blocks of removed files in the background.
+    await sleep(1000);
+    const { bavail, bsize } = statfsSync(scratch);
+    return (bavail * bsize) / 1e6;
+  };
+  const before = await free();
+  await work();
+  note(name, before - (await free()));
+}
+
 async function eightChildren() {
-  const freeMegabytes = ({ bavail, bsize } = statfsSync(scratch)) => (bavail * bsize) / 1e6;
-  await quiet();
-  const before = freeMegabytes();
-  await repeat(8, async () => note("A child's first command", ...(await play(['ls node_modules/package0'])).took));
-  await quiet();
-  note('MB that eight children with a checkout take from the volume', before - freeMegabytes());
-  await timed('cp -R node_modules', () => execa('cp', ['-RPp', path.join(folder, 'node_modules'), path.join(scratch, 'other')]));
+  const command = 'ls node_modules/package0';
+  const children = [];
+  await megabytes('MB for eight children that run commands in turn', () =>
+    repeat(8, async (index) => {
+      const { child, took } = await play([command]);
+      note(index === 0 ? "The first child's first command" : "A later child's first command", ...took);
+      children.push(child);
+    }),
+  );
+  for (const child of children) {
+    const { took } = await play([command, command], child);
+    note('A command after seven other children had theirs', took[0]);
+    note('The command after that', took[1]);
+  }
+  await repeat(5, async () => {
+    const { child, ending } = await play([], { check: command });
+    note('A check, from answer to outcome', ending);
+    children.push(child);
+  });
+  for (const child of children) await call('delete', child);
+
+  await megabytes('MB for eight that each start a short command at once', async () => {
+    const stalls = monitorEventLoopDelay({ resolution: 1 });
+    stalls.enable();
+    const all = await Promise.all(Array.from({ length: 8 }, () => play([command])));
+    note('The first commands of eight children at once', ...all.flatMap(({ took }) => took));
+    note('The longest stall of the event loop meanwhile', stalls.max / 1e6);
+  });
+  const copy = (index: number) => execa('cp', ['-R', path.join(folder, 'node_modules'), path.join(scratch, `other${index}`)]);
+  await repeat(3, (index) => megabytes('MB of that copy', () => timed('cp -R node_modules', () => copy(index))));
 }
 
 // Git writes a new clone's index again until it is a second newer than the files.
