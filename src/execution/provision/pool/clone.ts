@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { overlapped, paced } from '../../../base/async.ts';
+import { overlapped } from '../../../base/async.ts';
 import { removeTree } from '../../../workspace/fs/disk.ts';
 import { WorkspaceError } from '../../../workspace/types.ts';
 import type { Dependency } from '../dependencies.ts';
