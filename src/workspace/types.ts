@@ -237,7 +237,7 @@ export interface PrivateCopy {
   keepInStep(pause: Pause | undefined): void;
   /** Does the work between two operations, so that none sees it half done. The work must not wait for another. */
   exclusively(work: () => Promise<void>): Promise<void>;
-  /** `salvage` is called once, `exclusively`, when `release` or `destroy` is about to remove the checkout. */
+  /** `salvage` is called, `exclusively`, whenever `release` or `destroy` is about to remove the checkout. */
   beforeDiscard(salvage: () => Promise<void>): void;
   /** Where parts of a removed checkout can wait for the next. All copies of the folder have the same. */
   readonly spares: Spares;

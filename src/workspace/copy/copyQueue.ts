@@ -39,7 +39,7 @@ export class CopyQueue {
   checkoutInUse = false;
   /** When it aborts, operations stop waiting for a snapshot. */
   signal?: AbortSignal;
-  /** Called before the checkout is next discarded, to save what can be used again. */
+  /** Called before the checkout is discarded, to save what can be used again. */
   salvage?: () => Promise<void>;
   /** Set while programs go on running in the checkout between operations. */
   private programs?: { pause: Pause; trustAgain: () => void };
@@ -151,7 +151,6 @@ export class CopyQueue {
 
   private async discardCheckout(): Promise<void> {
     await this.salvage?.();
-    this.salvage = undefined;
     await discardCheckout(this.store, this.directory);
   }
 

@@ -50,13 +50,14 @@ async function fill(directory: Listing, path: string): Promise<void> {
   if (entries.size !== found?.length) directory.stamp = undefined;
 }
 
-/** Brings these names in a listing of `top` up to date. */
+/** Brings these names in a listing of `top` up to date. If one leads through a link, or has other capitals, the listing is void. */
 export async function relist(listing: Listing, top: string, names: string[]): Promise<void> {
   await paced(names, async (name) => {
     const siblings = entryAt(listing, parents(name).at(-1) ?? '')?.entries;
     const entry = await list(join(top, name));
-    if (entry) siblings?.set(posix.basename(name), entry);
-    else siblings?.delete(posix.basename(name));
+    if (!siblings) listing.stamp = undefined;
+    else if (entry) siblings.set(posix.basename(name), entry);
+    else siblings.delete(posix.basename(name));
   });
 }
 

@@ -58,10 +58,11 @@ export class Tenant {
   }
 
   private async leave(): Promise<void> {
-    tenants.delete(this.copy);
-    await this.withdraw();
-    const seats = [...this.seats.values()];
+    const [seats, withdrawn] = [[...this.seats.values()], this.withdraw()];
     this.seats.clear();
-    if (this.uses === 0) for (const seat of seats) await seat.vacate();
+    if (this.uses > 0) return;
+    this.isSettled = false;
+    await withdrawn;
+    for (const seat of seats) await seat.vacate();
   }
 }
