@@ -102,6 +102,15 @@ test.each(['node_modules/other', 'node_modules', 'app'])('a link that a command 
   for (const path of Object.keys(files)) expect(readFileSync(join(outside, path), 'utf8')).toBe('outside');
 });
 
+test('a clone that a command has moved stays, since the link to it is never followed', async () => {
+  const { child, folder } = family(PACKAGES, { 'app/package.json': '{}' });
+  writeFiles(folder, { 'app/node_modules/own/index.js': 'own' });
+  const [a, b] = [child('a'), child('b')];
+  await output(a, node("fs.renameSync('app', 'moved'); fs.symlinkSync(path.resolve('moved'), 'app', 'junction')"));
+  expect(await output(b, cat('app/node_modules/own/index.js'))).toBe('own');
+  expect(await output(a, cat('moved/node_modules/own/index.js'))).toBe('own');
+});
+
 describe('a clone stays, and nobody waits for it,', () => {
   const isThere = async (copy: PrivateCopy) => existsSync(join(await copy.checkout(), 'node_modules/kept/index.js'));
 
