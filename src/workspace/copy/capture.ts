@@ -2,26 +2,23 @@ import { appendFile, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { overlapped, paced } from '../../base/async.ts';
 import { glanceAt, HAS_MODES, readContent, removeTree, statOf, tolerate } from '../fs/disk.ts';
-import { below, isGitName, parents } from '../fs/paths.ts';
-import { readDirectory } from '../fs/pinned.ts';
+import { below, parents } from '../fs/paths.ts';
 import { stampOf } from '../fs/stamp.ts';
 import { MAX_FILE_BYTES } from '../limits.ts';
 import { type Content, type Entry, entryOf, idOf, LINK, modeOf, PLAIN } from '../snapshot/content.ts';
-import { isEnvironment, isGeneratedName } from '../snapshot/ignoreRules.ts';
+import { isGeneratedName } from '../snapshot/ignoreRules.ts';
 import { isSecret } from '../snapshot/secrets.ts';
 import type { View } from '../snapshot/view.ts';
 import type { LeftOut } from '../types.ts';
 import type { Layer, CopyRecord } from './copyRecord.ts';
 import { chooseIgnored } from './ignoredFiles.ts';
+import { REPLACED, Scanner } from './scanner.ts';
 
 /** In a copy's scratch directory: the paths at which the user's files or set-up put something into the checkout, each ended by a NUL. */
 export const BROUGHT = 'brought';
 
 /** Larger files are read one at a time, to bound memory. */
 const LARGE_FILE_BYTES = 1024 * 1024;
-
-/** What the system says when a running program has just replaced a file or a directory. The next capture sees the result. */
-const REPLACED = ['ENOENT', 'ENOTDIR', 'ELOOP', 'EINVAL'];
 
 /** How a checkout differs from what the record says that it holds. */
 export interface Found {
@@ -38,11 +35,14 @@ export class Capture {
   private readonly stamps = new Map<string, string | undefined>();
   /** The versions of the files that the last capture left out, so that each change to one is reported once. */
   private reported = new Set<string>();
+  private readonly scanner: Scanner;
 
   constructor(
     private readonly record: CopyRecord,
     private readonly root: string,
-  ) {}
+  ) {
+    this.scanner = new Scanner(root);
+  }
 
   /**
    * Finds how the directory differs from `held`, and stores the new bytes unless they are to be discarded. Of an overlay, only
@@ -50,7 +50,7 @@ export class Capture {
    */
   async since(held: View, discard: boolean, expected?: string[]): Promise<Found> {
     const { record } = this;
-    const { present, unreadable } = await this.scan(held);
+    const { present, unreadable } = await this.scanner.scan(held);
     const known = new Map<string, Entry>();
     const look = async (path: string): Promise<void> => {
       const entry = await held.get(path);
@@ -153,29 +153,6 @@ export class Capture {
   private async read(path: string, known?: Entry): Promise<Content | undefined> {
     const content = await readContent(this.root, path).catch(tolerate('EACCES', ...REPLACED));
     return content && known && !HAS_MODES ? { ...content, mode: modeOf(known) } : content;
-  }
-
-  /** Finds the files and links, without entering `.git` or dependency folders that the copy has no files in. */
-  private async scan(held: View): Promise<{ present: Set<string>; unreadable: string[] }> {
-    const present = new Set<string>();
-    const unreadable: string[] = [];
-    const directories = [''];
-    const visit = async (directory: string): Promise<void> => {
-      if (isGeneratedName(basename(directory)) && !(await held.has(directory))) return;
-      const at = join(this.root, directory);
-      const entries = await readDirectory(at).catch(tolerate('EACCES', 'EPERM', 'ENAMETOOLONG', ...REPLACED));
-      if (!entries) unreadable.push(below(directory, ''));
-      const marked =
-        directory && entries?.some(({ name }) => name === 'pyvenv.cfg' || name === 'conda-meta') && isEnvironment(at);
-      if (marked && !(await held.has(directory))) return;
-      await paced(entries ?? [], (entry) => {
-        if (isGitName(entry.name)) return;
-        if (entry.isDirectory()) directories.push(below(directory, entry.name));
-        else if (entry.isFile() || entry.isSymbolicLink()) present.add(below(directory, entry.name));
-      });
-    };
-    while (directories.length > 0) await overlapped(directories.splice(0), visit);
-    return { present, unreadable };
   }
 
   /** Tells whether a new file can only be the child's own: the user has none at its path, and we put none there. */

@@ -1,6 +1,17 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, existsSync, readlinkSync, renameSync, rmSync, statSync, symlinkSync, truncateSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  truncateSync,
+  utimesSync,
+} from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { git, tempFolder, tempRepo, writeFiles } from '../../../support/folders.ts';
 import { contentsOf, posixOnly, setup } from '../setup.ts';
@@ -54,6 +65,35 @@ test("captures a command's work, and no ignored file even under rewritten rules"
   await copy.capture();
   expect(await copy.read('a')).toBe('six');
   expect(contentsOf(folder)).toMatchObject({ a: 'two', 'new.bin': '\0\xc3\xbf', tool: 'meanwhile' });
+});
+
+test('captures changes in directories that earlier captures found unchanged, even if their times are put back', async () => {
+  const { spawn } = setup(tempRepo({ 'a/x': 'ax', 'a/deep/y': 'y', 'b/x': 'bx', 'c/x': 'cx', 'd/x': 'dx' }));
+  const copy = spawn();
+  const root = await copy.checkout();
+  const directories = ['', 'a', 'a/deep', 'b', 'c', 'd'].map((name) => join(root, name));
+  const commands = [
+    () => undefined,
+    () => writeFiles(root, { 'a/deep/new': 'new' }),
+    () => rmSync(join(root, 'a/x')),
+    () => renameSync(join(root, 'b/x'), join(root, 'b/renamed')),
+    () =>
+      ['c>swap', 'd>c', 'swap>d']
+        .map((move) => move.split('>'))
+        .forEach(([from, to]) => renameSync(join(root, from), join(root, to))),
+  ];
+  for (const command of commands) {
+    await copy.checkout();
+    command();
+    for (const directory of directories) if (statSync(directory).mtimeMs !== 1e12) utimesSync(directory, 1e9, 1e9);
+    // A directory's listing is kept only once it is no longer new.
+    await setTimeout(80);
+    await copy.capture();
+    const files = await copy.named(/./);
+    expect(Object.fromEntries(await Promise.all(files.map(async (path) => [path, await copy.read(path)])))).toEqual(
+      contentsOf(root),
+    );
+  }
 });
 
 test("keeps a secret's name that the child made, and a file moved to where it is ignored", async () => {
