@@ -8,9 +8,11 @@ import { below, folded, parents } from '../fs/paths.ts';
 export type Overlay = ReadonlyMap<string, Entry | null>;
 
 const NOTHING: Tree = new Map();
+/** Looking at the clock takes as long as listing a file, so that is done only after this many. */
+const ENTRIES_AT_ONCE = 500;
 
 function isTree(entry: Entry | undefined): entry is Entry {
-  return entry !== undefined && modeOf(entry) === TREE;
+  return entry !== undefined && entry.startsWith(TREE);
 }
 
 /** Where a path is, or belongs, in a list of files that is in path order. */
@@ -52,17 +54,22 @@ export class View {
     for (const [path, entry] of this.overlay) if (entry && path.startsWith(prefix)) added.push([path, entry]);
     added.sort(([a], [b]) => (a < b ? 1 : -1));
     const found: [string, Entry][] = [];
-    const walk = async (at: string, tree: Tree): Promise<void> => {
-      // Asking for all subdirectories at once saves a round trip to git for each.
-      for (const entry of tree.values()) if (entry.startsWith(TREE)) void this.objects.tree(idOf(entry));
-      await paced(tree, ([name, entry]) => {
+    const top = await this.stored(directory);
+    const trees = await this.openAll(top);
+    const { overlay } = this;
+    let seen = 0;
+    function* walk(at: string, tree: Tree = NOTHING): Generator<undefined> {
+      for (const [name, entry] of tree) {
+        if (++seen % ENTRIES_AT_ONCE === 0) yield;
         const path = below(at, name);
-        if (entry.startsWith(TREE)) return this.open(entry).then((subtree) => walk(path, subtree));
-        for (let last = added.at(-1); last && last[0] < path; last = added.at(-1)) found.push(...added.splice(-1));
-        return this.overlay.has(path) || found.push([path, entry]);
-      });
-    };
-    await walk(directory, await this.open(await this.stored(directory)));
+        if (entry.startsWith(TREE)) yield* walk(path, trees.get(entry));
+        else {
+          for (let last = added.at(-1); last && last[0] < path; last = added.at(-1)) found.push(...added.splice(-1));
+          if (!overlay.has(path)) found.push([path, entry]);
+        }
+      }
+    }
+    await paced(walk(directory, top && trees.get(top)), () => undefined);
     return found.concat(added.reverse());
   }
 
@@ -154,6 +161,21 @@ export class View {
     let entry: Entry | undefined = `${TREE} ${this.tree}`;
     for (const name of path ? path.split('/') : []) entry = (await this.open(entry)).get(name);
     return entry;
+  }
+
+  /** A directory and all below it. Each level takes one round trip to git, which is slow while a checkout is being written. */
+  private async openAll(top: Entry | undefined): Promise<Map<Entry, Tree>> {
+    const trees = new Map<Entry, Tree>();
+    for (let level = isTree(top) ? [top] : []; level.length > 0;) {
+      const opened = await Promise.all(level.map(async (entry) => [entry, await this.open(entry)] as const));
+      const next = new Set<Entry>();
+      await paced(opened, ([entry, tree]) => {
+        trees.set(entry, tree);
+        for (const inner of tree.values()) if (isTree(inner)) next.add(inner);
+      });
+      level = [...next];
+    }
+    return trees;
   }
 
   private open(entry: Entry | undefined): Promise<Tree> {

@@ -65,17 +65,27 @@ export const listFiles = defineTool({
 
 /** For too many files to list: shows folders with a count of their files, down to the deepest level that fits. */
 function overview(paths: string[]): string {
-  let best = new Map<string, number>();
-  for (let depth = 1; ; depth++) {
-    const counts = new Map<string, number>();
-    for (const path of paths) {
-      const parts = path.split('/', depth + 1);
-      const name = parts.length > depth ? `${parts.slice(0, depth).join('/')}/` : path;
-      counts.set(name, (counts.get(name) ?? 0) + 1);
-    }
-    if (depth === 1 || counts.size <= LISTED_FILES) best = counts;
-    if (counts.size > LISTED_FILES) break;
-  }
-  const lines = [...best].slice(0, LISTED_FILES).map(([name, count]) => (name.endsWith('/') ? `${name} (${count} files)` : name));
+  let best = countsAt(1, paths);
+  for (let depth = 2, counts = best; counts.size <= LISTED_FILES; counts = countsAt(depth++, paths)) best = counts;
+  const lines = [...best]
+    .slice(0, LISTED_FILES)
+    .map(([name, { files }]) => (name.endsWith('/') ? `${name} (${files} files)` : name));
   return `${lines.join('\n')}\n${marks.moreFiles(paths.length)}`;
+}
+
+/** The folders at this depth, each with a slash at its end, and the files above them. */
+function countsAt(depth: number, paths: string[]): Map<string, { files: number }> {
+  const counts = new Map<string, { files: number }>();
+  const top = new RegExp(`^(?:[^/]*/){${depth}}`);
+  let [folder, count]: [string | undefined, { files: number }] = [undefined, { files: 0 }];
+  for (const path of paths) {
+    // Most files are in the folder of the one before.
+    if (!folder || !path.startsWith(folder)) {
+      folder = top.exec(path)?.[0];
+      count = counts.get(folder ?? path) ?? { files: 0 };
+      counts.set(folder ?? path, count);
+    }
+    count.files++;
+  }
+  return counts;
 }
