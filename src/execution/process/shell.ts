@@ -19,7 +19,7 @@ const MERGE = 'exec 2>&1 </dev/null; exec "$@"';
  */
 const RELAY = `${closeFilesAbove(3)}; exec > >(exec 3>&-; set -m; (exec -c cat) <&0 &); wait $! 2>/dev/null`;
 /** The variables that tell a program where to load code from. */
-const FINDS_CODE = /^(PATH|BASH_ENV|(DY)?LD_\w+)$/;
+const FINDS_CODE = /^(PATH|BASH_ENV|(DY)?LD_\w+|PERL\w+)$/;
 const MAX_CMD_CHARS = 8191;
 
 /**

@@ -5,10 +5,19 @@ import { join, relative } from 'node:path';
 import { promisify } from 'node:util';
 import { layerOf, removeTree, statOf } from '../../workspace/fs/disk.ts';
 import { parents } from '../../workspace/fs/paths.ts';
-import { contains, ensureFolder, readText, realPathOf } from '../files.ts';
+import { ensureFolder, readText, realPathOf } from '../files.ts';
 import { findBridge, LOWEST_PORT, openBridge, ownNode, type BridgeProgram } from '../network/bridge.ts';
 import { localPort } from '../network/hosts.ts';
-import { governing, resolveRules, type Confinement, type Resolved, type Rule, type Sandbox, type Unavailable } from './rules.ts';
+import {
+  covers,
+  governing,
+  resolveRules,
+  type Confinement,
+  type Resolved,
+  type Rule,
+  type Sandbox,
+  type Unavailable,
+} from './rules.ts';
 import { movedCaches } from './toolchains.ts';
 
 /**
@@ -107,14 +116,15 @@ async function wrap({ program, overlays, bridge: bridgeProgram }: Bubblewrap, co
   }
   await clearMountPoints(resolved, home);
   const bridge = network === 'open' ? undefined : await openBridge(bridgeProgram, network, confinement);
+  const variables = ['TMPDIR=/tmp', ...(bridge?.variables ?? []), ...(overlays ? [] : movedCaches(MOVED_CACHES))];
   return [
     ...[program, ...ISOLATION, '--proc', '/proc', '--dev', '/dev', '--tmpfs', '/var/tmp'],
     ...mounts,
     ...(bridge?.mounts ?? ['--share-net']),
     ...links(resolved),
+    ...variables.flatMap((assignment) => ['--setenv', ...assignment.split(/=(.*)/s, 2)]),
     ...['--remount-ro', '/', '--chdir', cwd, '--'],
     ...(bridge?.launcher ?? []),
-    ...['env', 'TMPDIR=/tmp', ...(bridge?.variables ?? []), ...(overlays ? [] : movedCaches(MOVED_CACHES))],
   ];
 }
 
@@ -144,7 +154,7 @@ async function clearMountPoints(rules: Resolved[], home: string | undefined): Pr
   for (const { path: folder, source, access } of rules) {
     if (access !== 'private' || !source) continue;
     const clear = async (point: string, wantsFolder: boolean): Promise<void> => {
-      if (point === folder || !contains(folder, point)) return;
+      if (point === folder || !covers(folder, point)) return;
       const name = relative(folder, point);
       const spoilt = [...parents(name), name].find((way) => {
         const stats = statOf(join(source, way));
@@ -192,8 +202,7 @@ function links(rules: Resolved[]): string[] {
   return rules
     .toSorted((a, b) => a.name.length - b.name.length)
     .flatMap(({ name, path }) => {
-      const isThere = showsFiles(governing(rules, name)) || made.some((link) => contains(link, name));
-      if (name === path || isThere) return [];
+      if (name === path || showsFiles(governing(rules, name)) || made.some((link) => covers(link, name))) return [];
       made.push(name);
       return ['--symlink', path, name];
     });

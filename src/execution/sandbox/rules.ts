@@ -1,8 +1,8 @@
 import { existsSync, realpathSync } from 'node:fs';
-import { join, relative, resolve } from 'node:path';
+import { join, relative, resolve, sep } from 'node:path';
 import { statOf } from '../../workspace/fs/disk.ts';
 import type { Layers } from '../../workspace/pristine/layout.ts';
-import { contains, realPathOf, upwards } from '../files.ts';
+import { realPathOf, upwards } from '../files.ts';
 import type { Gateway } from '../network/gateway.ts';
 import type { ServedPort } from '../network/inlet.ts';
 import type { OnEnd } from '../types.ts';
@@ -77,7 +77,12 @@ export function resolveRules(rules: Rule[]): Resolved[] {
     const stats = real && statOf(real);
     if (!stats) return [];
     return [
-      { ...rule, path: rule.source ? rule.path : real, name: resolve(rule.name ?? rule.path), isFolder: stats.isDirectory() },
+      {
+        ...rule,
+        path: rule.source ? resolve(rule.path) : real,
+        name: resolve(rule.name ?? rule.path),
+        isFolder: stats.isDirectory(),
+      },
     ];
   });
   return resolved.sort((a, b) => a.path.length - b.path.length);
@@ -91,5 +96,10 @@ function realPathOnceMade(path: string): string {
 
 /** The rule that decides about `path`. */
 export function governing(rules: Resolved[], path: string): Resolved | undefined {
-  return rules.findLast((rule) => contains(rule.path, path));
+  return rules.findLast((rule) => covers(rule.path, path));
+}
+
+/** Like `contains`, for paths that are resolved already. A sandbox's rules are compared thousands of times for each command. */
+export function covers(folder: string, path: string): boolean {
+  return path.startsWith(folder) && (folder.endsWith(sep) || (path[folder.length] ?? sep) === sep);
 }

@@ -44,6 +44,16 @@ async function usersProxy() {
 }
 
 describe.skipIf(windows)('in the sandbox', () => {
+  test.runIf(linux)(
+    "the bridge is no child of the command, and the user's settings for Perl reach only the command",
+    async () => {
+      stubEnv({ PERL5OPT: '-MAbsent', LANG: 'xx_XX.UTF-8', LC_ALL: '' });
+      const { output } = child(tempRepo());
+      const command = 'echo "$PERL5OPT $LANG ${PERL_BADLANG-unset}"; exec env -i perl -e "alarm 20; print wait"';
+      expect(await output(command)).toBe('-MAbsent xx_XX.UTF-8 unset\n-1');
+    },
+  );
+
   test.each(linux ? ['Perl', 'Node'] : ['Seatbelt'])(
     'an allowed port is open at its own address, and no other is: %s',
     async (bridge) => {
