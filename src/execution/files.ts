@@ -1,7 +1,7 @@
-import { mkdir, readFile, readdir } from 'node:fs/promises';
+import { mkdir, readdir } from 'node:fs/promises';
 import { type Dirent, existsSync, realpathSync } from 'node:fs';
 import { dirname, join, sep } from 'node:path';
-import { writeWhole } from '../workspace/fs/disk.ts';
+import { tryRead, writeWhole } from '../workspace/fs/disk.ts';
 import { inside } from '../workspace/fs/paths.ts';
 import { decode } from '../workspace/fs/encoding.ts';
 
@@ -41,12 +41,9 @@ export function entries(folder: string): Promise<Dirent[]> {
 }
 
 /** A file's text, or an empty string if it is binary or cannot be read. */
-export function readText(path: string): Promise<string> {
-  if (!existsSync(path)) return Promise.resolve('');
-  return readFile(path).then(
-    (bytes) => decode(bytes)?.text ?? '',
-    () => '',
-  );
+export async function readText(path: string): Promise<string> {
+  const bytes = await tryRead(path);
+  return (bytes && decode(bytes)?.text) ?? '';
 }
 
 /** Calls `visit` for each entry, and goes into the folders for which it returns true. Follows no link. */

@@ -125,7 +125,7 @@ async function run(
     reader?.write(text);
     context.onOutput(text);
   };
-  let result: CommandResult;
+  let result: CommandResult | undefined;
   try {
     const job = await startJob(enclosure, project, layout, request, { ...context, onOutput }, notes);
     result = await job.wait();
@@ -135,6 +135,8 @@ async function run(
   } finally {
     await (background?.enclosure ? background.closeIfIdle() : enclosure.close());
     await enclosure.pause(async () => {
+      // A check that passes is mostly the last use of its checkout. If not, the open journal makes the next use capture first.
+      if (request.check && result?.exitCode === 0) return;
       notes.push(...describeLeftOut(await copy.capture()).map((note) => `${note} If your work needs it, say so.`));
       // The capture has closed the journal, which must be open for as long as anything runs.
       if (background?.enclosure) await copy.checkout();

@@ -1,9 +1,8 @@
-import { realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, delimiter, dirname, isAbsolute, join } from 'node:path';
 import { statOf } from '../../workspace/fs/disk.ts';
 import { CREDENTIAL } from '../../workspace/snapshot/secrets.ts';
-import { contains, entries, readText } from '../files.ts';
+import { contains, entries, readText, realPathOf } from '../files.ts';
 import type { Rule } from './rules.ts';
 
 /** Version managers and shared environments in the home folder, which PATH alone does not lead to. */
@@ -151,8 +150,7 @@ function installation(folder: string): string {
 /** A folder such as ~/.local/bin holds links to programs that are installed elsewhere. */
 async function linkedPrograms(folder: string): Promise<string[]> {
   const links = (await entries(folder)).filter((entry) => entry.isSymbolicLink());
-  const targets = await Promise.all(links.map(({ name }) => realpath(join(folder, name)).catch(() => '')));
-  return targets
+  return [...new Set(links.flatMap(({ name }) => realPathOf(join(folder, name)) ?? []))]
     .filter((target) => statOf(target)?.isFile())
     .map((target) => {
       const installed = installation(dirname(target));

@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
-import { readdir, rm, writeFile } from 'node:fs/promises';
+import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -13,7 +13,7 @@ import { moveTo, pinned, readDirectory, removeEntry, unlockDirectory, withFile }
 /** False on Windows, which has no executable bit and needs a privilege for links. There a file keeps its recorded mode. */
 export const HAS_MODES = process.platform !== 'win32';
 
-/** Below this, writing a file takes less time than handing the job to the thread pool. */
+/** Below this, reading or writing a file takes less time than handing the job to the thread pool. */
 const SMALL_FILE_BYTES = 64 * 1024;
 
 /** A `catch` handler that turns the given error codes into undefined. */
@@ -76,6 +76,17 @@ export async function readContent(root: string, path: string): Promise<Content |
     if (!fits(opened)) return undefined;
     return { mode: HAS_MODES && opened.mode & 0o100 ? EXECUTABLE : PLAIN, bytes: await promisify(fs.readFile)(fd) };
   });
+}
+
+/** Like `readFile`, for a path that no command can change. Undefined if it cannot be read. */
+export async function tryRead(file: string): Promise<Buffer | undefined> {
+  try {
+    const stats = fs.statSync(file, { throwIfNoEntry: false });
+    // Pipes and the files of /proc have no size, and may take long.
+    return stats && (stats.size > 0 && stats.size < SMALL_FILE_BYTES ? fs.readFileSync(file) : await readFile(file));
+  } catch {
+    return undefined;
+  }
 }
 
 export function linkTarget(link: string): Buffer {

@@ -1,6 +1,5 @@
-import { readFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { statOf } from '../fs/disk.ts';
+import { statOf, tryRead } from '../fs/disk.ts';
 
 /** Where a repository's HEAD is: on a branch, at a commit, or both. A branch without a commit is unborn. */
 export interface Head {
@@ -16,8 +15,8 @@ export function topOf(folder: string): string | undefined {
   return dirname(folder) === folder ? undefined : topOf(dirname(folder));
 }
 
-export function textOf(...path: string[]): Promise<string> {
-  return readFile(join(...path), 'utf8').catch(() => '');
+export async function textOf(...path: string[]): Promise<string> {
+  return (await tryRead(join(...path)))?.toString() ?? '';
 }
 
 /** The user's HEAD, read from plain files so that a spawn starts no process for it. Undefined if only git can tell. */

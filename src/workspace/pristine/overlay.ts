@@ -3,7 +3,7 @@ import { join, posix } from 'node:path';
 import { paced } from '../../base/async.ts';
 import { obstacle, setModified, statOf, tolerate } from '../fs/disk.ts';
 import { below, parents } from '../fs/paths.ts';
-import { stampOf } from '../fs/stamp.ts';
+import { identityOf } from '../fs/stamp.ts';
 import { idOf, modeOf, TREE } from '../snapshot/content.ts';
 import type { Objects } from '../snapshot/objects.ts';
 import { View } from '../snapshot/view.ts';
@@ -22,7 +22,7 @@ const REMOVE_EMPTY = ['/bin/sh', '-c', 'rmdir "$@" 2>&-; :', 'prune'];
 export class Overlay {
   /** The snapshot in the lower directory. */
   readonly beneath: View;
-  /** The upper directories that are known not to be opaque, for as long as their stamp is the same. */
+  /** The upper directories that are known not to be opaque, with their identities. Only a new directory can become so. */
   private readonly seeThrough = new Map<string, string>();
 
   constructor(
@@ -45,7 +45,7 @@ export class Overlay {
   private async survey(enter?: (directory: string) => Promise<void>): Promise<{ covered: string[]; whiteouts: string[] }> {
     const { lower, upper } = this.layers;
     const [tops, whiteouts]: [string[], string[]] = [[], []];
-    const doubts: { directory: string; stamp?: string; witness: string; rest: string[] }[] = [];
+    const doubts: { directory: string; identity?: string; witness: string; rest: string[] }[] = [];
     const visit = async (directory: string, id: string): Promise<void> => {
       await enter?.(join(upper, directory));
       const stats = statOf(join(upper, directory));
@@ -58,13 +58,13 @@ export class Overlay {
         if (under && modeOf(under) === TREE && entry.isDirectory()) return visit(path, idOf(under));
         return under && tops.push(path);
       });
-      const stamp = stats && stampOf(stats);
-      if (!directory || (stamp && stamp === this.seeThrough.get(directory))) return;
+      const identity = stats && identityOf(stats);
+      if (!directory || (identity && identity === this.seeThrough.get(directory))) return;
       const names = new Set(entries.map(({ name }) => name));
       const rest = [...tree.keys()].flatMap((name) => (names.has(name) ? [] : below(directory, name)));
       // The lower directory's other entries show either all or none, so one answers for them.
       const witness = rest.find((path) => statOf(join(lower, path)));
-      if (witness) doubts.push({ directory, stamp, witness, rest });
+      if (witness) doubts.push({ directory, identity, witness, rest });
     };
     await visit('', this.beneath.tree);
 
@@ -72,8 +72,8 @@ export class Overlay {
       this.layers,
       doubts.map(({ witness }) => witness),
     );
-    const hidden = doubts.flatMap(({ directory, stamp, rest }, index) => {
-      if (visible[index] && stamp) this.seeThrough.set(directory, stamp);
+    const hidden = doubts.flatMap(({ directory, identity, rest }, index) => {
+      if (visible[index] && identity) this.seeThrough.set(directory, identity);
       return visible[index] === false ? rest : [];
     });
     const covered: string[] = [];

@@ -116,6 +116,22 @@ describe.runIf(linux)('on an overlay', () => {
     expect(Object.keys(contentsOf((await second.layers())!.upper)).filter((path) => !path.startsWith('.git/'))).toEqual(['a/g']);
   });
 
+  test('a directory that earlier commands wrote to loses its files when it is made anew', async () => {
+    const { spawn, run } = large();
+    const copy = spawn();
+    await run(copy, 'echo new > b/n; sleep 0.1');
+    await run(copy, 'rm -r b; mkdir b; echo new > b/n; sleep 0.1');
+    expect(await summary(copy)).toEqual(['deleted b/g', 'added b/n']);
+  });
+
+  test("each step of a check finds the child's files, whatever a step that passed did to them", async () => {
+    const { spawn, run, output } = large();
+    const { copy: trial } = await spawn().trial('result');
+    await run(trial, 'echo spoilt > f; rm -r b; mkdir b out; echo built > out/x', { check: true });
+    expect(await summary(trial)).toEqual([]);
+    expect(await output(trial, 'cat f b/g out/x', { check: true })).toBe('fbgbuilt\n');
+  });
+
   test('a directory that git cannot rename there can be renamed by the next command, and all else stays', async () => {
     const { spawn, run, output } = large();
     const copy = spawn();
