@@ -1,8 +1,9 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { text } from 'node:stream/consumers';
+import { StringDecoder } from 'node:string_decoder';
 import { setImmediate } from 'node:timers/promises';
 import { MAX_GIT_MS } from '../limits.ts';
-import { batches } from '../../base/async.ts';
+import { batches, paced } from '../../base/async.ts';
 import { WorkspaceError } from '../types.ts';
 
 export interface GitOptions {
@@ -19,6 +20,21 @@ const SETTINGS = ['-c', 'core.fsmonitor=', '-c', 'safe.directory=*'];
 
 /** How git says that a directory is in no repository, or that its `.git` file leads to none. The words depend on its version. */
 export const NO_REPOSITORY = /not a git repository|gitfile does not point to|invalid gitfile format|no path in gitfile/i;
+
+/** Splits git's output at each NUL. */
+export async function recordsIn(output: Buffer[]): Promise<string[]> {
+  const decoder = new StringDecoder();
+  const records: string[] = [];
+  let partial = '';
+  await paced(output, (chunk) => {
+    const parts = (partial + decoder.write(chunk)).split('\0');
+    partial = parts.pop() ?? '';
+    records.push(...parts);
+  });
+  partial += decoder.end();
+  if (partial) records.push(partial);
+  return records;
+}
 
 export class Git {
   constructor(private readonly executable: () => string) {}
@@ -49,6 +65,11 @@ export class Git {
 
   /** The output, split at each NUL. */
   async run(directory: string, args: string[], options: GitOptions = {}): Promise<string[]> {
+    return recordsIn(await this.output(directory, args, options));
+  }
+
+  /** The output, in the pieces in which it came. */
+  async output(directory: string, args: string[], options: GitOptions = {}): Promise<Buffer[]> {
     const child = this.start(directory, args, options);
     const late = Promise.withResolvers<WorkspaceError>();
     // A process that is stuck on a mount may not die, so its end is not waited for.
@@ -61,16 +82,8 @@ export class Git {
       );
     }, MAX_GIT_MS);
     const failure = Promise.race([this.failure(child, options.alsoFine), late.promise]).finally(() => clearTimeout(timer));
-    const records: string[] = [];
-    let partial = '';
-    child.stdout.setEncoding('utf8').on('data', (chunk: string) => {
-      const parts = (partial + chunk).split('\0');
-      partial = parts.pop() ?? '';
-      records.push(...parts);
-      // Node would otherwise hand over megabytes in one turn of the event loop.
-      child.stdout.pause();
-      void setImmediate().then(() => child.stdout.resume());
-    });
+    const output: Buffer[] = [];
+    child.stdout.on('data', (chunk: Buffer) => output.push(chunk));
     for (const batch of batches(options.input ?? [], 5000)) {
       child.stdin.write(`${batch.join('\0')}\0`);
       await setImmediate();
@@ -78,7 +91,6 @@ export class Git {
     child.stdin.end();
     const error = await failure;
     if (error) throw error;
-    if (partial) records.push(partial);
-    return records;
+    return output;
   }
 }

@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { statOf, TEMPORARY_FILES } from '../fs/disk.ts';
-import { type Git, type GitOptions, NO_REPOSITORY } from './git.ts';
+import { type Git, type GitOptions, NO_REPOSITORY, recordsIn } from './git.ts';
 import { SUBMODULE } from './content.ts';
-import { batches, paced } from '../../base/async.ts';
+import { paced } from '../../base/async.ts';
 import { below, parents } from '../fs/paths.ts';
 import { holdsNoCredential, isSecret, isSettingsFile } from './secrets.ts';
 
@@ -80,11 +80,13 @@ export class IgnoreRules {
   /** Like `files`, but it costs little more than git's answer until the names are asked for. */
   async list(): Promise<Listing> {
     const stamp = createHash('sha1');
-    const parts: { directory: string; records: string[]; leftOut: Set<string> }[] = [];
+    const parts: { directory: string; records: () => Promise<string[]>; leftOut: Set<string> }[] = [];
     const visit = async (directory: string): Promise<void> => {
       const root = join(this.folder, directory);
-      const records = await this.records(root);
-      const { digest, doubtful } = await this.sift(directory, records);
+      const output = await this.answerFor(root);
+      let split: Promise<string[]> | undefined;
+      const records = (): Promise<string[]> => (split ??= recordsIn(output));
+      const { digest, doubtful } = await this.sift(directory, output, records);
       const [leftOut, nested] = [new Set<string>(), new Set<string>()];
       const environments = new Map<string, boolean>();
       const inEnvironment = (parent: string): boolean => {
@@ -107,7 +109,7 @@ export class IgnoreRules {
     const files = async (): Promise<Set<string>> => {
       const found = new Set<string>();
       for (const { directory, records, leftOut } of parts)
-        await paced(records, (record) => leftOut.has(record) || found.add(below(directory, nameIn(record))));
+        await paced(await records(), (record) => leftOut.has(record) || found.add(below(directory, nameIn(record))));
       return found;
     };
     return { stamp: stamp.digest('hex'), files };
@@ -183,21 +185,21 @@ export class IgnoreRules {
     return path && resolve(this.folder, path);
   }
 
-  private async records(root: string): Promise<string[]> {
-    const list = (options: GitOptions): Promise<string[]> => this.git.run(root, LIST, options);
+  private async answerFor(root: string): Promise<Buffer[]> {
+    const list = (options: GitOptions): Promise<Buffer[]> => this.git.output(root, LIST, options);
     if (!statOf(join(root, '.git'))) return list(await this.reach(root));
     // The top of a repository needs no process to tell it so. If it is none after all, git looks no further up, and fails.
     return list({ env: { GIT_DIR: '.git' } }).catch(async () => list(await this.reach(root)));
   }
 
   /** The records that are not simply a tracked file. They are picked out again only if git's answer has changed. */
-  private async sift(directory: string, records: string[]): Promise<Sifted> {
+  private async sift(directory: string, output: Buffer[], records: () => Promise<string[]>): Promise<Sifted> {
     const hash = createHash('sha1');
-    await paced(batches(records, 5000), (batch) => hash.update(`${batch.join('\0')}\0`));
+    await paced(output, (chunk) => hash.update(chunk));
     const [digest, last] = [hash.digest('hex'), this.sifted.get(directory)];
     if (last?.digest === digest) return last;
     const doubtful: string[] = [];
-    await paced(records, (record) => {
+    await paced(await records(), (record) => {
       // A copy, since a slice would keep all of git's answer in memory.
       if (isUntracked(record) || isRepository(record) || isSecret(below(directory, nameIn(record))))
         doubtful.push(structuredClone(record));

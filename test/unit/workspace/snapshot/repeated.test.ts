@@ -11,10 +11,10 @@ const textsOf = async (copy: PrivateCopy) =>
 
 /** Calls `before` ahead of each git command that the product runs. */
 function watchGit(before: (args: string[]) => void) {
-  const { run } = Git.prototype;
-  const spy = vi.spyOn(Git.prototype, 'run').mockImplementation(function (this: Git, directory, args, options) {
+  const { output } = Git.prototype;
+  const spy = vi.spyOn(Git.prototype, 'output').mockImplementation(function (this: Git, directory, args, options) {
     before(args);
-    return run.call(this, directory, args, options);
+    return output.call(this, directory, args, options);
   });
   onTestFinished(() => spy.mockRestore());
 }
