@@ -71,18 +71,23 @@ export async function load({ profile }) {
     return (await page().evaluate(paintedAt)) - started;
   }
 
+  async function start(options = {}) {
+    await measureActivations(options);
+    await editor.reload();
+    await connect();
+    return call('activation');
+  }
+
   async function activate(children: number) {
     await call('command', 'workbench.action.closeAllEditors');
     await call('command', 'workbench.view.explorer');
-    const measure = async (profileFile?: string) => {
-      await measureActivations(profileFile);
-      await editor.reload();
-      await connect();
-      return call('activation');
-    };
-    const activations = await repeat(7, () => measure());
+    const activations = await repeat(7, async () => {
+      const bare = children ? await start({ bare: true }) : undefined;
+      assert.equal(bare?.children ?? 0, children);
+      return { ...(await start()), bareMs: bare?.busyMs };
+    });
     // The profiler's own work would spoil the times.
-    if (profile) await measure(`${profile}.activation-${children}`);
+    if (profile) await start({ profile: `${profile}.activation-${children}` });
     assert.ok(activations.every((activation) => activation.children === children && !activation.wasActive));
     return activations;
   }
@@ -125,7 +130,7 @@ export async function load({ profile }) {
     }
     const activations = await activate(STORED);
     for (const { childSessionKey } of await api('list')) await api('delete', { childSessionKey });
-    const bare = await activate(0);
+    const empty = await activate(0);
 
     const most = (name) => Math.max(...activations.map((activation) => activation[name]));
     table(
@@ -139,8 +144,9 @@ export async function load({ profile }) {
           'Event loop delay with 64 streaming, 99th percentile, ms',
           `${rounded(streaming.p99Ms)}; longest ${rounded(streaming.longestMs)}`,
         ],
-        ['Host time to activate with no children, ms', spread(bare.map(({ busyMs }) => busyMs))],
+        ['Host time to activate with no children, ms', spread(empty.map(({ busyMs }) => busyMs))],
         [`Host time to activate with ${STORED} stored children, ms`, spread(activations.map(({ busyMs }) => busyMs))],
+        ['A bare start with as many, ms', spread(activations.map(({ bareMs }) => bareMs))],
         ['The first `list()` after that, which loads the operations, ms', spread(activations.map(({ listMs }) => listMs))],
         ['Transcripts read, and timers left, by activation', `${most('transcriptsRead')} and ${most('idleTimers')}`],
       ],

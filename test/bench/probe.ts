@@ -43,8 +43,9 @@ export async function startProbedEditor(options: EditorOptions) {
     if (outcome?.status !== 'ok') throw new Error(`${request.task}: ${outcome?.text}`);
     return { childSessionKey: receipt.childSessionKey };
   }
-  /** From the next reload on. With `profile`, the last one's CPU profile is saved there. */
-  const measureActivations = (profile = '') => writeFile(`${address}.activation`, profile);
+  /** From the next reload on. With `profile`, the last one's CPU profile is saved there. With `bare`, the probe starts in Subagents' place. */
+  const measureActivations = (options: { profile?: string; bare?: boolean } = {}) =>
+    writeFile(`${address}.activation`, JSON.stringify(options));
   await connect();
   return { editor, connect, call, api, run, measureActivations };
 }

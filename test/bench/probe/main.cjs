@@ -2,6 +2,7 @@
 const fs = require('node:fs');
 const { createServer } = require('node:http');
 const { Session } = require('node:inspector/promises');
+const path = require('node:path');
 const { monitorEventLoopDelay } = require('node:perf_hooks');
 const { json } = require('node:stream/consumers');
 const { setTimeout: sleep } = require('node:timers/promises');
@@ -12,6 +13,7 @@ const vscode = require('vscode');
 const now = () => Number(process.hrtime.bigint()) / 1e6;
 const subagents = () => vscode.extensions.getExtension('subagents.subagents');
 let activation;
+let stores;
 let watch;
 let profiler;
 
@@ -21,8 +23,20 @@ async function timed(work) {
   return { at, ms: now() - at, result };
 }
 
+/** The least that a start needs, with none of Subagents' code: commands, settings, and each child's state checked against its log. */
+function bareStart() {
+  const { commands, configuration } = subagents().packageJSON.contributes;
+  for (const { command } of commands) vscode.commands.registerCommand(`probe.${command}`, () => undefined);
+  const settings = vscode.workspace.getConfiguration(undefined, vscode.workspace.workspaceFolders[0]);
+  for (const name of Object.keys(configuration.properties)) settings.inspect(name);
+  const [name] = fs.readdirSync(stores);
+  const { children } = JSON.parse(fs.readFileSync(path.join(stores, name, 'index.json'), 'utf8'));
+  const current = Object.keys(children).filter((key) => fs.statSync(`${stores}/${name}/children/${key}.jsonl`).size === children[key].size);
+  return { list: () => current.map((key) => children[key]) };
+}
+
 /** The editor activates Subagents only after this extension, so it can be done here, in a quiet host. */
-async function measureActivation(profile) {
+async function measureActivation({ profile, bare }) {
   await sleep(3000);
   for (let tries = 0, busy = true; busy && tries < 6; tries++) {
     const start = performance.eventLoopUtilization();
@@ -45,7 +59,7 @@ async function measureActivation(profile) {
   const wasActive = subagents().isActive;
   if (profile) await calls.startProfile();
   const before = performance.eventLoopUtilization();
-  const api = await subagents().activate();
+  const api = bare ? bareStart() : await subagents().activate();
   const readyMs = performance.eventLoopUtilization(before).active;
   // Deferred work counts too, less what the host spends by itself in the same time.
   const busyFor = async (ms) => {
@@ -114,9 +128,10 @@ const calls = {
   },
 };
 
-exports.activate = async () => {
+exports.activate = async ({ globalStorageUri }) => {
   const address = process.env.SUBAGENTS_PROBE;
-  if (fs.existsSync(`${address}.activation`)) activation = await measureActivation(fs.readFileSync(`${address}.activation`, 'utf8'));
+  stores = path.join(globalStorageUri.fsPath, '..', subagents().id, 'folders');
+  if (fs.existsSync(`${address}.activation`)) activation = await measureActivation(JSON.parse(fs.readFileSync(`${address}.activation`, 'utf8')));
   const server = createServer(async (request, response) => {
     const [name, ...args] = await json(request);
     const reply = await (async () => ({ value: await calls[name](...args) }))().catch((error) => ({ error: error.message }));
