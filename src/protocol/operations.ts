@@ -122,6 +122,8 @@ export const OPERATIONS = {
   changes: operation(child, gives<Change[]>()),
   /** No bytes if the file does not exist on that side. */
   readFile: operation(onChild({ side: z.enum(['base', 'child']), path }), gives<{ bytes?: Base64 }>()),
+  /** The path from the child's folder, with `..` if it leads out, for one that a command or a check has printed. */
+  fromFolder: operation(onChild({ path }), gives<{ path: string }>()),
   /** The ranges of lines (1-based, inclusive) in the base file that the child changed. */
   touchedLines: operation(onChild({ path }), gives<[number, number][]>()),
   /** Other children whose changes will conflict once this one is applied. */

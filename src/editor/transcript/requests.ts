@@ -1,4 +1,4 @@
-import { isAbsolute, join } from 'node:path';
+import { resolve } from 'node:path';
 import * as vscode from 'vscode';
 import { messageOf } from '../../base/errors.ts';
 import { accepted, named, OperationError } from '../../protocol/client.ts';
@@ -76,7 +76,8 @@ function refusal(error: unknown): ToPage {
  */
 async function openFile(app: App, child: ChildView, given: string, line?: number): Promise<void> {
   const { folder } = child;
-  const path = pathIn(folder, vscode.Uri.file(isAbsolute(given) ? given : join(folder, given)));
+  const { path: way } = await app.call('fromFolder', { ...named(child), path: given });
+  const path = pathIn(folder, vscode.Uri.file(resolve(folder, way)));
   if (!path) throw new Error(`${given} is outside the folder.`);
   const changed = ((await changeTo(app, child, path))?.kind ?? 'deleted') !== 'deleted';
   const [myUri, theirUri] = [uriOf(folder, path), sideUri(child, 'child', path)];

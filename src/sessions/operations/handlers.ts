@@ -1,6 +1,7 @@
 import { evidentCheck } from '../../execution/evidentCheck.ts';
 import { type OperationName, OPERATIONS } from '../../protocol/operations.ts';
 import { fromBase64, toBase64 } from '../../protocol/results.ts';
+import { fromFolder } from '../../workspace/editing/fromFolder.ts';
 import { listAgents } from '../agents/agentModel.ts';
 import { FolderConsent } from '../folders/consent.ts';
 import { callAsAgent, callWithoutChildren } from '../leads/agentCalls.ts';
@@ -87,6 +88,9 @@ const HANDLERS: Handlers<OperationName> = {
     const bytes = await child.copy.bytes(side, path);
     return { bytes: bytes && toBase64(bytes) };
   }),
+  fromFolder: onChild((_core, { key, home }, { path }) => ({
+    path: fromFolder({ store: home, directory: home.workspace.directoryOf(key) }, path),
+  })),
   touchedLines: onChild((_core, child, { path }) => child.copy.touchedLines(path)),
   clashes: onChild(({ store }, child) => clashesOf(child, store)),
 

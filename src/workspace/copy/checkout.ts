@@ -1,10 +1,9 @@
-import { existsSync, realpathSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
-import { basename, dirname, join, relative, sep } from 'node:path';
+import { dirname, join } from 'node:path';
 import { abortable, paced } from '../../base/async.ts';
+import { placeOf } from '../editing/fromFolder.ts';
 import { obstacle, removeEmptyParents, removeTree, rename, setModified, statOf } from '../fs/disk.ts';
 import { makeDirectories } from '../fs/pinned.ts';
-import { topOf } from '../history/head.ts';
 import { LARGE_FOLDER_FILES } from '../limits.ts';
 import type { Layers, Pristine } from '../pristine/layout.ts';
 import type { Overlay } from '../pristine/overlay.ts';
@@ -17,13 +16,6 @@ import { type LeftOut, type Repository, WorkspaceError } from '../types.ts';
 import { Capture } from './capture.ts';
 import type { CopyRecord } from './copyRecord.ts';
 import { CHECKOUT, TRASH, TRIALS } from './layout.ts';
-
-/** Where the folder goes in the checkout, such as `repo/packages/app`. Keeping its depth lets paths such as `../..` work. */
-function placeOf(folder: string): string {
-  const real = existsSync(folder) ? realpathSync.native(folder) : folder;
-  const top = topOf(real) ?? real;
-  return (top === real ? basename(folder) : relative(dirname(top), real).replaceAll(sep, '/')) || 'folder';
-}
 
 /** Frees a copy's checkout, trials and scratch files at once, and removes them in the background. No program may be running in them. */
 export async function discardCheckout({ trash }: SnapshotStore, directory: string): Promise<void> {

@@ -1,6 +1,6 @@
-import { realpathSync, type Stats } from 'node:fs';
+import type { Stats } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, isAbsolute, join, posix, relative, resolve, sep } from 'node:path';
+import { basename, isAbsolute, join, posix } from 'node:path';
 import { paced } from '../../base/async.ts';
 import { ASIDE, CHECKOUT } from '../copy/layout.ts';
 import type { CopyRecord } from '../copy/copyRecord.ts';
@@ -13,6 +13,7 @@ import { isEnvironment } from '../snapshot/ignoreRules.ts';
 import { isSecret } from '../snapshot/secrets.ts';
 import type { View } from '../snapshot/view.ts';
 import { WorkspaceError } from '../types.ts';
+import { fromFolder, real } from './fromFolder.ts';
 
 /** What belongs to a Python environment, which may have been made in a directory that holds other things. */
 const ENVIRONMENT_PART = /^(lib|lib64|bin|scripts|include|share|pyvenv\.cfg|)(\/|$)/i;
@@ -28,24 +29,6 @@ interface Found {
   path: string;
   spot?: Spot;
   stats?: Stats;
-}
-
-function real(path: string): string {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    return path;
-  }
-}
-
-/** The path from the folder, with `..` if it leads out. An absolute path may use any name under which a command sees the folder. */
-export function fromFolder({ store: { folder }, directory, data }: CopyRecord, path: string): string {
-  const checkout = (top: string): string[] => (data.checkout ? [join(top, CHECKOUT, data.checkout.place)] : []);
-  const tops = isAbsolute(path) ? [directory, real(directory)].filter((top) => inside(top, path) !== undefined) : [];
-  const roots = isAbsolute(path) ? [...tops.flatMap(checkout), folder, real(folder)] : [folder];
-  const ways = roots.map((root) => relative(root, resolve(root, path)).replaceAll(sep, '/'));
-  const climb = (way: string): number => (isAbsolute(way) ? Infinity : (/^(\.\.(\/|$))*/.exec(way)?.[0].length ?? 0));
-  return ways.reduce((best, way) => (climb(way) < climb(best) ? way : best));
 }
 
 /**

@@ -8,7 +8,8 @@ import { isGeneratedName } from '../snapshot/ignoreRules.ts';
 import { isSecret } from '../snapshot/secrets.ts';
 import type { View } from '../snapshot/view.ts';
 import { WorkspaceError } from '../types.ts';
-import { fromFolder, Lent } from './lent.ts';
+import { fromFolder } from './fromFolder.ts';
+import { Lent } from './lent.ts';
 
 interface Located {
   path: string;

@@ -5,7 +5,7 @@ import { readContent } from '../fs/disk.ts';
 import { inside } from '../fs/paths.ts';
 import { LINK } from '../snapshot/content.ts';
 import { WorkspaceError } from '../types.ts';
-import { fromFolder } from './lent.ts';
+import { fromFolder } from './fromFolder.ts';
 
 const BY_VARIABLE = /^\$(?:TMPDIR|\{TMPDIR\})\/+(.*)/s;
 /** The Linux sandbox has the temporary folder at /tmp, under which the project itself may lie too. */

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { call, calls, DONE, edit, finish, inOrder, key, said, setup } from '../../support/manager.ts';
+import { refuseOption } from '../execution/harness.ts';
 import { CHECK, giving, passesIn, project, put } from './checks/project.ts';
 
 test.for(['responses', 'chat'])('an edit takes one model call on %s, and reaches the folder only when applied', async (api) => {
@@ -32,4 +33,19 @@ test('a child runs commands, repairs what its check finds, and the check passes 
   expect([w.disk('a.js'), passesIn(w.place.folder)]).toEqual([giving(5), true]);
   await w.api.delete(key(child));
   expect([await w.api.list(), w.problems]).toEqual([[], []]);
+}, 300_000);
+
+test("a path that a check prints leads to the file, for the child and for the transcript's links", async () => {
+  // With overlays, a check would see the folder at its own path.
+  if (process.platform === 'linux') refuseOption('--overlay-src', 'bwrap: Unknown option --overlay-src');
+  const files = { 'check.js': "console.log(`<${require.resolve('./a.js')}>`); process.exit(require('./a.js') > 9 ? 1 : 0);" };
+  let printed = '';
+  const readIt = (request) => calls(call('read_file', { path: (printed = /<(.*a\.js)>/.exec(said(request).at(-1))[1]) }));
+  const w = await project(inOrder(calls(edit('1', '20', 'a.js')), DONE, readIt, calls(edit('20', '2', 'a.js')), DONE), { files });
+  const child = await w.run('Change it');
+  expect(printed).not.toContain(w.place.folder);
+  expect(said(w.requests[3], 'tool').at(-1)).toContain('module.exports = 20;');
+  // As from "Application Support", where a link starts at the space.
+  for (const path of [printed, printed.slice(8)])
+    expect(await w.manager.door.call('fromFolder', { ...key(child), path })).toEqual({ result: { path: 'a.js' } });
 }, 300_000);
