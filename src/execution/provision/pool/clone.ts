@@ -71,13 +71,14 @@ export class Clone {
     const copies = (await contents(users, names)).count - this.repointed.length;
     if (copies > MAX_UNDONE && copies > (await contents(users, [''])).count * MAX_REPAIRED_SHARE) return false;
 
+    const gone = new Set(names.filter((name) => !entryAt(users, name)));
     await overlapped(names, (name) => removeTree(join(draft, name)));
     await overlapped(
-      names.filter((name) => entryAt(users, name)),
+      names.filter((name) => !gone.has(name)),
       (name) => copyEntry(join(dependency.source, name), join(draft, name), signal),
     );
     this.users = users;
-    await relist(this.own, draft, names);
+    await relist(this.own, draft, names, gone);
     await this.finish(names, order);
     return true;
   }

@@ -50,11 +50,14 @@ async function fill(directory: Listing, path: string): Promise<void> {
   if (entries.size !== found?.length) directory.stamp = undefined;
 }
 
-/** Brings these names in a listing of `top` up to date. If one leads through a link, or has other capitals, the listing is void. */
-export async function relist(listing: Listing, top: string, names: string[]): Promise<void> {
+/**
+ * Brings these names in a listing of `top` up to date. If one leads through a link, or has other capitals, the listing is void.
+ * Those that are `gone` are not looked for, since a volume that ignores case would find another in their place.
+ */
+export async function relist(listing: Listing, top: string, names: string[], gone = new Set<string>()): Promise<void> {
   await paced(names, async (name) => {
     const siblings = entryAt(listing, parents(name).at(-1) ?? '')?.entries;
-    const entry = await list(join(top, name));
+    const entry = gone.has(name) ? undefined : await list(join(top, name));
     if (!siblings) listing.stamp = undefined;
     else if (entry) siblings.set(posix.basename(name), entry);
     else siblings.delete(posix.basename(name));
