@@ -1,7 +1,7 @@
 import { readFile, readlink, realpath, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import escapeRegExp from 'escape-string-regexp';
-import { statOf, tolerate } from '../../workspace/fs/disk.ts';
+import { obstacle, statOf, tolerate } from '../../workspace/fs/disk.ts';
 import { overlapped } from '../../base/async.ts';
 import { packageFolders, SCRIPTS, type Dependency } from './dependencies.ts';
 import { contains, entries, upwards } from '../files.ts';
@@ -62,9 +62,9 @@ export async function repoint(project: Project, dependency: Dependency, clone: s
     changed.push(name);
   });
 
-  const programs = await plainFiles(join(clone, dependency.kind === 'node' ? '.bin' : SCRIPTS), /./);
+  const programs = await plainFiles(clone, join(clone, dependency.kind === 'node' ? '.bin' : SCRIPTS), /./);
   const folders = dependency.kind === 'python' ? await packageFolders(dependency, clone) : [];
-  const editables = await Promise.all(folders.map((folder) => plainFiles(folder, /\.(pth|egg-link)$|^_.*\.py$/)));
+  const editables = await Promise.all(folders.map((folder) => plainFiles(clone, folder, /\.(pth|egg-link)$|^_.*\.py$/)));
   await overlapped([...programs, ...new Set(editables.flat())], async (file) => {
     for (const path of await repointFile(file, rewrite)) changed.push(relativeName(clone, path));
   });
@@ -93,9 +93,10 @@ async function repointFile(file: string, rewrite: (text: string) => string): Pro
   return [file];
 }
 
-async function plainFiles(folder: string, name: RegExp): Promise<string[]> {
+/** Without those that a link leads to, which may be the user's own. */
+async function plainFiles(clone: string, folder: string, name: RegExp): Promise<string[]> {
   const files = (await entries(folder))
     .filter((entry) => entry.isFile() && name.test(entry.name))
     .map((entry) => join(folder, entry.name));
-  return files.filter((file) => (statOf(file)?.size ?? 0) <= MAX_LAUNCHER_BYTES);
+  return files.filter((file) => !obstacle(clone, relativeName(clone, file)) && (statOf(file)?.size ?? 0) <= MAX_LAUNCHER_BYTES);
 }
