@@ -55,6 +55,7 @@ export class Seat {
       await shelf.empty();
       await removeTree(shelf.target);
     });
+    if (shelf.isAway) await removeTree(shelf.target);
     await shelf.recover();
     if (statOf(shelf.target)) return;
     this.clone = undefined;

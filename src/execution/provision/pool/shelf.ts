@@ -15,7 +15,7 @@ const GATE = 'gate-';
  * It lies in the copy's scratch directory:
  *
  * - `aside/` has the files that commands wrote, each under its name in the clone.
- * - `gate-X/changes.json` names them, and those that commands removed.
+ * - `gate-X/changes.json` names them, and those that commands removed. It is there only while the clone is not in the checkout.
  * - `gate-X/clone` is on its way in or out. Together with `aside/` it is always whole, so after a crash it goes back in.
  * - `gate-X/draft` is being made, and after a crash is of no use.
  *
@@ -50,11 +50,14 @@ export class Shelf {
     await (other ? rename(join(this.directory, other), this.gate) : makeDirectories(this.gate));
   }
 
+  /** Whether the clone has left the checkout. Whatever a program has made in its place since is no clone. */
+  get isAway(): boolean {
+    return [this.passing, this.record].some((path) => statOf(path));
+  }
+
   /** Finishes or takes back a move that was cut short. */
   async recover(): Promise<void> {
-    const [isThere, isPassing] = [statOf(this.target), statOf(this.passing)];
-    if (isThere && (isPassing ?? statOf(this.record))) await this.empty();
-    else if (isPassing) await this.enter();
+    if (statOf(this.passing)) await this.enter();
   }
 
   /** Forgets the copy's changes. */
@@ -67,8 +70,8 @@ export class Shelf {
 
   /** Moves the clone from the checkout to `destination`, without what commands wrote. No program may be running in the checkout. */
   async handOver(changes: Changes, destination: string): Promise<void> {
-    await writeWhole(this.record, JSON.stringify(changes));
     await moveTo(this.target, this.passing);
+    await writeWhole(this.record, JSON.stringify(changes));
     await paced(changes.written, (name) => move(name, this.passing, this.aside));
     await rename(this.passing, destination);
   }
@@ -84,8 +87,8 @@ export class Shelf {
   private async enter(): Promise<void> {
     const { written } = await this.changes();
     await paced(written, (name) => statOf(join(this.aside, name)) && move(name, this.aside, this.passing));
+    for (const path of [this.aside, this.record]) await removeTree(path);
     await rename(this.passing, this.target);
-    await this.empty();
   }
 
   private async changes(): Promise<Changes> {

@@ -55,6 +55,16 @@ test('a check sees no write that keeps the size and the time, of a child or of t
   expect(await output(a, cat(mine))).toBe('KEPT');
 });
 
+test('a folder that was made in the place of a clone that is away is not taken for it', async () => {
+  const { child, folder } = family(PACKAGES, { 'app/package.json': '{}' });
+  writeFiles(folder, { 'app/node_modules/own/index.js': 'users ' });
+  const [a, b] = [child('a'), child('b')];
+  await output(a, `${write('app/node_modules/new/index.js', 'installed')} && ${node("fs.rmSync('app/package.json')")}`);
+  await output(b, INODE);
+  await output(a, `${write('app/node_modules/.cache/file', '')} && ${write('app/package.json', '{}')}`);
+  expect(await output(a, cat('app/node_modules/own/index.js', 'app/node_modules/new/index.js'))).toBe('users installed');
+});
+
 test('a child that has changed most of its clone keeps it', async () => {
   const many = Object.fromEntries(Array.from({ length: 1100 }, (_, index) => [`many/${index}`, '']));
   const { child, clones } = family({ ...PACKAGES, ...many });
@@ -85,6 +95,15 @@ test('so do links', async () => {
   const show = cat('node_modules/core/index.js');
   const said = [await output(a, show), await output(b, show), await check(a, show), await output(b, show)];
   expect([said.join(''), await a.read('node_modules/core/index.js'), clones()]).toEqual(['abab', 'a', 1]);
+});
+
+test("a link to the user's own programs is never followed to re-point them", async () => {
+  const { child, folder } = family(PACKAGES);
+  const script = `node "${join(folder, 'tool.js')}"`;
+  const outside = tempFolder({ tool: script });
+  symlinkSync(outside, join(folder, 'node_modules/.bin'), 'junction');
+  await output(child('a'), INODE);
+  expect(readFileSync(join(outside, 'tool'), 'utf8')).toBe(script);
 });
 
 test.each(['node_modules/other', 'node_modules', 'app'])('a link that a command left at %s is never followed', async (name) => {
