@@ -1,3 +1,4 @@
+import { chmod, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { overlapped } from '../../../base/async.ts';
 import { removeTree } from '../../../workspace/fs/disk.ts';
@@ -12,6 +13,7 @@ import { contents, differences, entryAt, list, type Listing, outermost, relist, 
 const MAX_UNDONE = 1000;
 /** Past this share of the user's entries, and `MAX_UNDONE`, a new clone is quicker than a repair. */
 const MAX_REPAIRED_SHARE = 0.25;
+const OWNER_WRITES = 0o200;
 
 /** Who a clone is being made ready for. */
 export interface Order {
@@ -45,6 +47,8 @@ export class Clone {
     const { dependency, draft, signal } = order;
     const users = await list(dependency.source);
     await copyTree(dependency.source, draft, signal);
+    // A read-only directory cannot be moved into another.
+    await chmod(draft, (await stat(draft)).mode | OWNER_WRITES);
     const own = await list(draft);
     if (!users || !own) throw new WorkspaceError(`${dependency.source} changed while it was copied for the child. Try again.`);
     const clone = new Clone(users, own);

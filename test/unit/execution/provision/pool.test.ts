@@ -1,4 +1,14 @@
-import { existsSync, globSync, mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync, utimesSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  globSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  symlinkSync,
+  utimesSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Background } from '../../../../src/execution/background.ts';
@@ -63,6 +73,14 @@ test('a folder that was made in the place of a clone that is away is not taken f
   await output(b, INODE);
   await output(a, `${write('app/node_modules/.cache/file', '')} && ${write('app/package.json', '{}')}`);
   expect(await output(a, cat('app/node_modules/own/index.js', 'app/node_modules/new/index.js'))).toBe('users installed');
+});
+
+test("a clone of a folder that is read-only, as in Nix's store, can be moved and written to", async () => {
+  const { child, folder, clones } = family(PACKAGES);
+  chmodSync(join(folder, 'node_modules'), 0o555);
+  onTestFinished(() => chmodSync(join(folder, 'node_modules'), 0o755));
+  await output(child('a'), write('node_modules/.cache/file', ''));
+  expect([await shown(child('b')), clones()]).toEqual([PACKAGES, 1]);
 });
 
 test('a child that has changed most of its clone keeps it', async () => {
