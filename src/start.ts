@@ -30,7 +30,7 @@ function digestOf(source: Buffer, code: Buffer): Buffer {
 export class Bundle {
   private readonly modules = new Map<string, { exports: unknown }>();
   /** The files that had no usable code in the cache. */
-  private readonly compiled = new Map<string, Script>();
+  private readonly compiled = new Map<string, { source: Buffer; script: Script }>();
   private readonly requireOther: NodeJS.Require;
   private timer?: NodeJS.Timeout;
 
@@ -62,7 +62,7 @@ export class Bundle {
       cachedData,
     });
     if (!cachedData || script.cachedDataRejected) {
-      this.compiled.set(name, script);
+      this.compiled.set(name, { source, script });
       this.timer ??= setTimeout(() => this.save(), SAVE_AFTER_MS).unref();
     }
     this.modules.set(name, module);
@@ -83,9 +83,9 @@ export class Bundle {
     try {
       mkdirSync(this.cache, { recursive: true, mode: 0o700 });
       for (const name of readdirSync(this.cache)) if (!existsSync(join(this.directory, name))) rmSync(join(this.cache, name));
-      for (const [name, script] of this.compiled) {
+      for (const [name, { source, script }] of this.compiled) {
         const code = script.createCachedData();
-        writeFileSync(join(this.cache, name), Buffer.concat([digestOf(readFileSync(join(this.directory, name)), code), code]));
+        writeFileSync(join(this.cache, name), Buffer.concat([digestOf(source, code), code]));
       }
     } catch {
       // The next window compiles it again.

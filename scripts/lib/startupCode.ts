@@ -1,7 +1,8 @@
 // Keeps what activation loads small. The source has ordinary imports. In the bundle, one that leads from a file listed here to
 // any other is loaded when one of its names is first read, so a listed file must not read such a name while the extension starts.
 import { build, type Plugin } from 'esbuild';
-import { globSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { globSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { root } from './project.ts';
 
@@ -49,8 +50,13 @@ const AT_START = [
 
 const sources = path.join(root, 'src');
 
-const entryName = (file: string): string =>
-  `part-${path.relative(sources, file).slice(0, -'.ts'.length).replaceAll(path.sep, '-')}`;
+/** In each part's name, so that a window whose files are replaced by another build's fails to load them, and does not mix the two. */
+function buildId(): string {
+  const digest = createHash('sha1');
+  for (const file of globSync(['src/**/*.ts', 'package-lock.json', 'esbuild.mjs'], { cwd: root }).sort())
+    digest.update(readFileSync(path.join(root, file)));
+  return digest.update(AT_START.join()).digest('hex').slice(0, 8);
+}
 
 /** The further entry points for the extension's build, and the plugin that leads imports to them. */
 export async function deferTheRest(): Promise<{ entryPoints: Record<string, string>; plugin: Plugin }> {
@@ -59,6 +65,9 @@ export async function deferTheRest(): Promise<{ entryPoints: Record<string, stri
     if (found.length === 0) throw new Error(`src/${pattern}.ts is gone. Update the list in scripts/lib/startupCode.ts.`);
     return found.map((file) => path.join(sources, file));
   });
+  const id = buildId();
+  const entryName = (file: string): string =>
+    `part-${path.relative(sources, file).slice(0, -'.ts'.length).replaceAll(path.sep, '-')}-${id}`;
   const entryPoints: Record<string, string> = {};
   const plugin: Plugin = {
     name: 'defer-the-rest',

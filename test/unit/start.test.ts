@@ -28,6 +28,16 @@ test('compiled code is used again, but never for other source or when it is dama
   expect(run()).toBe('two main.cjs');
 });
 
+test('a file that is replaced before its code is stored is compiled again', () => {
+  const [directory, cache] = [tempFolder({ 'main.cjs': 'module.exports = "old";' }), tempFolder({})];
+  const [first, second] = [new Bundle(directory, cache), new Bundle(directory, cache)];
+  first.require('./main.cjs');
+  writeFiles(directory, { 'main.cjs': 'module.exports = "new";' });
+  first.save();
+  expect(second.require('./main.cjs')).toBe('new');
+  second.save();
+});
+
 test('a file that is asked for as `later:` runs once, when an export is first read', () => {
   const main = 'const part = require("later:./part.cjs"); module.exports = { runs: [], read: () => part.word };';
   const part = 'require("./main.cjs").runs.push("part"); exports.word = "late";';
