@@ -1,4 +1,4 @@
-import type { Spares } from './copy/spares.ts';
+import type { Spares } from './fs/spares.ts';
 import type { Hit, Query } from './finding/types.ts';
 import type { Outputs } from './outputs.ts';
 import type { Layers } from './pristine/layout.ts';

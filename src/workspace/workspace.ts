@@ -3,7 +3,7 @@ import { adoptSnapshots, tookSnapshots } from './snapshot/adopt.ts';
 import { collect } from './snapshot/collect.ts';
 import { isNeglected } from './snapshot/neglect.ts';
 import { Copy, type Shared } from './copy/copy.ts';
-import { Spares } from './copy/spares.ts';
+import { Spares } from './fs/spares.ts';
 import { directoryName } from './fs/disk.ts';
 import { Trash } from './fs/trash.ts';
 import { Git } from './snapshot/git.ts';

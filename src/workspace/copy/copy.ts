@@ -5,7 +5,7 @@ import { discard, listChanges, pendingChanges, touchedLines } from './changes.ts
 import { CopyQueue } from './copyQueue.ts';
 import { CopyFiles } from '../editing/copyFiles.ts';
 import { type Fill, fillNew, openTrial, trialDirectory } from './filling.ts';
-import type { Spares } from './spares.ts';
+import type { Spares } from '../fs/spares.ts';
 import { abortable } from '../../base/async.ts';
 import { filePath } from '../fs/paths.ts';
 import { refresh, restoreDropped } from './refresh.ts';

@@ -6,7 +6,7 @@ import { collectPristine, KINDS, listPristine } from '../pristine/layout.ts';
 import type { Git } from './git.ts';
 import { IDLE_MS, olderThan, STAMP } from './neglect.ts';
 import { NewerFormat, readRecordData } from '../copy/copyRecord.ts';
-import { collectSpares } from '../copy/spares.ts';
+import { collectSpares } from '../fs/spares.ts';
 import { collectHistory } from '../history/layout.ts';
 import { COLLECT_AFTER_MS } from '../limits.ts';
 import { GIVEN } from '../stack/given.ts';

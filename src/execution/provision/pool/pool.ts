@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { abortable, paced } from '../../../base/async.ts';
-import type { Spares } from '../../../workspace/copy/spares.ts';
+import type { Spares } from '../../../workspace/fs/spares.ts';
 import { removeTree, rename } from '../../../workspace/fs/disk.ts';
 import { type Changes, Clone, type Order } from './clone.ts';
 

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { namesIn } from '../fs/disk.ts';
-import { moveTo } from '../fs/pinned.ts';
-import type { Trash } from '../fs/trash.ts';
+import { namesIn } from './disk.ts';
+import { moveTo } from './pinned.ts';
+import type { Trash } from './trash.ts';
 
 /** In a folder's store. Each name in it starts with the time at which it was put there. */
 const SPARES = 'clones';
