@@ -8,6 +8,7 @@ export const DEFAULT_FILES = [
   'sessions/job.test',
   'execution/provision/dependencies.test',
   'execution/provision/pool.test',
+  'execution/provision/poolCapitals.test',
   'execution/provision/poolModel.test',
   'execution/background.test',
   'workspace/finding/search.test',
@@ -28,7 +29,7 @@ const BEYOND_WINE: Reasons = {
       'sees what the user installs later',
       'then finds what it installed',
     ],
-    'provision/pool.test.ts': ['so do links', 'is never followed'],
+    'provision/pool.test.ts': ['so do links', 'is never followed', 'is never followed to re-point them'],
   },
   'This git is built without PCRE, which Git for Windows has. The same tests run with ripgrep.': {
     'finding/search.test.ts': ['a few files', 'many files'].flatMap((among) => [

@@ -18,7 +18,8 @@ test('a package that a child renames to other capitals stays as it was for all o
   const packages = { 'kept/index.js': 'kept', 'other/index.js': 'other' };
   const { child } = family(packages);
   const [a, b] = [child('a'), child('b')];
-  await output(a, node("fs.renameSync('node_modules/other', 'node_modules/Other')"));
+  // In two steps, since Wine ignores a rename that changes only capitals.
+  await output(a, node("process.chdir('node_modules'); fs.renameSync('other', 'between'); fs.renameSync('between', 'Other')"));
   const seen = [await output(b, SHOW), await check(b, SHOW), await output(b, SHOW), await output(a, SHOW)];
   const renamed = { 'kept/index.js': 'kept', 'Other/index.js': 'other' };
   expect(seen.map((text) => JSON.parse(text))).toEqual([packages, packages, packages, renamed]);
