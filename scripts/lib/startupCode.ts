@@ -42,7 +42,7 @@ const AT_START = [
   'sessions/run/{outcome,scheduler,slots}',
   'sessions/storage/{audit,child,childStore,eviction,foldedLog,hold,log,recovery,resources,today}',
   'workspace/{limits,workspace}',
-  'workspace/fs/{disk,pinned,trash}',
+  'workspace/fs/{disk,pinned,spares,trash}',
   'workspace/masking/masker',
   'workspace/merge/folderQueue',
   'workspace/snapshot/{git,neglect}',

@@ -71,5 +71,6 @@ test('a window whose children have all ended loads only the start-up code', asyn
   await expect.poll(() => existsSync(path.join(compiled, 'main.cjs')), { timeout: 30_000 }).toBe(true);
   await editor.reload();
   // The entry, its code, and esbuild's helpers. If there are more, see scripts/lib/startupCode.ts.
-  expect(await readdir(compiled)).toHaveLength(3);
+  const loaded = await readdir(compiled);
+  expect(loaded, loaded.join(', ')).toHaveLength(3);
 });
