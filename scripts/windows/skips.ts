@@ -60,7 +60,10 @@ const NOT_FOR_WINDOWS: Reasons = {
     'editing/paths.test.ts': ['and nowhere else', 'that the child has deleted since', "a command's working directories"],
     'repository/commit.test.ts': ['a file that becomes a folder'],
   },
-  'Windows has no process groups.': { 'execution/run.test.ts': ['its own process group leaves nothing either'] },
+  'Windows has no process groups.': {
+    'execution/run.test.ts': ['its own process group leaves nothing either'],
+    'execution/background.test.ts': ['that start while it is under way'],
+  },
   'The test starts a shell script in place of a program.': {
     'snapshot/folders.test.ts': ['can be cancelled, and the next one works'],
   },

@@ -6,7 +6,11 @@ import { WindowsJob } from './windowsJob.ts';
 /** How long to wait for a tree to end before going on regardless. */
 export const REAP_MS = 15_000;
 
-/** Defines `tree`, which lists the process group of $root, every process whose environment has the variable named by $1, and their descendants. */
+/**
+ * Defines `tree`, which lists the process group of $root, every process whose environment has the variable named by $1, those in
+ * $2, and their descendants. `freeze` stops them all until a round finds no new one, and leaves their ids in $tree.
+ * The rounds are limited because a process of another user, or one stuck in the kernel, takes no signal.
+ */
 // On Linux, a process whose first thread has ended is listed as a zombie, so its threads are counted too.
 const LISTING = String.raw`
 processes() {
@@ -19,38 +23,41 @@ processes() {
   fi
 }
 tree() {
-  processes "$1" | awk -v root="$root" '
+  { processes "$1"; for pid in $2; do echo marked $pid; done; } | awk -v root="$root" '
     $1 == "marked" { member[$2]; next }
     $2 !~ /^[ZX]/ || $5 > 1 { parent[$1] = $3; if (root && $4 == root) member[$1] }
     END {
       do { grew = 0; for (pid in parent) if (!(pid in member) && (parent[pid] in member)) { member[pid]; grew = 1 } } while (grew)
       for (pid in member) print pid
     }'
+}
+freeze() {
+  round=0 tree=
+  while [ $((round += 1)) -le 200 ]; do
+    last=$tree
+    tree=$(tree "$1" "$last" | sort)
+    kill -s STOP -- $tree
+    [ "$tree" != "$last" ] || return 0
+  done
+  return 1
 }`;
 
-/**
- * Kills a tree. Each round lists all of it before killing any, since a killed parent's children can no longer be traced to it.
- * The rounds are limited because a process of another user, or one stuck in the kernel, cannot be killed.
- */
+/** Kills a tree. It is frozen first, since a process that started after the listing could not be traced to its killed parent. */
 const POSIX_SCRIPT = `${LISTING}
 read -r root && read -r _
+freeze "$1"
 round=0
 while [ $((round += 1)) -le 200 ]; do
-  tree=$(tree "$1")
   kill -s KILL -- \${root:+-$root} $tree
   [ -n "$tree" ] || break
   [ $round -lt 3 ] || sleep 0.02
+  tree=$(tree "$1")
 done`;
 
-/** Stops a tree's processes until a round finds no new one, says so, and lets them go on when its input closes. */
+/** Freezes a tree, says so, and lets it go on when its input closes. */
 const SUSPEND_SCRIPT = `${LISTING}
-root=$2 round=0 tree=
-while [ $((round += 1)) -le 200 ]; do
-  last=$tree
-  tree=$(tree "$1" | sort)
-  kill -s STOP -- $tree
-  [ "$tree" != "$last" ] || { echo; read -r _; break; }
-done
+root=$2
+freeze "$1" && { echo; read -r _; }
 kill -s CONT -- $tree`;
 
 const SCRIPT_OPTIONS = { cwd: '/', detached: true };

@@ -81,8 +81,9 @@ export class Resident {
     const unset = Object.keys(this.env).flatMap((name) => (name in env ? [] : ['-u', name]));
     const set = Object.entries(env).flatMap(([name, value]) => (value === this.env[name] ? [] : `${name}=${value}`));
     const line = shellLine(['env', ...unset, ...set, ...systemShell(), command]);
+    const script = join(folder, `${job}.sh`);
     // The script outlives the command, so it keeps the tree's mark even if the command clears its variables.
-    writeFileSync(join(folder, `${job}.sh`), `(exec ${line} </dev/null 2>&1)\nexit $?\n`);
+    writeFileSync(script, `(exec ${line} </dev/null 2>&1)\nexit $?\n`);
     const [shell, ...options] = systemShell();
     const tree = startTree(shell, [...options, DEPUTY, 'deputy', job], { cwd: folder, env: { PATH: systemPath() } });
     this.running.add(tree);
@@ -91,6 +92,7 @@ export class Resident {
       this.running.delete(tree);
       for (const ending of ['sh', 'out', 'exit']) rmSync(join(folder, `${job}.${ending}`), { force: true });
     });
-    return tree;
+    // A job that is only about to start has no mark yet, so it would be missed. Without its script it runs nothing.
+    return { ...tree, stop: () => (rmSync(script, { force: true }), tree.stop()) };
   }
 }

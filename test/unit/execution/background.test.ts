@@ -111,6 +111,16 @@ describe.each(available(['sandbox', 'unsandboxed']))('%s', (mode) => {
     await background.end();
     expect([second.count(), await copy.changes()]).toMatchObject([0, [{ path: 'made' }]]);
   });
+
+  test.skipIf(windows)('a stop also ends the processes that start while it is under way', async () => {
+    const { breeding, count } = sleeper();
+    const { background, start } = turnOf(mode);
+    await start('sleep 90');
+    const { id = 0 } = await start(breeding);
+    await expect.poll(count, patiently).toBeGreaterThan(0);
+    await background.stop(id);
+    expect(count()).toBe(0);
+  });
 });
 
 test.skipIf(windows)('a command with other access waits until the shared sandbox is gone', async () => {

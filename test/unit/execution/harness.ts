@@ -135,7 +135,9 @@ export function sleeper() {
   const brood = `${command} & (${command} &); ${detached('')}.unref()"; ${detached('env: {}')}" & wait`;
   /** Leaves two running that hold its pipes, one of them in a group of its own. */
   const leaving = `${command} & (set -m; ${command} &)`;
-  return { command, count, brood, leaving };
+  /** Keeps starting ones that only their parent links to the tree, so some start while the tree is being ended. */
+  const breeding = `node -e "setInterval(() => require('child_process').spawn('sleep', ['${command.slice(6)}'], { detached: true, stdio: 'ignore', env: {} }), 5)"`;
+  return { command, count, brood, leaving, breeding };
 }
 
 function windowsSleeper() {
