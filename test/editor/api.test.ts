@@ -181,6 +181,13 @@ test('follows the settings without a reload', async () => {
   assert.equal((await api.send({ ...child, message: 'x' })).reason, 'disabled');
 });
 
+test("keeps a user's setting when a repository writes the default over it", async () => {
+  const { api } = await setUp();
+  await configure({ 'subagents.enabled': false });
+  await configure({ 'subagents.enabled': true }, vscode.ConfigurationTarget.Workspace);
+  assert.equal((await api.spawn({ task: 'x' })).reason, 'disabled');
+});
+
 test('lets a repository narrow the settings, and never widen them', async () => {
   const { api, model, run, ended } = await setUp();
   await configure({ 'subagents.budget.maxTurns': 1, 'subagents.tools.deny': ['group:run'] });

@@ -1,11 +1,20 @@
 import * as vscode from 'vscode';
+import { fieldsOf } from '../../base/json.ts';
 import { readSettings, type Settings, type SettingsSource } from '../../protocol/settings.ts';
 import { plain } from '../ui/text.ts';
 
+/** The editor's `inspect` is slow, so one look at the whole section finds the few settings that need their own. */
 export function sourceFor(folder?: string): SettingsSource {
-  const configuration = vscode.workspace.getConfiguration('subagents', folder === undefined ? null : vscode.Uri.file(folder));
+  const scope = folder === undefined ? null : vscode.Uri.file(folder);
+  const configuration = vscode.workspace.getConfiguration('subagents', scope);
+  const section = vscode.workspace.getConfiguration(undefined, scope).inspect('subagents');
+  const layers = [section?.globalValue, section?.workspaceValue, section?.workspaceFolderValue];
   return (key) => {
-    const values = configuration.inspect(key);
+    const valueIn = (layer: unknown): unknown => key.split('.').reduce((value, part) => fieldsOf(value)[part], layer);
+    // A value that all profiles share may be in none of the layers. It shows in the result, unless merging objects hides it.
+    const result = JSON.stringify(configuration.get(key) ?? null);
+    const isDefault = result === JSON.stringify(valueIn(section?.defaultValue)) && !result.startsWith('{"');
+    const values = isDefault && layers.every((layer) => valueIn(layer) === undefined) ? undefined : configuration.inspect(key);
     return { user: values?.globalValue, repository: values?.workspaceFolderValue ?? values?.workspaceValue };
   };
 }

@@ -25,10 +25,9 @@ async function timed(work) {
 
 /** The least that a start needs, with none of Subagents' code: commands, settings, and each child's state checked against its log. */
 function bareStart() {
-  const { commands, configuration } = subagents().packageJSON.contributes;
+  const { commands } = subagents().packageJSON.contributes;
   for (const { command } of commands) vscode.commands.registerCommand(`probe.${command}`, () => undefined);
-  const settings = vscode.workspace.getConfiguration(undefined, vscode.workspace.workspaceFolders[0]);
-  for (const name of Object.keys(configuration.properties)) settings.inspect(name);
+  vscode.workspace.getConfiguration(undefined, vscode.workspace.workspaceFolders[0]).inspect('subagents');
   const [name] = fs.readdirSync(stores);
   const { children } = JSON.parse(fs.readFileSync(path.join(stores, name, 'index.json'), 'utf8'));
   const current = Object.keys(children).filter((key) => fs.statSync(`${stores}/${name}/children/${key}.jsonl`).size === children[key].size);
