@@ -8,8 +8,8 @@ export const REAP_MS = 15_000;
 
 /**
  * Defines `tree`, which lists the process group of $root, every process whose environment has the variable named by $1, those in
- * $2, and their descendants. `freeze` stops them all until a round finds no new one, and leaves their ids in $tree.
- * The rounds are limited because a process of another user, or one stuck in the kernel, takes no signal.
+ * $2 that still live, and their descendants. `freeze` stops them all until a round finds no new one, and leaves their ids in $tree.
+ * It gives up after $2 rounds, because a process of another user, or one stuck in the kernel, takes no signal.
  */
 // On Linux, a process whose first thread has ended is listed as a zombie, so its threads are counted too.
 const LISTING = String.raw`
@@ -23,9 +23,10 @@ processes() {
   fi
 }
 tree() {
-  { processes "$1"; for pid in $2; do echo marked $pid; done; } | awk -v root="$root" '
+  { for pid in $2; do echo known $pid; done; processes "$1"; } | awk -v root="$root" '
+    $1 == "known" { known[$2]; next }
     $1 == "marked" { member[$2]; next }
-    $2 !~ /^[ZX]/ || $5 > 1 { parent[$1] = $3; if (root && $4 == root) member[$1] }
+    $2 !~ /^[ZX]/ || $5 > 1 { parent[$1] = $3; if ((root && $4 == root) || ($1 in known)) member[$1] }
     END {
       do { grew = 0; for (pid in parent) if (!(pid in member) && (parent[pid] in member)) { member[pid]; grew = 1 } } while (grew)
       for (pid in member) print pid
@@ -33,7 +34,7 @@ tree() {
 }
 freeze() {
   round=0 tree=
-  while [ $((round += 1)) -le 200 ]; do
+  while [ $((round += 1)) -le "$2" ]; do
     last=$tree
     tree=$(tree "$1" "$last" | sort)
     kill -s STOP -- $tree
@@ -45,7 +46,7 @@ freeze() {
 /** Kills a tree. It is frozen first, since a process that started after the listing could not be traced to its killed parent. */
 const POSIX_SCRIPT = `${LISTING}
 read -r root && read -r _
-freeze "$1"
+freeze "$1" 20
 round=0
 while [ $((round += 1)) -le 200 ]; do
   kill -s KILL -- \${root:+-$root} $tree
@@ -57,7 +58,7 @@ done`;
 /** Freezes a tree, says so, and lets it go on when its input closes. */
 const SUSPEND_SCRIPT = `${LISTING}
 root=$2
-freeze "$1" && { echo; read -r _; }
+freeze "$1" 200 && { echo; read -r _; }
 kill -s CONT -- $tree`;
 
 const SCRIPT_OPTIONS = { cwd: '/', detached: true };
