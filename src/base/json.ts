@@ -8,6 +8,11 @@ export function fieldsOf(value: unknown): Record<string, unknown> {
   return isRecord(value) ? value : {};
 }
 
+/** What a path such as `budget.maxTurns` leads to, or undefined. */
+export function valueAt(value: unknown, path: string): unknown {
+  return path.split('.').reduce((part, name) => fieldsOf(part)[name], value);
+}
+
 /** Undefined for text that is not JSON. */
 export function parseJson(text: string): unknown {
   try {

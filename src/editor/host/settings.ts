@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { fieldsOf } from '../../base/json.ts';
+import { valueAt } from '../../base/json.ts';
 import { readSettings, type Settings, type SettingsSource } from '../../protocol/settings.ts';
 import { plain } from '../ui/text.ts';
 
@@ -10,11 +10,11 @@ export function sourceFor(folder?: string): SettingsSource {
   const section = vscode.workspace.getConfiguration(undefined, scope).inspect('subagents');
   const layers = [section?.globalValue, section?.workspaceValue, section?.workspaceFolderValue];
   return (key) => {
-    const valueIn = (layer: unknown): unknown => key.split('.').reduce((value, part) => fieldsOf(value)[part], layer);
     // A value that all profiles share may be in none of the layers. It shows in the result, unless merging objects hides it.
     const result = JSON.stringify(configuration.get(key) ?? null);
-    const isDefault = result === JSON.stringify(valueIn(section?.defaultValue)) && !result.startsWith('{"');
-    const values = isDefault && layers.every((layer) => valueIn(layer) === undefined) ? undefined : configuration.inspect(key);
+    const isDefault = result === JSON.stringify(valueAt(section?.defaultValue, key)) && !result.startsWith('{"');
+    const values =
+      isDefault && layers.every((layer) => valueAt(layer, key) === undefined) ? undefined : configuration.inspect(key);
     return { user: values?.globalValue, repository: values?.workspaceFolderValue ?? values?.workspaceValue };
   };
 }

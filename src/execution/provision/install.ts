@@ -1,6 +1,6 @@
 import { join, posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { fieldsOf, parseJson } from '../../base/json.ts';
+import { parseJson, valueAt } from '../../base/json.ts';
 import { isEnvironment } from '../../workspace/snapshot/ignoreRules.ts';
 import type { PrivateCopy } from '../../workspace/types.ts';
 import { upwards } from '../files.ts';
@@ -46,9 +46,7 @@ async function asksForOtherPackages(copy: PrivateCopy, path: string): Promise<bo
     (['base', 'child'] as const).map(async (side) => {
       const text = new TextDecoder().decode(await copy.bytes(side, path));
       const manifest = isJson ? parseJson(text) : await parseToml(text);
-      return (isJson ? PACKAGE_FIELDS : PROJECT_FIELDS).map((field) =>
-        field.split('.').reduce((part, key) => fieldsOf(part)[key], manifest),
-      );
+      return (isJson ? PACKAGE_FIELDS : PROJECT_FIELDS).map((field) => valueAt(manifest, field));
     }),
   );
   return !isDeepStrictEqual(before, after);
