@@ -170,7 +170,9 @@ test('opens a changed file in its diff, and a double click on Apply applies', as
   const row = editor.treeRows('Fix the discount');
   await (await editor.rowButton(row, /^Apply$/)).dblclick({ delay: 150 });
   await editor.rowButton(row, 'Undo Apply');
-  expect(await text()).toMatch(/Fix the discount.*\nApplied/);
+  // A second click that comes while the row has no buttons lands on the row itself, and the editor folds it.
+  if ((await row.getAttribute('aria-expanded')) === 'false') await row.locator('.monaco-tl-twistie').click();
+  await expect.poll(text).toMatch(/Fix the discount.*\nApplied/);
   expect(await readFile(path.join(editor.folder, 'src/cart.js'), 'utf8')).toContain(FIXED);
 });
 
